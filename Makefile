@@ -1,0 +1,30 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+# The release that the tests are run against; the product accepts a range.
+TORCH ?= torch==2.13.0
+
+.PHONY: demo test lint
+
+demo: .venv/.core
+	$(BIN)/textkin serve data/faq.jsonl --port $(PORT)
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install "$(TORCH)" -e ".[torch,dev]"
+	touch $@ .venv/.core

@@ -1,0 +1,107 @@
+import json
+import os
+import sys
+
+import numpy as np
+import pytest
+
+import textkin
+from tests.support import MINILM, run
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_index_then_search(tmp_path):
+    (tmp_path / "faq.csv").write_text(
+        "id,问题,year\n007,如何重置密码,2024\n8,退款多久到账,2019\n,,\n", encoding="gb18030"
+    )
+    assert "2 added" in run("index", "常见问题", "faq.csv").stderr
+    assert "2 unchanged, 1 rows without text skipped" in run("index", "常见问题", "faq.csv").stderr
+    assert run("search", "常见问题", "forgot my login").stdout.splitlines()[2].split()[-2:] == [
+        "007",
+        "如何重置密码",
+    ]
+    [hit] = json.loads(
+        run("search", "常见问题", "forgot my login", "--json", "--where", '{"year": {"$lt": 2020}}').stdout
+    )
+    assert (hit["id"], hit["metadata"]) == ("8", {"year": 2019})
+    assert [(info["name"], info["records"]) for info in json.loads(run("collections", "--json").stdout)] == [
+        ("常见问题", 2)
+    ]
+    assert (
+        "other vectors"
+        in run("index", "常见问题", "faq.csv", "--encoder", f"sbert:{MINILM}", ok=False).stderr
+    )
+    run("collections", "drop", "常见问题", input="n\n", ok=False)
+    run("collections", "drop", "常见问题", "--yes")
+    assert json.loads(run("collections", "--json").stdout) == []
+
+
+def test_generated_ids_survive_edits_and_never_collide(tmp_path):
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "lines.txt").write_text("same\nsame\nother\n")
+        run("index", "lines", f"{folder}/lines.txt")
+    (tmp_path / "a" / "lines.txt").write_text("new\nsame\nsame\nother\n")
+    assert (
+        "holds 8 records: 2 added, 0 replaced, 3 unchanged"
+        in run("index", "lines", "a/lines.txt", "-", input="piped\n").stderr
+    )
+
+
+def test_a_bad_row_anywhere_writes_nothing(tmp_path):
+    rows = [json.dumps({"id": str(number % 5000), "text": "words"}) for number in range(5001)]
+    (tmp_path / "rows.jsonl").write_text("\n".join(rows))
+    assert "rows.jsonl, line 5001: the id '0'" in run("index", "rows", "rows.jsonl", ok=False).stderr
+    assert not (tmp_path / "textkin-data").exists()
+
+
+def test_stored_text_cannot_steer_the_terminal():
+    run("index", "odd", "-", input="[bold]hello[/nope] \x1b[2J there\n")
+    shown = run("search", "odd", "hello").stdout
+    assert "[bold]hello[/nope]" in shown
+    assert "\x1b" not in shown
+
+
+def test_embed_prints_or_saves(tmp_path, sbert):
+    texts = ["如何重置密码", "reset my password"]
+    (tmp_path / "texts.txt").write_text("\n".join(texts), encoding="utf-8")
+    run("embed", "--file", "texts.txt", "--output", "vectors.npy")
+    printed = [json.loads(line)["vector"] for line in run("embed", *texts).stdout.splitlines()]
+    for matrix in (printed, np.load(tmp_path / "vectors.npy")):
+        np.testing.assert_allclose(matrix, sbert.encode(texts), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["search", "faq", "x", "--store", "typo"], "no store in"),
+        (["search", "nope", "x"], "no collection 'nope'"),
+        (["search", "own", "x", "--where", "{lang: zh}"], "--where is not JSON"),
+        (["index", "faq", "absent.txt"], "absent.txt: it cannot be read"),
+        (["index", "../faq", "absent.txt"], "cannot name a collection"),
+        (["serve", "--host", "0.0.0.0"], "anyone who reaches"),
+        (["embed"], "Give either"),
+    ],
+)
+def test_mistakes_get_one_clear_line(tmp_path, arguments, message):
+    with textkin.Store() as store:
+        store.create("own", encoder=None, dim=2)
+    assert message in run(*arguments, ok=False).stderr
+    assert not (tmp_path / "typo").exists()
+
+
+def test_a_cached_model_needs_no_network_and_no_torch():
+    run("index", "faq", "-", input="hello\n")
+    script = """
+import sys
+sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))
+import textkin
+assert not {"numpy", "faiss", "onnxruntime", "flask"} & set(sys.modules)
+print(textkin.Store()["faq"].search("hi")[0].text, textkin.load_encoder("sbert,device=cpu").dim, "torch" in sys.modules)
+"""
+    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    assert run("-c", script, command=[sys.executable], env=environment).stdout == "hello 384 False\n"

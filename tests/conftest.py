@@ -1,0 +1,32 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import textkin
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def faq():
+    lines = (Path(__file__).parents[1] / "data" / "faq.jsonl").read_text(encoding="utf-8").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+@pytest.fixture(scope="session")
+def sentences(faq):
+    return [record["text"] for record in faq] + [record["metadata"]["answer"] for record in faq[::4]]
+
+
+@pytest.fixture(scope="session")
+def sbert():
+    return textkin.load_encoder("sbert", device="cpu")
+
+
+@pytest.fixture
+def store(tmp_path):
+    with textkin.Store(tmp_path / "数据") as opened:
+        yield opened

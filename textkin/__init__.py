@@ -1,0 +1,46 @@
+"""Semantic search and sentence comparison for Chinese and English."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from textkin.embeddings.encoder import Embedding as Embedding
+    from textkin.embeddings.encoder import Encoder as Encoder
+    from textkin.embeddings.registry import load_encoder as load_encoder
+    from textkin.embeddings.similarity import Similarity as Similarity
+    from textkin.embeddings.similarity import similarity as similarity
+    from textkin.embeddings.spec import Spec as Spec
+    from textkin.errors import TextkinError as TextkinError
+    from textkin.indexer.collection import Collection as Collection
+    from textkin.indexer.records import Hit as Hit
+    from textkin.indexer.records import Record as Record
+    from textkin.indexer.store import Store as Store
+    from textkin.server.app import create_app as create_app
+
+# Imported on first use, so that `textkin --help` does not wait for NumPy.
+_HOMES = {
+    "Collection": "indexer.collection",
+    "Embedding": "embeddings.encoder",
+    "Encoder": "embeddings.encoder",
+    "Hit": "indexer.records",
+    "Record": "indexer.records",
+    "Similarity": "embeddings.similarity",
+    "Spec": "embeddings.spec",
+    "Store": "indexer.store",
+    "TextkinError": "errors",
+    "create_app": "server.app",
+    "load_encoder": "embeddings.registry",
+    "similarity": "embeddings.similarity",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'textkin' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"textkin.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The `textkin` command. It parses, calls and formats; the work is done below it."""

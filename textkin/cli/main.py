@@ -1,0 +1,34 @@
+"""The entry point. Each command imports what it needs when it runs, so that start-up stays short."""
+
+import logging
+import sys
+
+import typer
+
+from textkin.cli import collections, embed, index, search, serve
+from textkin.cli.terminal import say
+from textkin.errors import TextkinError
+
+app = typer.Typer(
+    help="Semantic search and sentence comparison for Chinese and English.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (index.index, search.search, serve.serve, embed.embed):
+    app.command()(command)
+app.add_typer(collections.commands, name="collections")
+
+
+def main() -> None:
+    log = logging.getLogger("textkin")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="textkin")
+    except TextkinError as error:
+        say(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,20 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Name = Annotated[str, Argument(help="The collection's name.")]
+StorePath = Annotated[Path, Option("--store", envvar="TEXTKIN_STORE", help="The store's folder.")]
+DEFAULT_STORE = Path("textkin-data")
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+EncoderSpec = Annotated[
+    str | None, Option("--encoder", metavar="SPEC", help="NAME[:MODEL][,option=value...]; sbert by default.")
+]
+TextFields = Annotated[
+    list[str] | None,
+    Option("--text-field", help="The column that holds the text; repeat it to join several."),
+]
+IdField = Annotated[str | None, Option(help="The column that holds the id.")]
+Encoding = Annotated[str | None, Option(help="The files' encoding, if it is not found by itself.")]

@@ -1,0 +1,50 @@
+"""Encoders by name. Other packages add theirs through the `textkin.encoders` entry point."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import cast
+
+from textkin.embeddings.encoder import Encoder
+from textkin.embeddings.spec import Spec
+from textkin.errors import InputError, ModelError
+
+Factory = Callable[[Spec], Encoder]
+
+DEFAULT = "sbert"
+BUILT_IN = {
+    "sbert": "textkin.embeddings.sbert:load",
+}
+
+
+def load_encoder(spec: str | Spec | Encoder = DEFAULT, **options: object) -> Encoder:
+    """The encoder that a spec names, such as `sbert:intfloat/e5-small-v2,precision=fp32`.
+
+    Keyword arguments are further options. An encoder passes through unchanged.
+    """
+    if not isinstance(spec, str | Spec) and hasattr(spec, "embed_batch"):
+        if options:
+            raise InputError("An encoder never changes. Give options with a spec instead.", param="encoder")
+        return spec
+    parsed = (spec if isinstance(spec, Spec) else Spec.parse(str(spec))).having(**options)
+    return _factory(parsed.name)(parsed)
+
+
+def _factory(name: str) -> Factory:
+    if name in BUILT_IN:
+        return cast(Factory, resolve_name(BUILT_IN[name]))
+    from importlib.metadata import entry_points
+
+    plugins = entry_points(group="textkin.encoders")
+    if name not in plugins.names:
+        choices = ", ".join([*BUILT_IN, *sorted(plugins.names)])
+        raise InputError(
+            f"There is no encoder {name!r}. Choose from {choices}; "
+            "a model goes after a colon, as in sbert:MODEL.",
+            param="encoder",
+        )
+    try:
+        return cast(Factory, plugins[name].load())
+    except (ImportError, AttributeError) as error:
+        raise ModelError(
+            f"The package that provides {name} does not load ({error}). Reinstall it."
+        ) from error

@@ -1,0 +1,97 @@
+"""Encoder specs: `NAME[:MODEL][,option=value...]`."""
+
+import math
+import re
+import types
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+from textkin.errors import InputError
+
+Options = TypeVar("Options")
+
+_BOOLEANS = {
+    "true": True,
+    "yes": True,
+    "on": True,
+    "1": True,
+    "false": False,
+    "no": False,
+    "off": False,
+    "0": False,
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    model: str | None = None
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    @staticmethod
+    def parse(text: str) -> "Spec":
+        # Only a comma before `option=` separates, so a path or a prompt may hold commas.
+        head, *pairs = re.split(r",\s*(?=\w+=)", text) if isinstance(text, str) else [""]
+        name, colon, model = head.strip().partition(":")
+        if not re.fullmatch(r"[\w.-]+", name) or (colon and not model):
+            raise InputError(
+                f"{text!r} is not an encoder spec. "
+                "Write NAME[:MODEL][,option=value...], such as sbert,precision=fp32.",
+                param="encoder",
+            )
+        return Spec(name, model or None, dict(pair.split("=", 1) for pair in pairs))
+
+    def __str__(self) -> str:
+        head = f"{self.name}:{self.model}" if self.model else self.name
+        return ",".join([head, *(f"{option}={value}" for option, value in self.options.items())])
+
+    def having(self, **options: object) -> "Spec":
+        """This spec with the given options set; None removes one."""
+        merged = {**self.options, **options}
+        return replace(
+            self, options={name: _spell(value) for name, value in merged.items() if value is not None}
+        )
+
+    def read(self, kind: type[Options]) -> Options:
+        """The options as an instance of the dataclass `kind`, whose annotations say what is valid."""
+        hints = get_type_hints(kind)
+        for option in self.options:
+            if option not in hints:
+                raise InputError(
+                    f"{self.name} has no option {option!r}. Its options are {', '.join(hints) or 'none'}.",
+                    param="encoder",
+                )
+        return kind(
+            **{option: _convert(option, value, hints[option]) for option, value in self.options.items()}
+        )
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, list | tuple | range):
+        return "+".join(map(str, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _convert(option: str, value: str, hint: Any) -> Any:
+    if get_origin(hint) in (Union, types.UnionType):
+        hint = get_args(hint)[0]
+    if get_origin(hint) is Literal:
+        if value in get_args(hint):
+            return value
+        expected = "one of " + ", ".join(get_args(hint))
+    elif hint is bool:
+        if value.lower() in _BOOLEANS:
+            return _BOOLEANS[value.lower()]
+        expected = "true or false"
+    elif hint is int:
+        if value.isdecimal() and len(value) < 16 and int(value) > 0:
+            return int(value)
+        expected = "a whole number from 1 up"
+    elif hint is float:
+        if re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-?\d+)?", value) and math.isfinite(float(value)):
+            return float(value)
+        expected = "a number from 0 up"
+    else:
+        return value
+    raise InputError(f"{option}={value} is not valid: {option} is {expected}.", param="encoder")

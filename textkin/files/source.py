@@ -1,0 +1,111 @@
+"""Opening a file as text, whatever compression and encoding it was saved with."""
+
+import codecs
+import gzip
+import io
+import lzma
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Any
+
+from textkin.errors import InputError
+
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_SAMPLE_BYTES = 1 << 24
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file that can be read more than once."""
+
+    path: Path
+    label: str
+    """What to call it in messages."""
+    stated_encoding: str | None = None
+    is_copy: bool = False
+
+    @property
+    def plain_name(self) -> Path:
+        """The file's name without its compression suffix."""
+        return Path(self.path.stem if self.path.suffix.lower() in _OPENERS else self.path.name)
+
+    def fault(self, line: int | None, reason: str) -> InputError:
+        return InputError(f"{self.label}, line {line}: {reason}" if line else f"{self.label}: {reason}")
+
+    @contextmanager
+    def binary(self) -> Iterator[IO[bytes]]:
+        try:
+            with _OPENERS.get(self.path.suffix.lower(), open)(self.path, "rb") as file:
+                yield file
+        except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise self.fault(
+                None, f"it cannot be read ({reason}). Check the path and that the file is whole."
+            ) from error
+
+    def lines(self) -> Iterator[str]:
+        """The lines, each ending in one newline whichever kind the file has."""
+        with self.binary() as file, io.TextIOWrapper(file, self._encoding, "surrogateescape") as text:
+            try:
+                for number, line in enumerate(text, 1):
+                    line.encode()
+                    if "\0" in line:
+                        raise self.fault(
+                            number, "this is not text. Save it as text, or name its encoding with --encoding."
+                        )
+                    yield line.removeprefix("\ufeff")
+            except UnicodeError as error:
+                # Bad bytes were let through as surrogates, so that the line is known. UTF-16 stops sooner.
+                where = number if isinstance(error, UnicodeEncodeError) else None
+                raise self.fault(
+                    where, f"this is not valid {self._encoding}. Save it as UTF-8, or use --encoding."
+                ) from None
+
+    @cached_property
+    def _encoding(self) -> str:
+        if self.stated_encoding:
+            try:
+                "".encode(self.stated_encoding)
+            except LookupError:
+                raise InputError(
+                    f"Unknown encoding {self.stated_encoding!r}. Try utf-8, gb18030 or cp1252."
+                ) from None
+            return self.stated_encoding
+        from charset_normalizer import from_bytes
+
+        with self.binary() as file:
+            sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
+            sample += file.read(len(sample) % 2 * sample.startswith(codecs.BOM_UTF16_LE))  # Whole characters.
+        match = from_bytes(sample, cp_isolation=_ENCODINGS).best()
+        if match is None:
+            raise self.fault(
+                None, "it is not text in UTF-8, UTF-16, GB18030 or cp1252. Name its encoding with --encoding."
+            )
+        return match.encoding
+
+
+@contextmanager
+def open_sources(paths: list[Path], encoding: str | None = None) -> Iterator[list[Source]]:
+    """Sources for paths. `-` is standard input; it and any pipe are kept in a temporary file."""
+    with tempfile.TemporaryDirectory() as folder:
+        sources = []
+        for number, path in enumerate(dict.fromkeys(paths)):
+            source = Source(path, "standard input" if str(path) == "-" else str(path), encoding)
+            if str(path) == "-" or path.is_fifo():
+                copy = Path(folder, f"{number}-{path.name}")
+                with (
+                    copy.open("wb") as sink,
+                    sys.stdin.buffer if str(path) == "-" else path.open("rb") as pipe,
+                ):
+                    shutil.copyfileobj(pipe, sink)
+                source = Source(copy, source.label, encoding, is_copy=True)
+            sources.append(source)
+        yield sources

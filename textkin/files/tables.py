@@ -1,0 +1,140 @@
+"""CSV and TSV as spreadsheets save them: any usual delimiter, a title above the header, local numbers."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from textkin.files.source import Source
+
+Cells = tuple[int, list[str]]
+"""A row's first line, and its cells."""
+
+_DELIMITERS = ",;\t|"
+_SAMPLE_ROWS = 50
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_GROUPED = (
+    r"[+-]?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:[%s \u00a0\u202f']\d{3}){1,4})(?:[%s]\d+)?(?:[eE][+-]\d{1,2})?"
+)
+_NUMBERS = {
+    ".": re.compile(_GROUPED % (",", "."), re.ASCII),
+    ",": re.compile(_GROUPED % (".", ","), re.ASCII),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    rows: Callable[[], Iterator[Cells]]
+    """Reads the rows below the header, each as wide as the header."""
+    decimal_mark: str
+    """What a number that could be read both ways, such as 1,234, is taken to use."""
+
+
+def read_delimited(source: Source, headings: Collection[str]) -> Table:
+    """`headings` are lower-case names, any of which marks a row as the header."""
+    csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))  # The default refuses a long document.
+    head = list(islice(source.lines(), 20 * _SAMPLE_ROWS))
+    delimiter = max(_DELIMITERS, key=lambda candidate: _fitness(head, candidate, headings))
+    # Many TSV files are not quoted at all, and there a stray quote would swallow the rows after it.
+    by_lines = delimiter == "\t" and _lines_are_rows(source)
+
+    def cells() -> Iterator[Cells]:
+        if by_lines:
+            for number, line in enumerate(source.lines(), 1):
+                yield number, [_unquoted(cell) for cell in line.rstrip("\n").split("\t")]
+            return
+        reader, number = (
+            csv.reader(source.lines(), delimiter=delimiter, strict=True, skipinitialspace=True),
+            1,
+        )
+        try:
+            for row in reader:
+                yield number, row
+                number = reader.line_num + 1
+        except csv.Error as error:
+            raise source.fault(
+                number, f"a quoted cell is not closed properly ({error}). Double the quotes inside a cell."
+            ) from None
+
+    return table_of(source, cells, headings, "," if delimiter == ";" else ".")
+
+
+def table_of(
+    source: Source, cells: Callable[[], Iterator[Cells]], headings: Collection[str], decimal_mark: str
+) -> Table:
+    def filled() -> Iterator[Cells]:
+        return ((line, [cell.strip() for cell in row]) for line, row in cells())
+
+    sample = list(islice(((line, row) for line, row in filled() if any(row)), _SAMPLE_ROWS))
+    if not sample:
+        return Table([], lambda: iter(()), decimal_mark)
+    header_line, header = sample[_header_place([row for _, row in sample], headings)]
+    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+        raise source.fault(header_line, f"two columns are called {repeated[0]!r}. Rename one.")
+
+    def rows() -> Iterator[Cells]:
+        for line, row in filled():
+            if line <= header_line or row == header:
+                continue
+            if any(row[len(header) :]):
+                raise source.fault(
+                    line,
+                    f"the row has {len(row)} cells and the header {len(header)}. "
+                    "Quote any cell that holds the delimiter.",
+                )
+            yield line, (row + [""] * len(header))[: len(header)]
+
+    return Table([name or f"column {place}" for place, name in enumerate(header, 1)], rows, decimal_mark)
+
+
+@dataclass
+class NumberReader:
+    """Reads a column as numbers if all of it is numbers. `007` and a 16-digit code are not."""
+
+    usual_mark: str
+    marks: list[str] = field(default_factory=lambda: [".", ","])
+
+    def see(self, cell: str) -> None:
+        if cell and self.marks:
+            self.marks = [mark for mark in self.marks if _NUMBERS[mark].fullmatch(cell)]
+
+    def read(self, cell: str) -> Any:
+        if not self.marks:
+            return cell
+        mark = self.usual_mark if len(self.marks) > 1 else self.marks[0]
+        plain = "".join(
+            "." if sign == mark else sign for sign in cell if sign == mark or sign in "0123456789+-eE"
+        )
+        return int(plain) if plain.lstrip("+-").isdecimal() else float(plain)
+
+
+def _header_place(rows: list[list[str]], headings: Collection[str]) -> int:
+    """Rows above the header are a title: they fill fewer cells than it does."""
+    filled = [sum(map(bool, row)) for row in rows]
+    for place, row in enumerate(rows):
+        if filled[place] > max(filled[:place], default=0) and any(cell.lower() in headings for cell in row):
+            return place
+    return next((place for place, count in enumerate(filled) if count > 1), 0)
+
+
+def _fitness(lines: list[str], delimiter: str, headings: Collection[str]) -> tuple[bool, int, int]:
+    """Whether this delimiter shows a known heading, and how many rows it cuts to one width."""
+    rows = [row for row in islice(csv.reader(lines, delimiter=delimiter), _SAMPLE_ROWS) if row]
+    named = next((row for row in rows if any(cell.strip().lower() in headings for cell in row)), [])
+    widths = Counter(len(row) for row in rows if len(row) > 1 and len(named) != 1)
+    width, count = widths.most_common(1)[0] if widths else (1, 0)
+    return bool(named), count, width
+
+
+def _lines_are_rows(source: Source) -> bool:
+    widths = (line.count("\t") for line in source.lines() if line.strip())
+    width = next(filter(None, widths), 0)
+    return bool(width) and all(other == width for other in widths)
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell

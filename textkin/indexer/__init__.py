@@ -1,0 +1,1 @@
+"""Stores and collections: records in SQLite, and the indexes derived from them."""

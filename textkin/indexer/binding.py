@@ -1,0 +1,98 @@
+"""The tie between a collection and its encoder: what is stored of it, and how it is loaded again."""
+
+import json
+import threading
+from collections import defaultdict
+
+from textkin.embeddings.encoder import Encoder
+from textkin.embeddings.registry import load_encoder
+from textkin.embeddings.spec import Spec
+from textkin.errors import ConflictError, InputError, ModelError
+from textkin.indexer import snapshots
+from textkin.indexer.database import Head, Table
+
+
+class Encoders:
+    """Loads each encoder once, however many collections and threads ask for it."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, Encoder] = {}
+        self._loading: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._bound: dict[int, tuple[str, Encoder]] = {}
+
+    def get(self, spec: str | Encoder) -> Encoder:
+        if not isinstance(spec, str):
+            return load_encoder(spec)
+        with self._loading[spec]:
+            if spec not in self._loaded:
+                encoder = load_encoder(spec)
+                self._loaded[spec] = self._loaded.setdefault(str(encoder.spec), encoder)
+            return self._loaded[spec]
+
+    def of(self, table: Table) -> Encoder:
+        """A collection's encoder, as fitted."""
+        head = table.head
+        token, encoder = self._bound.get(head.number, (None, None))
+        if encoder is not None and token == head.token:
+            return encoder
+        try:
+            return self.choose(table, encoder or self.get(_spec(head)))
+        except ModelError as error:
+            raise ModelError(
+                f"The collection {head.name!r} was built with {head.spec}, which does not load: "
+                f"{error} {_remedy(head)}"
+            ) from error
+
+    def choose(self, table: Table, encoder: Encoder) -> Encoder:
+        """Makes `encoder` serve the collection, if it is the one that built it."""
+        head, spec = table.head, _spec(table.head)
+        stored, offered = json.loads(head.fingerprint or "{}"), json.loads(fingerprint(encoder))
+        if stored != offered:
+            names = (
+                ["encoder"]
+                if stored.get("encoder") != offered.get("encoder")
+                else sorted({*stored, *offered})
+            )
+            changes = "; ".join(
+                f"{name} was {stored.get(name)!r}, is {offered.get(name)!r}"
+                for name in names
+                if stored.get(name) != offered.get(name)
+            )
+            raise ConflictError(
+                f"The collection {head.name!r} was built with {spec}, "
+                f"and {encoder.spec} now gives other vectors ({changes}). "
+                f"Use or restore the original. {_remedy(head)}",
+                param="encoder",
+            )
+        state = table.state()
+        fitted = encoder.restore(snapshots.unpack(state) if state else {})
+        self._bound[head.number] = head.token, fitted
+        return fitted
+
+
+def _spec(head: Head) -> str:
+    if head.spec is None:
+        raise InputError(
+            f"The collection {head.name!r} holds your own vectors and has no encoder. Give it vectors.",
+            param="vectors",
+        )
+    return head.spec
+
+
+def _remedy(head: Head) -> str:
+    return f"To change encoder, run `textkin collections reencode {head.name} --encoder SPEC`."
+
+
+def fingerprint(encoder: Encoder) -> str:
+    return json.dumps(encoder.fingerprint, sort_keys=True, ensure_ascii=False)
+
+
+def portable(spec: Spec) -> str:
+    """The spec without the choices that another machine might not be able to honour."""
+    precision = spec.options.get("precision")
+    return str(spec.having(device=None, runtime=None, precision=precision if precision == "fp32" else None))
+
+
+def packed_state(encoder: Encoder) -> bytes | None:
+    state = encoder.state()
+    return snapshots.pack(state) if state else None

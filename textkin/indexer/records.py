@@ -1,0 +1,180 @@
+"""Records and hits, and what makes a record valid."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeGuard
+
+import numpy as np
+import orjson
+from numpy.typing import ArrayLike
+
+from textkin.errors import InputError
+from textkin.runtime.network import Floats
+from textkin.text.checks import text_fault
+
+MAX_ID_CHARACTERS = 1024
+MAX_METADATA_BYTES = 1_000_000
+MAX_METADATA_DEPTH = 16
+MAX_MAGNITUDE = 1e15
+
+_FIELDS = frozenset(("id", "text", "metadata"))
+_ID = re.compile(rf"[^\x00\ud800-\udfff]{{1,{MAX_ID_CHARACTERS}}}")
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    text: str
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Hit:
+    id: str
+    text: str
+    metadata: dict[str, Any]
+    score: float
+    """What ranked the hit; higher is better."""
+    cosine: float
+    euclidean: float
+    known: bool
+    """False if the encoder knew nothing in the query or in the record; the cosine is then 0."""
+    passage: tuple[int, int]
+    """Where in `text` the passage that `cosine` and `euclidean` describe starts and ends."""
+
+
+@dataclass(frozen=True)
+class Written:
+    added: int = 0
+    replaced: int = 0
+    unchanged: int = 0
+
+    def __add__(self, other: "Written") -> "Written":
+        return Written(
+            self.added + other.added, self.replaced + other.replaced, self.unchanged + other.unchanged
+        )
+
+
+class Checked(NamedTuple):
+    """A valid record, with its metadata as JSON."""
+
+    id: str
+    text: str
+    metadata: str
+
+
+RecordLike = Record | Mapping[str, Any]
+
+
+def check_records(records: Iterable[RecordLike], *, needs_text: bool) -> list[Checked]:
+    if isinstance(records, str | bytes | Mapping) or not isinstance(records, Iterable):
+        raise InputError("Expected a list of records. Write [record] for one.", param="records")
+    checked: dict[str, Checked] = {}
+    for position, record in enumerate(records):
+        fields = vars(record) if isinstance(record, Record) else record
+        try:
+            valid = check_record(fields, needs_text)
+            if checked.setdefault(valid.id, valid) is not valid:
+                raise InputError("its id is used twice in this write. Keep one, or change the id.")
+        except InputError as error:
+            named = isinstance(fields, Mapping) and _is_id(fields.get("id"))
+            name = f" (id {fields['id']!r})" if named else ""
+            raise InputError(
+                f"Record {position}{name}: {error} Nothing was written.", param="records"
+            ) from None
+    return list(checked.values())
+
+
+def check_ids(ids: Iterable[str]) -> list[str]:
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+        raise InputError("Expected a list of ids. Write [id] for one.", param="ids")
+    listed = list(ids)
+    for position, id_ in enumerate(listed):
+        if not _is_id(id_):
+            raise InputError(f"Id {position}: {_id_fault(id_)}", param="ids")
+    return listed
+
+
+def check_vectors(vectors: ArrayLike, shape: tuple[int, ...], param: str) -> Floats:
+    try:
+        array = np.asarray(vectors)
+    except ValueError:
+        array = np.asarray(None)
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"{param} is not an array of numbers. Give one of shape {shape}.", param=param)
+    if array.shape != shape and (array.size or math.prod(shape)):
+        raise InputError(
+            f"{param} has shape {array.shape}. Give shape {shape}: "
+            f"this collection has {shape[-1]} dimensions.",
+            param=param,
+        )
+    if array.size and not -MAX_MAGNITUDE <= float(array.min()) <= float(array.max()) <= MAX_MAGNITUDE:
+        row = np.argmin((np.abs(array.astype(np.float64)) <= MAX_MAGNITUDE).all(axis=-1))
+        raise InputError(
+            f"Vector {row} holds NaN, infinity or a number beyond {MAX_MAGNITUDE:g}. Fix or drop it.",
+            param=param,
+        )
+    return np.ascontiguousarray(array, np.float32).reshape(shape)
+
+
+def _is_id(value: object) -> TypeGuard[str]:
+    return isinstance(value, str) and _ID.fullmatch(value) is not None
+
+
+def _id_fault(value: object) -> str:
+    if isinstance(value, str):
+        return (
+            f"an id has 1 to {MAX_ID_CHARACTERS} characters, with no NUL or half surrogate pair. Change it."
+        )
+    return (
+        "the id is missing. Give a string."
+        if value is None
+        else f"the id is {type(value).__name__}. Give it as a string."
+    )
+
+
+def check_record(fields: Any, needs_text: bool) -> Checked:
+    if type(fields) is not dict and not isinstance(fields, Mapping):
+        raise InputError(
+            f'it is {type(fields).__name__}. Give {{"id": ..., "text": ..., "metadata": {{...}}}}.'
+        )
+    if not _FIELDS.issuperset(fields):
+        extra = next(name for name in fields if name not in _FIELDS)
+        raise InputError(f"{extra!r} is not id, text or metadata. Move it into metadata.")
+    id_, text, metadata = fields.get("id"), fields.get("text"), fields.get("metadata")
+    if not _is_id(id_):
+        raise InputError(_id_fault(id_))
+    if (needs_text or text not in (None, "")) and (fault := text_fault("" if text is None else text)):
+        raise InputError(f"its text {fault}")
+    if metadata is None:
+        return Checked(id_, text or "", "{}")
+    if not isinstance(metadata, dict):
+        raise InputError(f"its metadata is {type(metadata).__name__}. Give a dictionary.")
+    _check_values(metadata.values(), MAX_METADATA_DEPTH)
+    try:
+        encoded = orjson.dumps(metadata, option=orjson.OPT_SERIALIZE_NUMPY)
+    except TypeError as error:
+        raise InputError(f"its metadata is not JSON ({error}). Give that key or value as a string.") from None
+    if len(encoded) > MAX_METADATA_BYTES:
+        raise InputError(f"its metadata is over {MAX_METADATA_BYTES:,} bytes. Keep bulky data elsewhere.")
+    return Checked(id_, text or "", encoded.decode())
+
+
+def _check_values(values: Iterable[object], depth: int) -> None:
+    """Refuses what JSON would quietly change: NaN into null, a date into a string."""
+    for value in values:
+        if value is None or isinstance(value, (str, int)):
+            continue
+        if isinstance(value, (float, np.number, np.bool_)):
+            if not math.isfinite(value):
+                raise InputError(f"its metadata holds {value}. Use None, or leave that field out.")
+        elif not isinstance(value, (dict, list, tuple)):
+            raise InputError(
+                f"its metadata holds a {type(value).__name__}. Give it as a string, number or list."
+            )
+        elif depth == 1:
+            raise InputError(f"its metadata is nested over {MAX_METADATA_DEPTH} deep. Flatten it.")
+        else:
+            _check_values(value.values() if isinstance(value, dict) else value, depth - 1)

@@ -1,0 +1,42 @@
+"""What ranking needs from a collection's vectors, be they dense or sparse."""
+
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textkin.embeddings.similarity import Doubles
+from textkin.indexer.columns import Mask
+from textkin.indexer.segment import Rows
+from textkin.indexer.view import Live
+
+Metric = Literal["cosine", "euclidean"]
+
+
+class Measured(NamedTuple):
+    """The true figures of each record's best passage."""
+
+    cosine: Doubles
+    euclidean: Doubles
+    passage: Rows
+    """Counted within the record."""
+    known: Mask
+
+
+class Probe(Protocol):
+    """One query against one view."""
+
+    def nearest(self, live: Live, allowed: Mask | None, metric: Metric, k: int, exact: bool) -> Rows:
+        """Allowed records that include the nearest `k` and whatever ties with them."""
+        ...
+
+    def measure(self, live: Live, records: Rows, metric: Metric) -> Measured: ...
+
+
+def leaders(scores: NDArray[np.floating], k: int, slack: float | NDArray[np.floating] = 0.0) -> Rows:
+    """The places that may be among the `k` highest, if each score may be off by `slack`."""
+    if len(scores) <= k:
+        return np.arange(len(scores))
+    least = scores - slack
+    least.partition(len(scores) - k)
+    return np.flatnonzero(scores + slack >= least[len(scores) - k])

@@ -1,0 +1,114 @@
+"""A store: a folder of named collections."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from textkin.embeddings.encoder import Encoder
+from textkin.embeddings.registry import DEFAULT
+from textkin.errors import InputError, NotFoundError
+from textkin.indexer.binding import Encoders, fingerprint, packed_state, portable
+from textkin.indexer.collection import Collection, Info
+from textkin.indexer.database import FILE, Database
+from textkin.indexer.index import FOLDER
+from textkin.indexer.upkeep import sweep
+
+DEFAULT_FOLDER = "textkin-data"
+MAX_DIM = 65_536
+
+_NAME = re.compile(r"\w[\w.-]{0,127}")
+
+
+class Store:
+    """Threads may share one, and processes on one machine may open the same folder."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None, *, create: bool = True) -> None:
+        """`path` defaults to TEXTKIN_STORE, then ./textkin-data."""
+        self.path = Path(path or os.environ.get("TEXTKIN_STORE") or DEFAULT_FOLDER).expanduser().absolute()
+        if not create and not (self.path / FILE).is_file():
+            raise NotFoundError(
+                f"There is no store in {self.path}. Run `textkin index` first, or name another with --store."
+            )
+        self.encoders = Encoders()
+        self._database = Database(self.path)
+        self._collections: dict[str, Collection] = {}
+
+    def create(
+        self, name: str, encoder: str | Encoder | None = DEFAULT, dim: int | None = None
+    ) -> Collection:
+        """A new collection. With `encoder=None` it holds your own vectors, of `dim` numbers each."""
+        check_name(name)
+        model = None if encoder is None else self.encoders.get(encoder)
+        if model and dim not in (None, model.dim):
+            raise InputError(
+                f"{model.spec} gives {model.dim} dimensions, not {dim}. Leave out dim, or pass encoder=None.",
+                param="dim",
+            )
+        if not model and (type(dim) is not int or not 1 <= dim <= MAX_DIM):
+            raise InputError(
+                f"A collection without an encoder needs dim, a whole number from 1 to {MAX_DIM:,}.",
+                param="dim",
+            )
+        with self._database.writing() as transaction:
+            if model:
+                table = transaction.create(name, portable(model.spec), fingerprint(model), model.dim)
+                if state := packed_state(model):
+                    table.freeze(state)
+            else:
+                transaction.create(name, None, None, dim or 0)
+        return self.open(name, model)
+
+    def open(self, name: str, encoder: str | Encoder | None = None) -> Collection:
+        """An existing collection. `encoder` says how to run its own encoder, and any other is refused."""
+        check_name(name)
+        chosen = None if encoder is None else self.encoders.get(encoder)
+        with self._database.reading() as transaction:
+            table = transaction.table(name)
+            if chosen:
+                self.encoders.choose(table, chosen)
+        return self._collections.setdefault(name, Collection(self._database, self.encoders, name))
+
+    def drop(self, name: str) -> None:
+        """Delete a collection and all of its records."""
+        self.open(name).finish()
+        with self._database.writing() as transaction:
+            transaction.table(name).drop()
+        self._collections.pop(name, None)
+        with self._database.upkeep_turn:
+            sweep(self._database, self.path / FOLDER)
+
+    def collections(self) -> list[Info]:
+        with self._database.reading() as transaction:
+            return [Info(head.name, head.spec, head.dim, head.records) for head in transaction.heads()]
+
+    def close(self) -> None:
+        """Waits for indexes that are being saved. Every write was durable already."""
+        for collection in list(self._collections.values()):
+            collection.finish()
+        self._database.close()
+
+    def __getitem__(self, name: str) -> Collection:
+        return self.open(name)
+
+    def __contains__(self, name: object) -> bool:
+        return any(info.name == name for info in self.collections())
+
+    def __iter__(self) -> Iterator[str]:
+        return (info.name for info in self.collections())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def check_name(name: str) -> None:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot name a collection. Use up to 128 letters, digits, Chinese characters, _ . "
+            "and -, not starting with . or -.",
+            param="name",
+        )

@@ -1,0 +1,62 @@
+"""Records into rows: passages, fitting and encoding, all before the write lock is taken."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from textkin.embeddings.encoder import Encoder
+from textkin.indexer.database import NewRow, Row, Table
+from textkin.indexer.records import Checked, Written
+from textkin.runtime.network import Floats
+
+Reusable = Mapping[str, tuple[bytes | None, bytes]]
+"""Spans and vectors, by the text that they were made from."""
+
+
+def reusable(table: Table, records: Sequence[Checked]) -> Reusable:
+    """What is already stored for those records whose text has not changed."""
+    stored = table.by_ids([record.id for record in records])
+    same = [row for record in records if (row := stored.get(record.id)) and row.text == record.text]
+    vectors = table.vectors([row.key for row in same])
+    return {row.text: (row.spans, vectors[row.key]) for row in same}
+
+
+def encoded_rows(
+    records: Sequence[Checked], encoder: Encoder, reuse: Reusable, *, fit: bool
+) -> tuple[list[NewRow], Encoder]:
+    texts = list(dict.fromkeys(record.text for record in records if record.text not in reuse))
+    all_spans = encoder.passages(texts)
+    passages = [text[start:end] for text, spans in zip(texts, all_spans, strict=True) for start, end in spans]
+    if fit:
+        encoder = encoder.fit(passages)
+    data, size = _bytes(encoder.embed(passages).comparable()), 4 * encoder.dim
+    made: dict[str, tuple[bytes | None, bytes | memoryview]] = {**reuse}
+    start = 0
+    for text, spans in zip(texts, all_spans, strict=True):
+        end = start + size * len(spans)
+        made[text] = None if spans == [(0, len(text))] else np.array(spans, "<i4").tobytes(), data[start:end]
+        start = end
+    return [NewRow(*record, *made[record.text]) for record in records], encoder
+
+
+def given_rows(records: Sequence[Checked], vectors: Floats) -> list[NewRow]:
+    data, size = _bytes(vectors), 4 * vectors.shape[1]
+    return [
+        NewRow(*record, None, data[place * size : (place + 1) * size]) for place, record in enumerate(records)
+    ]
+
+
+def put(table: Table, rows: Sequence[NewRow], *, text_decides_vectors: bool) -> Written:
+    stored = table.by_ids([row.id for row in rows])
+    changed = [row for row in rows if not (text_decides_vectors and _same(stored.get(row.id), row))]
+    replaced = [stored[row.id].key for row in changed if row.id in stored]
+    table.write(changed, replaced)
+    return Written(len(changed) - len(replaced), len(replaced), len(rows) - len(changed))
+
+
+def _same(old: Row | None, new: NewRow) -> bool:
+    return old is not None and (old.text, old.metadata) == (new.text, new.metadata)
+
+
+def _bytes(vectors: Floats) -> memoryview:
+    return np.ascontiguousarray(vectors, "<f4").reshape(-1).view(np.uint8).data

@@ -1,0 +1,1 @@
+"""Running a network: model files, tokens, batches, and the ONNX and torch engines."""

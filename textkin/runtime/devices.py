@@ -1,0 +1,69 @@
+"""Which device runs a network, and on how many cores."""
+
+import ctypes
+import logging
+import os
+import sys
+from functools import cache
+from importlib.util import find_spec
+
+from textkin.errors import InputError, install_command, require
+
+log = logging.getLogger(__name__)
+
+
+def cores() -> int:
+    """The cores that this process may use; TEXTKIN_THREADS overrides the count."""
+    if setting := os.environ.get("TEXTKIN_THREADS"):
+        if not setting.isdecimal() or int(setting) < 1:
+            raise InputError(f"TEXTKIN_THREADS is {setting!r}. Set it to a whole number from 1 up.")
+        return int(setting)
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@cache
+def nvidia_gpus() -> int:
+    """Asks the driver itself, because importing torch takes seconds."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return 0
+    count = ctypes.c_int(0)
+    if driver.cuInit(0) == 0:
+        driver.cuDeviceGetCount(ctypes.byref(count))
+    return count.value
+
+
+@cache
+def _automatic() -> str:
+    if not nvidia_gpus():
+        return "cpu"
+    if not find_spec("sentence_transformers"):
+        log.warning("An NVIDIA GPU is idle. To use it, run %s.", install_command("torch"))
+        return "cpu"
+    if not require("torch", extra="torch", purpose="A GPU").cuda.is_available():
+        log.warning("An NVIDIA GPU is idle: this build of torch cannot use it. Install a CUDA build.")
+        return "cpu"
+    return "cuda"
+
+
+def choose_device(device: str) -> str:
+    """`auto` becomes `cuda` or `cpu`; any other device must really be there."""
+    if device == "auto":
+        return _automatic()
+    if device == "cpu":
+        return device
+    kind, _, number = device.partition(":")
+    if device != "mps" and not (kind == "cuda" and (number or "0").isdecimal()):
+        raise InputError(f"Unknown device {device!r}. Use auto, cpu, cuda, cuda:N or mps.", param="device")
+    torch = require("torch", extra="torch", purpose=f"device={device}")
+    present = (
+        torch.backends.mps.is_available() if kind == "mps" else int(number or 0) < torch.cuda.device_count()
+    )
+    if not present:
+        raise InputError(
+            f"torch finds no device {device} on this machine. Use device=auto or device=cpu; "
+            "`textkin doctor` shows what is here.",
+            param="device",
+        )
+    return device

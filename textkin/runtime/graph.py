@@ -1,0 +1,222 @@
+"""Writes a BERT-family encoder as an ONNX graph, straight from its weights.
+
+The graph takes summed embeddings of shape (texts, tokens, width), without padding, and returns
+one vector a text. An int8 product scales each token's row by itself, so no text affects another.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import TensorProto, helper, numpy_helper
+
+from textkin.runtime.bert_weights import BertShape, BertWeights
+from textkin.runtime.network import Floats, Readout
+
+INPUT = "embeddings"
+OUTPUT = "vectors"
+
+_GELU_FLOOR = 0.17
+"""GELU is never below minus this, so most of its 256 steps can go to positive values."""
+_GELU_ZERO = 32
+_SMOOTHING = 0.65
+"""How much of a channel's spread moves from the activations into the weights (SmoothQuant's alpha)."""
+
+
+@dataclass(frozen=True)
+class Activations:
+    """What one product's input channels looked like on sample text."""
+
+    mean: Floats
+    spread: Floats
+
+
+@dataclass(frozen=True)
+class Quantising:
+    weight_limit: int
+    sites: Mapping[str, Activations]
+    """The products to run in int8, named like `3.attention`; the rest stay in fp32."""
+
+
+@dataclass(frozen=True)
+class _Value:
+    """A tensor in the graph that stands for `tensor * scale + shift`.
+
+    A few channels of BERT's activations dwarf the rest. Carrying them centred and evened out
+    keeps int8's steps for the signal, and folds into the neighbouring weights at no cost.
+    """
+
+    tensor: str
+    scale: Floats
+    shift: Floats
+
+
+class _Graph:
+    def __init__(self) -> None:
+        self.model = helper.make_model(
+            helper.make_graph([], "textkin", [], []),
+            opset_imports=[helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)],
+            ir_version=11,
+        )
+
+    def input(self, name: str, kind: int, shape: list[str | int]) -> str:
+        self.model.graph.input.append(helper.make_tensor_value_info(name, kind, shape))
+        return name
+
+    def output(self, name: str, tensor: str) -> None:
+        self.model.graph.node.append(helper.make_node("Identity", [tensor], [name]))
+        self.model.graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
+
+    def constant(self, value: ArrayLike, dtype: DTypeLike = np.float32) -> str:
+        name = f"constant{len(self.model.graph.initializer)}"
+        self.model.graph.initializer.append(numpy_helper.from_array(np.asarray(value, dtype), name))
+        return name
+
+    def node(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        name = f"{kind}{len(self.model.graph.node)}"
+        self.model.graph.node.append(helper.make_node(kind, inputs, [name], name, **attributes))
+        return name
+
+    def integer_product(
+        self, bytes_: str, step: float, zero: int, weights: ArrayLike, steps: ArrayLike
+    ) -> str:
+        operands = self.constant(weights, np.int8), self.constant(step), self.constant(steps)
+        return self.node(
+            "MatMulIntegerToFloat", bytes_, *operands, self.constant(zero, np.uint8), domain="com.microsoft"
+        )
+
+
+class _Writer(_Graph):
+    def __init__(self, shape: BertShape, weights: BertWeights, quantising: Quantising, observe: bool) -> None:
+        super().__init__()
+        self.shape, self.weights, self.quantising, self.observe = shape, weights, quantising, observe
+        self.last_axis = self.constant([-1], np.int64)
+
+    def encoder(self, readout: Readout) -> None:
+        embeddings = self.input(INPUT, TensorProto.FLOAT, ["texts", "tokens", self.shape.width])
+        states = [self.normalise(embeddings, "embeddings.LayerNorm", *self.evening(0, "attention"))]
+        for layer in range(max(readout.layers)):
+            states.append(self.feed_forward(layer, self.attend(layer, states[-1])))
+        total = self.node("Sum", *(self.scaled(states[layer]) for layer in readout.layers))
+        if readout.pooling == "cls":
+            pooled = self.node("Gather", total, self.constant(0, np.int64), axis=1)
+        else:
+            reduction = {"mean": "ReduceMean", "max": "ReduceMax"}[readout.pooling]
+            pooled = self.node(reduction, total, self.constant([1], np.int64), keepdims=0)
+        pooled = self.add(pooled, np.sum([states[layer].shift for layer in readout.layers], axis=0))
+        self.output(OUTPUT, self.node("Mul", pooled, self.constant(readout.scale)))
+
+    def attend(self, layer: int, state: _Value) -> _Value:
+        query, key, (value, value_bias) = self.linears(layer, "attention")
+        scale, shift = self.evening(layer, "mixing")
+        # Attention weights sum to 1: a key's bias cancels, and a value's passes straight through.
+        (queries, query_bias), (keys, _), (values, value_bias) = self.products(
+            f"{layer}.attention", state, [query, key, (value / scale[:, None], (value_bias - shift) / scale)]
+        )
+        heads = {"q_num_heads": self.shape.heads, "kv_num_heads": self.shape.heads}
+        mixed = self.node("Attention", self.add(queries, query_bias), keys, values, **heads)
+        centred = _Value(self.add(mixed, value_bias), scale, shift)
+        [(update, bias)] = self.products(f"{layer}.mixing", centred, self.linears(layer, "mixing"))
+        name = f"encoder.layer.{layer}.attention.output.LayerNorm"
+        return self.normalise(self.residual(state, update, bias), name, *self.evening(layer, "widening"))
+
+    def feed_forward(self, layer: int, state: _Value) -> _Value:
+        [(wide, bias)] = self.products(f"{layer}.widening", state, self.linears(layer, "widening"))
+        active = _Value(self.node("Gelu", self.add(wide, bias)), np.ones_like(bias), np.zeros_like(bias))
+        [(update, bias)] = self.products(f"{layer}.narrowing", active, self.linears(layer, "narrowing"))
+        name = f"encoder.layer.{layer}.output.LayerNorm"
+        return self.normalise(self.residual(state, update, bias), name, *self.evening(layer + 1, "attention"))
+
+    def linears(self, layer: int, site: str) -> list[tuple[Floats, Floats]]:
+        names = {
+            "attention": ["attention.self.query", "attention.self.key", "attention.self.value"],
+            "mixing": ["attention.output.dense"],
+            "widening": ["intermediate.dense"],
+            "narrowing": ["output.dense"],
+        }
+        return [self.weights.pair(f"encoder.layer.{layer}.{name}") for name in names[site]]
+
+    def evening(self, layer: int, site: str) -> tuple[Floats, Floats]:
+        """The scale and shift under which a product wants its input."""
+        seen = self.quantising.sites.get(f"{layer}.{site}")
+        if seen is None:
+            return np.ones(self.shape.width, np.float32), np.zeros(self.shape.width, np.float32)
+        spread = seen.spread + np.median(seen.spread) / 2 + 1e-6
+        columns = np.vstack([weight for weight, _ in self.linears(layer, site)]).std(axis=0) + 1e-6
+        scale = spread**_SMOOTHING / columns ** (1 - _SMOOTHING)
+        return scale / np.median(scale), seen.mean
+
+    def normalise(self, tensor: str, name: str, scale: Floats, shift: Floats) -> _Value:
+        gain, bias = self.weights.pair(name)
+        operands = self.constant(gain / scale), self.constant((bias - shift) / scale)
+        return _Value(
+            self.node("LayerNormalization", tensor, *operands, epsilon=self.shape.epsilon), scale, shift
+        )
+
+    def products(
+        self, site: str, value: _Value, linears: list[tuple[Floats, Floats]]
+    ) -> list[tuple[str, Floats]]:
+        """Each linear layer applied to `value`, as a tensor and the bias still to be added to it."""
+        if self.observe:
+            self.output(site, value.tensor)
+        folded = [(weight * value.scale, bias + weight @ value.shift) for weight, bias in linears]
+        if site not in self.quantising.sites:
+            return [
+                (self.node("MatMul", value.tensor, self.constant(weight.T)), bias) for weight, bias in folded
+            ]
+
+        if site.endswith("narrowing"):
+            zero, step = _GELU_ZERO, 1 / (255 - _GELU_ZERO)
+            least = self.constant(_GELU_FLOOR / (zero * step))
+            peaks = self.node("Max", self.node("ReduceMax", value.tensor, self.last_axis), least)
+        else:
+            zero, step = 128, 1 / 127
+            peaks = self.node("ReduceMax", self.node("Abs", value.tensor), self.last_axis)
+        unit = self.node("Mul", value.tensor, self.node("Reciprocal", peaks))
+        bytes_ = self.node("QuantizeLinear", unit, self.constant(step), self.constant(zero, np.uint8))
+        typical = (self.quantising.sites[site].mean - value.shift) / value.scale
+        results = []
+        for weight, bias in folded:
+            steps = np.abs(weight).max(axis=1, keepdims=True).clip(1e-12) / self.quantising.weight_limit
+            rounded = np.rint(weight / steps)
+            product = self.integer_product(bytes_, step, zero, rounded.T, steps.ravel())
+            # The bias takes up what rounding the weights does to a typical input.
+            results.append((self.node("Mul", product, peaks), bias + (weight - rounded * steps) @ typical))
+        return results
+
+    def residual(self, state: _Value, update: str, bias: Floats) -> str:
+        return self.node("Add", self.add(update, bias + state.shift), self.scaled(state))
+
+    def scaled(self, value: _Value) -> str:
+        return (
+            value.tensor
+            if (value.scale == 1).all()
+            else self.node("Mul", value.tensor, self.constant(value.scale))
+        )
+
+    def add(self, tensor: str, bias: Floats) -> str:
+        return self.node("Add", tensor, self.constant(bias))
+
+
+def encoder_graph(
+    shape: BertShape,
+    weights: BertWeights,
+    readout: Readout,
+    quantising: Quantising | None = None,
+    *,
+    observe: bool = False,
+) -> bytes:
+    """A serialised model. With `observe`, each product's input is an output too, under its site's name."""
+    writer = _Writer(shape, weights, quantising or Quantising(0, {}), observe)
+    writer.encoder(readout)
+    return bytes(writer.model.SerializeToString())
+
+
+def saturation_graph() -> bytes:
+    """Multiplies 64 bytes by weights of 127, which shows whether this CPU's int8 kernel overflows."""
+    graph = _Graph()
+    bytes_ = graph.input(INPUT, TensorProto.UINT8, ["rows", 64])
+    graph.output(OUTPUT, graph.integer_product(bytes_, 1.0, 0, np.full((64, 16), 127), np.ones(16)))
+    return bytes(graph.model.SerializeToString())

@@ -1,0 +1,34 @@
+"""What both engines share: the question put to a network, and the shape of an engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+Pooling = Literal["mean", "cls", "max"]
+
+
+@dataclass(frozen=True)
+class Readout:
+    """How hidden states become one vector: add `layers`, multiply by `scale`, pool the tokens.
+
+    Layer 0 is the embeddings, as in transformers' `hidden_states`.
+    """
+
+    layers: tuple[int, ...]
+    scale: float
+    pooling: Pooling
+
+
+class Engine(Protocol):
+    runtime: str
+    device: str
+    precision: str
+    dim: int
+
+    def run(self, rows: Sequence[Sequence[int]], prompt_length: int = 0) -> Floats:
+        """One vector for each row of token ids. The first `prompt_length` tokens are a prompt."""
+        ...

@@ -1,0 +1,92 @@
+"""Runs a compiled graph on the CPU."""
+
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from textkin.errors import ModelError
+from textkin.runtime.batches import plan_batches
+from textkin.runtime.devices import cores
+from textkin.runtime.network import Floats
+
+_BATCH_TOKENS = 256
+"""Small enough for a batch's activations to stay in one core's cache."""
+_THREADS_ON_ONE_BATCH = 8
+
+onnxruntime.disable_telemetry_events()
+
+
+def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # The graph is written as it should run; the optimiser's fusions measured slower.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.enable_mem_pattern = False
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no base class.
+        if isinstance(graph, bytes):
+            raise
+        raise ModelError(
+            f"A compiled model is damaged ({error}). Delete {graph.parent} to compile it again."
+        ) from error
+
+
+class EmbeddingTables:
+    """Looks tokens up outside the graph, so that only the rows in use are ever in memory."""
+
+    def __init__(self, folder: Path) -> None:
+        self._words: Floats = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
+        self._positions: Floats = np.load(folder / "positions.npy")
+        self.width: int = self._words.shape[1]
+
+    def embed(self, rows: Sequence[Sequence[int]]) -> Floats:
+        embedded: Floats = self._words[np.array(rows)]
+        embedded += self._positions[: embedded.shape[1]]
+        return embedded
+
+
+class OnnxEngine:
+    """Gives each core a batch of its own, or all cores to a lone batch."""
+
+    runtime = "onnx"
+    device = "cpu"
+
+    def __init__(self, graph: Path | bytes, tables: EmbeddingTables, precision: str) -> None:
+        self.precision, self.dim = precision, tables.width
+        self._graph, self._tables, self._cores = graph, tables, cores()
+        self._sessions: dict[int, onnxruntime.InferenceSession] = {}
+        self._opening = threading.Lock()
+        self._all_cores = threading.Lock()
+
+    def run(self, rows: Sequence[Sequence[int]], prompt_length: int = 0) -> Floats:
+        vectors = np.empty((len(rows), self.dim), np.float32)
+
+        def run_batch(batch: list[int], threads: int = 1) -> None:
+            embedded = self._tables.embed([rows[position] for position in batch])
+            vectors[batch] = self._session(threads).run(None, {"embeddings": embedded})[0]
+
+        batches = plan_batches([len(row) for row in rows], _BATCH_TOKENS)
+        if len(batches) > 1:
+            with ThreadPoolExecutor(self._cores) as pool:
+                list(pool.map(run_batch, batches))
+        elif batches and self._all_cores.acquire(blocking=False):
+            try:
+                run_batch(batches[0], min(self._cores, _THREADS_ON_ONE_BATCH))
+            finally:
+                self._all_cores.release()
+        elif batches:
+            run_batch(batches[0])
+        return vectors
+
+    def _session(self, threads: int) -> onnxruntime.InferenceSession:
+        with self._opening:
+            if threads not in self._sessions:
+                self._sessions[threads] = open_session(self._graph, threads)
+            return self._sessions[threads]

@@ -1,0 +1,124 @@
+"""Runs a network on torch: on GPUs, and for the architectures that are not compiled."""
+
+import logging
+import threading
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tokenizers
+
+from textkin.errors import ModelError, TextkinError, require
+from textkin.runtime.batches import plan_batches
+from textkin.runtime.hub import ModelFiles
+from textkin.runtime.network import Floats, Readout
+
+log = logging.getLogger(__name__)
+
+Forward = Callable[[Any, Any, int], Any]
+"""Token ids, their mask and the prompt's length, to a tensor of vectors."""
+
+
+class TorchEngine:
+    runtime = "torch"
+
+    def __init__(self, module: Any, forward: Forward, padding_id: int, device: str, precision: str) -> None:
+        self.device, self.precision = device, precision
+        self._module, self._forward, self._padding_id = module, forward, padding_id
+        self._budget = 2048 if device == "cpu" else 32768
+        self._turn = threading.Lock()
+        self._torch = require("torch", extra="torch", purpose="This model")
+        # Cast on each product rather than once: the weights stay whole for a return to fp32.
+        module.float().to(device).eval()
+        self.dim: int = self._run_batch([[0, 0]], 0).shape[1]
+
+    def run(self, rows: Sequence[Sequence[int]], prompt_length: int = 0) -> Floats:
+        vectors = np.empty((len(rows), self.dim), np.float32)
+        waiting = list(range(len(rows)))
+        with self._turn:
+            while waiting:
+                planned = plan_batches(
+                    [len(rows[position]) for position in waiting], self._budget, padding=0.25
+                )
+                batches = [[waiting[place] for place in batch] for batch in planned]
+                waiting = []
+                for number, batch in enumerate(batches):
+                    try:
+                        vectors[batch] = self._run_batch(
+                            [rows[position] for position in batch], prompt_length
+                        )
+                    except self._torch.OutOfMemoryError as error:
+                        if len(batch) == 1:
+                            raise ModelError(
+                                f"{self.device} has no memory left for even one text. "
+                                "Free some, or use device=cpu."
+                            ) from error
+                        self._budget = len(batch) * len(rows[batch[0]]) // 2
+                        waiting = [position for rest in batches[number:] for position in rest]
+                        break
+        return vectors
+
+    def _run_batch(self, rows: Sequence[Sequence[int]], prompt_length: int) -> Floats:
+        torch, lengths = self._torch, np.array([len(row) for row in rows])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.full(mask.shape, self._padding_id)
+        ids[mask] = np.concatenate(rows)
+        inputs = [torch.as_tensor(array, dtype=torch.long, device=self.device) for array in (ids, mask)]
+        half = self.precision == "fp16"
+        with (
+            torch.inference_mode(),
+            torch.autocast(self.device.partition(":")[0], torch.float16, enabled=half),
+        ):
+            vectors: Floats = self._forward(inputs[0], inputs[1], prompt_length).float().cpu().numpy()
+        if half and not np.isfinite(vectors).all():
+            log.warning("This model overflows half precision, so it continues in fp32.")
+            self.precision = "fp32"
+            return self._run_batch(rows, prompt_length)
+        return vectors
+
+
+def sentence_transformer(files: ModelFiles, device: str) -> Any:
+    return _load(
+        files,
+        "sentence_transformers",
+        lambda library: library.SentenceTransformer(str(files.folder), device=device),
+    )
+
+
+def pipeline_engine(model: Any, device: str, precision: str) -> TorchEngine:
+    """Runs a SentenceTransformer's own modules."""
+
+    def forward(ids: Any, mask: Any, prompt_length: int) -> Any:
+        prompt = {"prompt_length": prompt_length} if prompt_length else {}
+        return model({"input_ids": ids, "attention_mask": mask, **prompt})["sentence_embedding"]
+
+    return TorchEngine(model, forward, model.tokenizer.pad_token_id or 0, device, precision)
+
+
+def readout_engine(files: ModelFiles, readout: Readout, device: str, precision: str) -> TorchEngine:
+    """Pools a transformers model's hidden states."""
+    model = _load(files, "transformers", lambda library: library.AutoModel.from_pretrained(files.folder))
+
+    def forward(ids: Any, mask: Any, _prompt_length: int) -> Any:
+        states = model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+        total: Any = sum(states[layer].float() for layer in readout.layers) * readout.scale
+        real = mask[..., None]
+        if readout.pooling == "mean":
+            return (total * real).sum(1) / real.sum(1)
+        return total[:, 0] if readout.pooling == "cls" else total.masked_fill(real == 0, -np.inf).amax(1)
+
+    return TorchEngine(model, forward, model.config.pad_token_id or 0, device, precision)
+
+
+def transformers_tokenizer(files: ModelFiles) -> tokenizers.Tokenizer:
+    loaded = _load(files, "transformers", lambda library: library.AutoTokenizer.from_pretrained(files.folder))
+    return tokenizers.Tokenizer.from_str(loaded.backend_tokenizer.to_str())
+
+
+def _load(files: ModelFiles, library: str, load: Callable[[Any], Any]) -> Any:
+    try:
+        return load(require(library, extra="torch", purpose=f"Running {files.name} this way"))
+    except TextkinError:
+        raise
+    except Exception as error:  # These libraries raise many kinds for an unusable model.
+        raise ModelError(f"{library} cannot load {files.name}: {error}") from error

@@ -1,0 +1,1 @@
+"""The HTTP service. It parses, calls and formats; the work is done below it."""

@@ -1,0 +1,58 @@
+"""The requests that the service accepts, and their limits."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from textkin.indexer.collection import RankBy
+
+MAX_BODY_BYTES = 64 * 1024 * 1024
+MAX_ITEMS = 10_000
+MAX_K = 10_000
+MAX_QUERY_CHARACTERS = 100_000
+
+Text = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
+Ids = Annotated[list[str], Field(max_length=MAX_ITEMS)]
+
+
+class Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class NewCollection(Request):
+    name: str
+    encoder: str | None = None
+    """Left out, the server's default; null, the client's own vectors."""
+    dim: int | None = None
+
+
+class Upsert(Request):
+    records: Annotated[list[Any], Field(max_length=MAX_ITEMS)]
+    vectors: list[list[float]] | None = None
+
+
+class Deletion(Request):
+    ids: Ids | None = None
+    where: dict[str, Any] | None = None
+
+
+class Page(Request):
+    model_config = ConfigDict(strict=False)
+
+    id: Ids | None = None
+    after: str = ""
+    limit: Annotated[int, Field(ge=1, le=MAX_ITEMS)] = 100
+
+
+class Search(Request):
+    query: Text | list[float]
+    k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
+    rank_by: RankBy | None = None
+    where: dict[str, Any] | None = None
+    exact: bool = False
+
+
+class Pair(Request):
+    text1: Text
+    text2: Text
+    encoder: str | None = None

@@ -1,0 +1,1 @@
+"""Text before it is a vector: checks, normalising, terms, sentences and passages."""

@@ -1,0 +1,43 @@
+"""What counts as a text."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+from textkin.errors import InputError
+
+MAX_CHARACTERS = 10_000_000
+
+
+def text_fault(text: object) -> str | None:
+    """Why this is no usable text, worded to follow its name; None if it is one."""
+    if not isinstance(text, str):
+        return f"is {type(text).__name__}, not a string. Give text."
+    if not text or text.isspace():
+        return "is blank. Give it some text, or leave it out."
+    if len(text) > MAX_CHARACTERS:
+        return f"has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Split it."
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        return (
+            f"has half of a surrogate pair at character {error.start}. "
+            "Decode its source again, or remove that character."
+        )
+    return None
+
+
+def check_texts(texts: Iterable[str]) -> list[str]:
+    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
+        raise InputError(
+            f"Expected a list of texts, not one {type(texts).__name__}. Write [text].", param="texts"
+        )
+    listed = list(texts)
+    for position, text in enumerate(listed):
+        if fault := text_fault(text):
+            raise InputError(f"Text {position} (counting from 0) {fault}", param="texts")
+    return listed
+
+
+def has_content(text: str) -> bool:
+    """False for nothing but punctuation, spaces and invisible marks."""
+    return any(unicodedata.category(character)[0] not in "PZC" for character in text)
