@@ -101,7 +101,8 @@ import sys
 sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinfo") and sys.exit(event))
 import textkin
 assert not {"numpy", "faiss", "onnxruntime", "flask"} & set(sys.modules)
-print(textkin.Store()["faq"].search("hi")[0].text, textkin.load_encoder("sbert,device=cpu").dim, "torch" in sys.modules)
+hit = textkin.Store()["faq"].search("hi")[0]
+print(hit.text, textkin.load_encoder("sbert,device=cpu").dim, "torch" in sys.modules)
 """
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     assert run("-c", script, command=[sys.executable], env=environment).stdout == "hello 384 False\n"

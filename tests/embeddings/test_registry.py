@@ -18,7 +18,8 @@ class Lengths(textkin.Encoder):
 
     def embed_batch(self, texts, role):
         self.batches.append(len(texts))
-        return textkin.Embedding.of(np.float32([len(text) for text in texts])[:, None].repeat(self.dim, axis=1))
+        lengths = np.float32([len(text) for text in texts])
+        return textkin.Embedding.of(lengths[:, None].repeat(self.dim, axis=1))
 """
 
 

@@ -1,7 +1,7 @@
 """The shape and weights of a BERT, RoBERTa or XLM-R model."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class BertWeights:
 
         self._model = files.name
         try:
-            self._file: Any = safe_open(files.folder / "model.safetensors", framework="numpy")
+            self._file = cast(Any, safe_open(files.folder / "model.safetensors", framework="numpy"))
         except SafetensorError as error:
             raise ModelError(
                 f"The weights of {files.name} are damaged ({error}). Fetch them again."
