@@ -11,7 +11,16 @@ from scipy import sparse
 import textkin
 from textkin.errors import InputError
 
-SPECS = ["sbert"]
+SPECS = [
+    "sbert",
+    "bert",
+    "word2vec",
+    "word2vec,weights=tfidf,keywords=200 fitted",
+    "tfidf",
+    "tfidf fitted",
+    "blend",
+    "sbert,whiten=32 fitted",
+]
 
 
 @pytest.fixture(scope="module", params=SPECS)

@@ -27,7 +27,10 @@ def show(
     if as_json:
         print_json(infos)
     else:
-        rows = [(info.name, f"{info.records:,}", info.dim, info.encoder or "own vectors") for info in infos]
+        rows = [
+            (info.name, f"{info.records:,}", info.dim or "sparse", info.encoder or "own vectors")
+            for info in infos
+        ]
         print_table(["name", "records", "dim", "encoder"], rows)
 
 

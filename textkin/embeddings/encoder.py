@@ -55,6 +55,8 @@ class Encoder(Protocol):
     spec: Spec
     """Loads this very encoder again: paths are absolute and revisions pinned."""
     dim: int
+    sparse: bool = False
+    """Whether vectors come as a CSR matrix."""
 
     @property
     def fingerprint(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import cast
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.spec import Spec
+from textkin.embeddings.whitening import whitened
 from textkin.errors import InputError, ModelError
 
 Factory = Callable[[Spec], Encoder]
@@ -13,6 +14,10 @@ Factory = Callable[[Spec], Encoder]
 DEFAULT = "sbert"
 BUILT_IN = {
     "sbert": "textkin.embeddings.sbert:load",
+    "bert": "textkin.embeddings.bert:load",
+    "word2vec": "textkin.embeddings.word2vec:Word2vecEncoder",
+    "tfidf": "textkin.embeddings.tfidf:TfidfEncoder",
+    "blend": "textkin.embeddings.blend:load",
 }
 
 
@@ -26,7 +31,8 @@ def load_encoder(spec: str | Spec | Encoder = DEFAULT, **options: object) -> Enc
             raise InputError("An encoder never changes. Give options with a spec instead.", param="encoder")
         return spec
     parsed = (spec if isinstance(spec, Spec) else Spec.parse(str(spec))).having(**options)
-    return _factory(parsed.name)(parsed)
+    encoder = _factory(parsed.name)(parsed.having(whiten=None))
+    return whitened(encoder, parsed.options["whiten"]) if "whiten" in parsed.options else encoder
 
 
 def _factory(name: str) -> Factory:

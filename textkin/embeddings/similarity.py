@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from textkin.embeddings.encoder import Embedding, Encoder, Matrix, Role
 from textkin.embeddings.registry import DEFAULT, load_encoder
+from textkin.runtime.network import Doubles
 from textkin.text.checks import check_texts
-
-Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

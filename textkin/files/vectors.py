@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from textkin.errors import InputError
+from textkin.files.output import replacing
 
 
 def as_json(matrix: Any) -> list[Any]:
@@ -21,7 +22,7 @@ def as_json(matrix: Any) -> list[Any]:
 @contextmanager
 def matrix_file(path: Path, rows: int) -> Iterator[Callable[[Any], None]]:
     """Takes blocks of rows. The file appears once it is whole, and dense rows never pile up in memory."""
-    draft, sparse = path.with_name(f".{path.name}.draft"), []
+    sparse = []
 
     def append(block: Any) -> None:
         suffix = ".npy" if isinstance(block, np.ndarray) else ".npz"
@@ -38,15 +39,9 @@ def matrix_file(path: Path, rows: int) -> Iterator[Callable[[Any], None]]:
             )
         file.write(block.astype("<f4").tobytes())
 
-    try:
-        with draft.open("wb") as file:
-            yield append
-            if sparse:
-                from scipy.sparse import save_npz, vstack
+    with replacing(path) as file:
+        yield append
+        if sparse:
+            from scipy.sparse import save_npz, vstack
 
-                save_npz(file, vstack(sparse, format="csr"))
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path} ({error.strerror}). Choose another --output.") from error
-    finally:
-        draft.unlink(missing_ok=True)
+            save_npz(file, vstack(sparse, format="csr"))

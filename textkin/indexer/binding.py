@@ -7,6 +7,7 @@ from collections import defaultdict
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import load_encoder
 from textkin.embeddings.spec import Spec
+from textkin.embeddings.tfidf import TfidfEncoder
 from textkin.errors import ConflictError, InputError, ModelError
 from textkin.indexer import snapshots
 from textkin.indexer.database import Head, Table
@@ -87,6 +88,17 @@ def fingerprint(encoder: Encoder) -> str:
     return json.dumps(encoder.fingerprint, sort_keys=True, ensure_ascii=False)
 
 
+def stored_width(encoder: Encoder) -> int:
+    """The numbers stored for a passage: none for tfidf, whose counts are derived from the text."""
+    if encoder.sparse and not isinstance(encoder, TfidfEncoder):
+        raise InputError(
+            f"{encoder.spec.name} compares pairs and cannot hold a collection. "
+            "Use sbert, whose hybrid search joins meaning and keywords, or tfidf.",
+            param="encoder",
+        )
+    return 0 if encoder.sparse else encoder.dim
+
+
 def portable(spec: Spec) -> str:
     """The spec without the choices that another machine might not be able to honour."""
     precision = spec.options.get("precision")
@@ -94,5 +106,6 @@ def portable(spec: Spec) -> str:
 
 
 def packed_state(encoder: Encoder) -> bytes | None:
-    state = encoder.state()
+    """What a collection freezes. Nothing for tfidf, whose weights follow the records."""
+    state = {} if encoder.sparse else encoder.state()
     return snapshots.pack(state) if state else None

@@ -10,15 +10,17 @@ import orjson
 from numpy.typing import ArrayLike
 
 from textkin.embeddings.encoder import Encoder
+from textkin.embeddings.tfidf import TfidfEncoder
 from textkin.errors import InputError
 from textkin.indexer import writing
 from textkin.indexer.binding import Encoders, packed_state
-from textkin.indexer.database import Database, Row, Table
+from textkin.indexer.database import Database, Head, Row, Table
 from textkin.indexer.dense import DenseProbe
 from textkin.indexer.filters import Where, parse_filter
 from textkin.indexer.index import Index, OutdatedError
 from textkin.indexer.ranking import rank
 from textkin.indexer.records import Hit, Record, RecordLike, Written, check_ids, check_records, check_vectors
+from textkin.indexer.sparse import SparseProbe
 from textkin.indexer.view import View
 from textkin.text.checks import text_fault
 
@@ -30,8 +32,13 @@ RankBy = Literal["cosine", "euclidean"]
 class Info:
     name: str
     encoder: str | None
-    dim: int
+    dim: int | None
+    """None for tfidf, which has as many dimensions as terms."""
     records: int
+
+    @staticmethod
+    def of(head: Head) -> "Info":
+        return Info(head.name, head.spec, head.dim or None, head.records)
 
 
 class Collection:
@@ -56,14 +63,19 @@ class Collection:
     def info(self) -> Info:
         with self._database.reading() as transaction:
             head = transaction.table(self.name).head
-        return Info(head.name, head.spec, head.dim, head.records)
+        return Info.of(head)
 
     @property
     def encoder(self) -> Encoder | None:
         """The encoder as this collection fitted it; None if the vectors are the user's own."""
         with self._database.reading() as transaction:
             table = transaction.table(self.name)
-            return self._encoders.of(table) if table.head.spec else None
+            encoder = self._encoders.of(table) if table.head.spec else None
+        return (
+            encoder.fit(record.text for record in self)
+            if encoder and encoder.sparse and table.head.records
+            else encoder
+        )
 
     def upsert(self, records: Iterable[RecordLike], vectors: ArrayLike | None = None) -> Written:
         """Add records, replacing those with the same ids: all of them, or on an error none."""
@@ -151,7 +163,20 @@ class Collection:
             if isinstance(query, str):
                 if fault := text_fault(query):
                     raise InputError(f"The query {fault}", param="query")
-                vector = self._encoders.of(table).embed([query], "query").comparable()[0]
+                encoder = self._encoders.of(table)
+                if not table.head.records:
+                    return []
+                if isinstance(encoder, TfidfEncoder):
+                    return rank(
+                        table,
+                        view,
+                        SparseProbe(encoder, table, view, query),
+                        rank_by or "cosine",
+                        k,
+                        tree,
+                        exact,
+                    )
+                vector = encoder.embed([query], "query").comparable()[0]
             else:
                 vector = check_vectors(query, (table.head.dim,), "query")
             return rank(table, view, DenseProbe(vector), rank_by or "cosine", k, tree, exact)
@@ -167,7 +192,7 @@ class Collection:
     def warm_up(self) -> None:
         """Load the encoder and the indexes now, so that the first search does not wait for them."""
         info = self.info()
-        self.search("warm up" if info.encoder else np.ones(info.dim), k=1)
+        self.search("warm up" if info.encoder else np.ones(info.dim or 0), k=1)
 
     def finish(self) -> None:
         """Wait for background work; closing the store does this."""

@@ -4,13 +4,13 @@ import numpy as np
 import orjson
 
 from textkin.embeddings.encoder import Span
-from textkin.embeddings.similarity import Doubles
 from textkin.indexer.database import Row, Table
 from textkin.indexer.filters import Filter
 from textkin.indexer.records import Hit
 from textkin.indexer.segment import Rows
 from textkin.indexer.space import Measured, Metric, Probe, leaders
 from textkin.indexer.view import View
+from textkin.runtime.network import Doubles
 
 
 def rank(

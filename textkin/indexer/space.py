@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from textkin.embeddings.similarity import Doubles
 from textkin.indexer.columns import Mask
 from textkin.indexer.segment import Rows
 from textkin.indexer.view import Live
+from textkin.runtime.network import Doubles
 
 Metric = Literal["cosine", "euclidean"]
 

@@ -9,7 +9,7 @@ from typing import Self
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import DEFAULT
 from textkin.errors import InputError, NotFoundError
-from textkin.indexer.binding import Encoders, fingerprint, packed_state, portable
+from textkin.indexer.binding import Encoders, fingerprint, packed_state, portable, stored_width
 from textkin.indexer.collection import Collection, Info
 from textkin.indexer.database import FILE, Database
 from textkin.indexer.index import FOLDER
@@ -53,7 +53,9 @@ class Store:
             )
         with self._database.writing() as transaction:
             if model:
-                table = transaction.create(name, portable(model.spec), fingerprint(model), model.dim)
+                table = transaction.create(
+                    name, portable(model.spec), fingerprint(model), stored_width(model)
+                )
                 if state := packed_state(model):
                     table.freeze(state)
             else:
@@ -81,7 +83,7 @@ class Store:
 
     def collections(self) -> list[Info]:
         with self._database.reading() as transaction:
-            return [Info(head.name, head.spec, head.dim, head.records) for head in transaction.heads()]
+            return [Info.of(head) for head in transaction.heads()]
 
     def close(self) -> None:
         """Waits for indexes that are being saved. Every write was durable already."""

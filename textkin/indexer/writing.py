@@ -24,6 +24,8 @@ def reusable(table: Table, records: Sequence[Checked]) -> Reusable:
 def encoded_rows(
     records: Sequence[Checked], encoder: Encoder, reuse: Reusable, *, fit: bool
 ) -> tuple[list[NewRow], Encoder]:
+    if encoder.sparse:
+        return [NewRow(*record, None, b"") for record in records], encoder
     texts = list(dict.fromkeys(record.text for record in records if record.text not in reuse))
     all_spans = encoder.passages(texts)
     passages = [text[start:end] for text, spans in zip(texts, all_spans, strict=True) for start, end in spans]

@@ -21,6 +21,10 @@ def digest(value: object) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True).encode())[:24]
 
 
+def is_cached(kind: str, key: object) -> bool:
+    return (cache_folder() / kind / digest(key)).is_dir()
+
+
 def cached(kind: str, key: object, build: Callable[[Path], object]) -> Path:
     """The folder that `build` filled for this key. It appears whole or not at all."""
     folder = cache_folder() / kind / digest(key)

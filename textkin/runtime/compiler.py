@@ -12,9 +12,10 @@ import numpy as np
 
 from textkin.runtime.bert_weights import BertShape, BertWeights
 from textkin.runtime.cache import cached
+from textkin.runtime.devices import cores
 from textkin.runtime.hub import ModelFiles
 from textkin.runtime.network import Floats, Readout
-from textkin.runtime.onnx_engine import EmbeddingTables, OnnxEngine, open_session
+from textkin.runtime.onnx_engine import EmbeddingTables, OnnxEngine, open_session, pool_tokens
 from textkin.runtime.tokens import Tokenizer
 
 if TYPE_CHECKING:
@@ -54,8 +55,8 @@ def compile_model(
     if precision != "fp32":
         folder = cached("graphs", [*key, "int8", weight_limit()], write_int8)
         if precision == "int8" or json.loads((folder / "report.json").read_bytes())["passed"]:
-            return OnnxEngine(folder / "graph.onnx", tables, "int8")
-    return OnnxEngine(cached("graphs", key, write_fp32) / "graph.onnx", tables, "fp32")
+            return OnnxEngine(folder / "graph.onnx", tables, readout.pooling, "int8")
+    return OnnxEngine(cached("graphs", key, write_fp32) / "graph.onnx", tables, readout.pooling, "fp32")
 
 
 @cache
@@ -98,13 +99,13 @@ def _quantise(
     calibration = [row for language in samples for row in language[::2]]
     held_out = [language[1::2] for language in samples]
     activations, references = _observe(
-        encoder_graph(shape, weights, readout, observe=True), tables, calibration, held_out
+        encoder_graph(shape, weights, readout, observe=True), tables, readout, calibration, held_out
     )
     # Queries and keys are where int8 does most harm, so the second try leaves them in fp32.
     sturdy = {site: seen for site, seen in activations.items() if not site.endswith("attention")}
     for sites in (activations, sturdy):
         graph = encoder_graph(shape, weights, readout, Quantising(weight_limit(), sites))
-        engine = OnnxEngine(graph, tables, "int8")
+        engine = OnnxEngine(graph, tables, readout.pooling, "int8")
         cosines = np.concatenate(
             [
                 _centred_cosines(engine.run(rows), reference)
@@ -125,9 +126,12 @@ def _quantise(
 
 
 def _observe(
-    graph: bytes, tables: EmbeddingTables, calibration: list[list[int]], held_out: list[list[list[int]]]
+    graph: bytes,
+    tables: EmbeddingTables,
+    readout: Readout,
+    calibration: list[list[int]],
+    held_out: list[list[list[int]]],
 ) -> tuple[dict[str, "Activations"], list[Floats]]:
-    from textkin.runtime.devices import cores
     from textkin.runtime.graph import INPUT, OUTPUT, Activations
 
     session = open_session(graph, cores())
@@ -142,7 +146,12 @@ def _observe(
         mean = sums.sum(axis=0) / sum(map(len, calibration))
         activations[site] = Activations(mean, np.maximum(highs.max(axis=0) - mean, mean - lows.min(axis=0)))
     references = [
-        np.vstack([session.run([OUTPUT], {INPUT: tables.embed([row])})[0] for row in rows])
+        np.vstack(
+            [
+                pool_tokens(session.run([OUTPUT], {INPUT: tables.embed([row])})[0], readout.pooling)
+                for row in rows
+            ]
+        )
         for rows in held_out
     ]
     return activations, references

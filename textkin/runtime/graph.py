@@ -1,7 +1,8 @@
 """Writes a BERT-family encoder as an ONNX graph, straight from its weights.
 
 The graph takes summed embeddings of shape (texts, tokens, width), without padding, and returns
-one vector a text. An int8 product scales each token's row by itself, so no text affects another.
+the chosen layers' sum for each token. An int8 product scales each token's row by itself,
+so no text affects another.
 """
 
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from textkin.runtime.bert_weights import BertShape, BertWeights
 from textkin.runtime.network import Floats, Readout
 
 INPUT = "embeddings"
-OUTPUT = "vectors"
+OUTPUT = "states"
 
 _GELU_FLOOR = 0.17
 """GELU is never below minus this, so most of its 256 steps can go to positive values."""
@@ -100,13 +101,8 @@ class _Writer(_Graph):
         for layer in range(max(readout.layers)):
             states.append(self.feed_forward(layer, self.attend(layer, states[-1])))
         total = self.node("Sum", *(self.scaled(states[layer]) for layer in readout.layers))
-        if readout.pooling == "cls":
-            pooled = self.node("Gather", total, self.constant(0, np.int64), axis=1)
-        else:
-            reduction = {"mean": "ReduceMean", "max": "ReduceMax"}[readout.pooling]
-            pooled = self.node(reduction, total, self.constant([1], np.int64), keepdims=0)
-        pooled = self.add(pooled, np.sum([states[layer].shift for layer in readout.layers], axis=0))
-        self.output(OUTPUT, self.node("Mul", pooled, self.constant(readout.scale)))
+        total = self.add(total, np.sum([states[layer].shift for layer in readout.layers], axis=0))
+        self.output(OUTPUT, self.node("Mul", total, self.constant(readout.scale)))
 
     def attend(self, layer: int, state: _Value) -> _Value:
         query, key, (value, value_bias) = self.linears(layer, "attention")

@@ -11,7 +11,7 @@ import onnxruntime
 from textkin.errors import ModelError
 from textkin.runtime.batches import plan_batches
 from textkin.runtime.devices import cores
-from textkin.runtime.network import Floats
+from textkin.runtime.network import Floats, Pooling
 
 _BATCH_TOKENS = 256
 """Small enough for a batch's activations to stay in one core's cache."""
@@ -38,6 +38,16 @@ def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSess
         ) from error
 
 
+def pool_tokens(states: Floats, pooling: Pooling) -> Floats:
+    # Not in the graph, where the order of a sum, and so its rounding, depends on the batch's size.
+    if pooling == "cls":
+        return states[:, 0]
+    pooled: Floats = (
+        states.sum(axis=1) / np.float32(states.shape[1]) if pooling == "mean" else states.max(axis=1)
+    )
+    return pooled
+
+
 class EmbeddingTables:
     """Looks tokens up outside the graph, so that only the rows in use are ever in memory."""
 
@@ -58,9 +68,12 @@ class OnnxEngine:
     runtime = "onnx"
     device = "cpu"
 
-    def __init__(self, graph: Path | bytes, tables: EmbeddingTables, precision: str) -> None:
+    def __init__(
+        self, graph: Path | bytes, tables: EmbeddingTables, pooling: Pooling, precision: str
+    ) -> None:
         self.precision, self.dim = precision, tables.width
         self._graph, self._tables, self._cores = graph, tables, cores()
+        self._pooling = pooling
         self._sessions: dict[int, onnxruntime.InferenceSession] = {}
         self._opening = threading.Lock()
         self._all_cores = threading.Lock()
@@ -70,7 +83,8 @@ class OnnxEngine:
 
         def run_batch(batch: list[int], threads: int = 1) -> None:
             embedded = self._tables.embed([rows[position] for position in batch])
-            vectors[batch] = self._session(threads).run(None, {"embeddings": embedded})[0]
+            [states] = self._session(threads).run(None, {"embeddings": embedded})
+            vectors[batch] = pool_tokens(states, self._pooling)
 
         batches = plan_batches([len(row) for row in rows], _BATCH_TOKENS)
         if len(batches) > 1:

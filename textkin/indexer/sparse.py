@@ -1,0 +1,75 @@
+"""Nearest neighbours under TF-IDF. Weights follow the live records, so they equal a fresh build's."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from textkin.embeddings.similarity import cosines_from
+from textkin.embeddings.tfidf import TfidfEncoder, Vocabulary
+from textkin.indexer.columns import Mask
+from textkin.indexer.database import Table
+from textkin.indexer.postings import Postings
+from textkin.indexer.segment import Rows, Segment
+from textkin.indexer.space import Measured, Metric, leaders
+from textkin.indexer.view import Live, View
+from textkin.runtime.network import Doubles
+from textkin.text.counts import Counts, count_terms, look_up
+
+
+@dataclass(frozen=True)
+class _Weighted:
+    postings: Postings
+    weights: Doubles
+    norms: Doubles
+
+
+class SparseProbe:
+    def __init__(self, encoder: TfidfEncoder, table: Table, view: View, query: str) -> None:
+        vocabulary, segments = view.remember("tfidf", lambda: _weigh(encoder, table, view))
+        counts = count_terms(encoder.analyser, [query])
+        weights = encoder.weigh(counts, look_up(vocabulary.ids, vocabulary.idf, counts.ids))
+        self._norm = float(np.sqrt(weights @ weights))
+        self._unit = encoder.options.norm == "l2"
+        self._figures: dict[Segment, tuple[Doubles, Doubles]] = {}
+        for segment, weighted in segments.items():
+            dots = np.zeros(len(segment.keys))
+            for entries, weight in zip(weighted.postings.slices(counts.ids), weights.tolist(), strict=True):
+                dots[weighted.postings.rows[entries]] += weight * weighted.weights[entries]
+            self._figures[segment] = cosines_from(dots, weighted.norms * self._norm), weighted.norms
+
+    def nearest(self, live: Live, allowed: Mask | None, metric: Metric, k: int, exact: bool) -> Rows:
+        records = np.arange(len(live.segment.keys)) if allowed is None else np.flatnonzero(allowed)
+        if metric == "cosine":
+            return records[leaders(self._figures[live.segment][0][records], k)]
+        return records[leaders(-self.measure(live, records, metric).euclidean, k)]
+
+    def measure(self, live: Live, records: Rows, metric: Metric) -> Measured:
+        cosine, norms = (column[records] for column in self._figures[live.segment])
+        own, others = (float(self._norm > 0), np.sign(norms)) if self._unit else (self._norm, norms)
+        squares = own * own + others * others - 2 * own * others * cosine
+        return Measured(
+            cosine, np.sqrt(np.maximum(squares, 0)), np.zeros(len(records), np.int64), own * others > 0
+        )
+
+
+def _weigh(encoder: TfidfEncoder, table: Table, view: View) -> tuple[Vocabulary, dict[Segment, _Weighted]]:
+    indexes = [(live, Postings.of(table, live, encoder.analyser)) for live in view.lives]
+
+    def counts(live: Live, postings: Postings, *, only_alive: bool) -> Counts:
+        entries = live.alive[postings.rows] if only_alive and live.alive is not None else slice(None)
+        return Counts(
+            live.count,
+            postings.ids,
+            postings.terms[entries],
+            postings.rows[entries],
+            postings.counts[entries],
+        )
+
+    vocabulary = encoder.learn(lambda: (counts(*index, only_alive=True) for index in indexes))
+    segments = {}
+    for live, postings in indexes:
+        idf = look_up(vocabulary.ids, vocabulary.idf, postings.ids)
+        weights = encoder.weigh(counts(live, postings, only_alive=False), idf)
+        norms = np.sqrt(np.bincount(postings.rows, weights * weights, len(live.segment.keys)))
+        segments[live.segment] = _Weighted(postings, weights, norms)
+    return vocabulary, segments

@@ -1,0 +1,262 @@
+"""The one analyser: texts in, terms out, each with its place in the original text.
+
+It works on a whole batch's code points at once, which is many times faster than text by text.
+"""
+
+import re
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, compress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from textkin.errors import InputError
+from textkin.runtime.cache import digest
+from textkin.text import segmenters
+from textkin.text.folding import DIGIT, HAN, LETTER, OTHER, SYMBOL, Offsets, Points, fold, to_text
+from textkin.text.wordlists import pin_stopwords, read_dictionary, read_stopwords
+
+VERSION = 1
+"""Raised whenever the same settings would give other terms."""
+
+Ids = NDArray[np.uint64]
+Flags = NDArray[np.bool_]
+
+_UNITS = ("words", "characters", "bigrams")
+_SPACE = np.uint32(32)
+_stemmers = threading.local()
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    stopwords: str = "none"
+    dictionary: str | None = None
+    segmenter: Literal["jieba"] = "jieba"
+
+    def pinned(self) -> dict[str, str | None]:
+        """The options that name files, with absolute paths."""
+        return {
+            "stopwords": None if self.stopwords == "none" else pin_stopwords(self.stopwords),
+            "dictionary": self.dictionary and str(Path(self.dictionary).expanduser().resolve()),
+        }
+
+
+class Token(NamedTuple):
+    term: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Every occurrence of a term in a batch of texts, in no useful order: words, then the rest."""
+
+    words: list[str]
+    grams: Ids
+    """Chinese characters and bigrams, which are their own ids."""
+    texts: Offsets
+    starts: Offsets
+    ends: Offsets
+
+    @cached_property
+    def ids(self) -> Ids:
+        return np.concatenate([word_ids(self.words), self.grams])
+
+    def spelling(self, place: int) -> str:
+        return (
+            self.words[place]
+            if place < len(self.words)
+            else gram_spelling(int(self.grams[place - len(self.words)]))
+        )
+
+
+def gram_spelling(gram: int) -> str:
+    first, last = divmod(gram, 1 << 21)
+    return chr(first) + chr(last) if first else chr(last)
+
+
+def word_ids(words: Sequence[str]) -> Ids:
+    """64-bit hashes, with the top bit set to keep them apart from characters and bigrams."""
+    return np.fromiter(
+        map(xxhash.xxh3_64_intdigest, map(str.encode, words)), np.uint64, len(words)
+    ) | np.uint64(1 << 63)
+
+
+class Analyser:
+    """`units` says what Chinese becomes: any of words, characters and bigrams, joined by `+`."""
+
+    def __init__(
+        self, options: TextOptions | None = None, *, units: str = "words", stem: bool = False
+    ) -> None:
+        options = options or TextOptions()
+        self._units, self._stem = frozenset(units.split("+")), stem
+        if not self._units.issubset(_UNITS):
+            raise InputError(
+                f"units={units} is not valid: join any of {', '.join(_UNITS)} with +.", param="encoder"
+            )
+        self._stopwords = read_stopwords(options.stopwords)
+        self._entries = read_dictionary(options.dictionary) if options.dictionary else ()
+        self._stop_characters = np.array(
+            sorted(ord(word) for word in self._stopwords if len(word) == 1), np.uint32
+        )
+        self.fingerprint: dict[str, Any] = {
+            "analyser": VERSION,
+            "units": sorted(self._units),
+            "stem": stem,
+            "segmenter": options.segmenter,
+            "stopwords": digest(sorted(self._stopwords)) if self._stopwords else None,
+            "dictionary": digest([(entry.word, entry.count) for entry in self._entries])
+            if self._entries
+            else None,
+        }
+
+    def tokens(self, text: str) -> list[Token]:
+        """One text's terms, in reading order."""
+        terms = self.terms([text])
+        starts, ends = terms.starts.tolist(), terms.ends.tolist()
+        return [
+            Token(terms.spelling(place), starts[place], ends[place])
+            for place in np.lexsort((ends, starts)).tolist()
+        ]
+
+    def sentences(self, texts: Sequence[str]) -> list[list[str]]:
+        """Each text's terms, in reading order, without their places."""
+        terms = self.terms(texts)
+        found: list[list[str]] = [[] for _ in texts]
+        order = np.lexsort((terms.starts, terms.texts))
+        for place, text in zip(order.tolist(), terms.texts[order].tolist(), strict=True):
+            found[text].append(terms.spelling(place))
+        return found
+
+    def terms(self, texts: Sequence[str]) -> Terms:
+        # The padding lets every real character look at both of its neighbours.
+        folded = fold("\n".join(["", *texts, ""]) if texts else "\n\n")
+        points, kinds = folded.points, folded.kinds
+        is_han = kinds == HAN
+        found = [self._phrases(points, kinds)] if self._phrase_pattern else []
+        found.append(self._spaced_words(points, kinds))
+        if "words" in self._units and is_han.any():
+            found.append(self._chinese_words(points, kinds == HAN))
+        grams, gram_starts, gram_sizes = self._grams(points, is_han)
+        starts = np.concatenate([*(part[1] for part in found), gram_starts])
+        ends = np.concatenate([*(part[2] for part in found), gram_starts + gram_sizes])
+        if folded.origins is not None:
+            # A term ends where the next character starts, so it keeps an accent that was folded away.
+            starts, ends = (
+                folded.origins[starts],
+                np.maximum(folded.origins[ends], folded.origins[ends - 1] + 1),
+            )
+        sizes = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
+        owners = np.arange(len(texts)).repeat(sizes)[starts - 1]
+        offsets = (sizes.cumsum() - sizes + 1)[owners]
+        return Terms(
+            list(chain.from_iterable(part[0] for part in found)),
+            grams,
+            owners,
+            starts - offsets,
+            ends - offsets,
+        )
+
+    def _phrases(self, points: Points, kinds: NDArray[np.uint8]) -> tuple[list[str], Offsets, Offsets]:
+        """The user's words that a segmenter cannot keep whole. They are taken out of `kinds`."""
+        matches = list(self._phrase_pattern.finditer(to_text(points))) if self._phrase_pattern else []
+        for match in matches:
+            kinds[match.start() : match.end()] = OTHER
+        starts, ends = np.array([match.span() for match in matches], np.int64).reshape(-1, 2).T
+        return self._without_stopwords([match[0] for match in matches], starts, ends)
+
+    def _spaced_words(self, points: Points, kinds: NDArray[np.uint8]) -> tuple[list[str], Offsets, Offsets]:
+        letter, digit = kinds == LETTER, kinds == DIGIT
+        inside = letter | digit
+        marks = np.flatnonzero(inside[:-2] & ~inside[1:-1]) + 1
+        mark, after_letter = points[marks], letter[marks - 1]
+        # COVID-19, 3.14, it's, C# and C++ are one word each.
+        plus_plus = marks[after_letter & (mark == ord("+")) & (points[marks + 1] == ord("+"))]
+        joins = (
+            (digit[marks + 1] & (mark == np.where(after_letter, ord("-"), ord("."))))
+            | (after_letter & letter[marks + 1] & (mark == ord("'")))
+            | (after_letter & ~inside[marks + 1] & (mark == ord("#")) & ~inside[marks - 2])
+        )
+        inside[marks[joins]] = inside[plus_plus] = inside[plus_plus + 1] = True
+        edges = np.flatnonzero(inside[1:] != inside[:-1]) + 1
+        symbols = np.flatnonzero(kinds == SYMBOL)
+        kept = inside.copy()
+        kept[edges[1::2]] = True
+        words = to_text(np.where(inside, points, _SPACE)[kept]).split(" ")[:-1] + list(
+            to_text(points[symbols])
+        )
+        starts, ends = np.concatenate([edges[::2], symbols]), np.concatenate([edges[1::2], symbols + 1])
+        words, starts, ends = self._without_stopwords(words, starts, ends)
+        return _stems(words) if self._stem and words else words, starts, ends
+
+    def _chinese_words(self, points: Points, is_han: Flags) -> tuple[list[str], Offsets, Offsets]:
+        kept = is_han.copy()
+        kept[1:] |= is_han[:-1]  # One space after each run.
+        places = np.flatnonzero(kept)
+        pieces = self._cut(to_text(np.where(is_han[places], points[places], _SPACE)))
+        sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
+        starts = places[sizes.cumsum() - sizes]
+        real = is_han[starts]
+        return self._without_stopwords(
+            list(compress(pieces, real.tolist())), starts[real], (starts + sizes)[real]
+        )
+
+    def _grams(self, points: Points, is_han: Flags) -> tuple[Ids, Offsets, Offsets]:
+        singles = pairs = np.empty(0, np.int64)
+        if "bigrams" in self._units:
+            pairs = np.flatnonzero(is_han[:-1] & is_han[1:])
+        if "characters" in self._units:
+            singles = np.flatnonzero(is_han)
+            if len(self._stop_characters):
+                stops = self._stop_characters
+                singles = singles[stops[stops.searchsorted(points[singles]) % len(stops)] != points[singles]]
+        bigrams = points[pairs].astype(np.uint64) << np.uint64(21) | points[pairs + 1]
+        sizes = np.repeat((1, 2), (len(singles), len(pairs)))
+        return np.concatenate([points[singles], bigrams]), np.concatenate([singles, pairs]), sizes
+
+    def _without_stopwords(
+        self, words: list[str], starts: Offsets, ends: Offsets
+    ) -> tuple[list[str], Offsets, Offsets]:
+        if self._stopwords.isdisjoint(words if self._stopwords else ()):
+            return words, starts, ends
+        kept = ~np.fromiter(map(self._stopwords.__contains__, words), np.bool_, len(words))
+        return list(compress(words, kept.tolist())), starts[kept], ends[kept]
+
+    @cached_property
+    def _cut(self) -> segmenters.Cut:
+        return segmenters.jieba([entry for entry in self._entries if entry.word not in self._phrase_words])
+
+    @cached_property
+    def _phrase_words(self) -> frozenset[str]:
+        """jieba sees only runs of Chinese, and nothing at all if `units` has no words."""
+        segmented = "words" in self._units
+        return frozenset(
+            entry.word
+            for entry in self._entries
+            if entry.count != 0 and not (segmented and re.fullmatch("[\u3400-\u9fff]+", entry.word))
+        )
+
+    @cached_property
+    def _phrase_pattern(self) -> re.Pattern[str] | None:
+        by_start: dict[str, list[str]] = {}
+        for word in sorted(self._phrase_words, key=len, reverse=True):
+            by_start.setdefault(word[0], []).append(re.escape(word[1:]))
+        choices = "|".join(f"{re.escape(start)}(?:{'|'.join(rests)})" for start, rests in by_start.items())
+        whole = "(?!(?<=[a-z0-9])[a-z0-9])"
+        return re.compile(f"{whole}(?:{choices}){whole}") if choices else None
+
+
+def _stems(words: list[str]) -> list[str]:
+    if not hasattr(_stemmers, "english"):
+        import Stemmer
+
+        _stemmers.english = Stemmer.Stemmer("english", 0)  # One a thread: it keeps state while it works.
+    distinct = list(dict.fromkeys(words))
+    stems = dict(zip(distinct, _stemmers.english.stemWords(distinct), strict=True))
+    return list(map(stems.__getitem__, words))
