@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.sparse import load_npz
 
 import textkin
 from tests.support import MINILM, run
@@ -106,3 +107,17 @@ print(hit.text, textkin.load_encoder("sbert,device=cpu").dim, "torch" in sys.mod
 """
     environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
     assert run("-c", script, command=[sys.executable], env=environment).stdout == "hello 384 False\n"
+
+
+def test_embed_keeps_sparse_vectors_sparse(tmp_path):
+    expected = textkin.load_encoder("tfidf").encode(["如何 reset"])
+    run("embed", "如何 reset", "--encoder", "tfidf", "-o", "vectors.npz")
+    assert (load_npz(tmp_path / "vectors.npz") != expected).nnz == 0
+    assert (
+        json.loads(run("embed", "如何 reset", "--encoder", "tfidf").stdout)["vector"]["indices"]
+        == expected.indices.tolist()
+    )
+
+
+def test_doctor_names_the_compiled_models(sbert):
+    assert f"{sbert.spec.model}: int8" in run("doctor").stdout

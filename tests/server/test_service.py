@@ -140,3 +140,18 @@ def test_a_killed_server_frees_its_port(tmp_path):
                     break
             time.sleep(0.1)
         assert refused
+
+
+@pytest.mark.parametrize("encoder", ["bert", "word2vec", "tfidf"])
+def test_every_plain_encoder_serves_pairs_and_collections(server, faq, encoder):
+    pair = {"text1": "忘记密码", "text2": "重置密码"}
+    reply = server.call("POST", "/v1/similarity", {**pair, "encoder": encoder})[1]
+    assert reply["cosine"] == pytest.approx(textkin.similarity(*pair.values(), encoder).cosine)
+    server.call("POST", "/v1/collections", {"name": encoder, "encoder": encoder})
+    server.call("POST", f"/v1/collections/{encoder}/records", {"records": faq[:30]})
+    assert (
+        server.call("POST", f"/v1/collections/{encoder}/search", {"query": "怎样重置密码"})[1]["hits"][0][
+            "id"
+        ]
+        == "zh-account-01"
+    )

@@ -17,7 +17,7 @@ from textkin.errors import InputError
 
 @dataclass(frozen=True)
 class BlendOptions(sbert.SbertOptions, TfidfOptions):
-    weight: float = 0.25
+    weight: float = 0.2
     """TF-IDF's share."""
 
 

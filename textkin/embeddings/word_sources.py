@@ -101,7 +101,7 @@ def _convert(path: Path, folder: Path) -> None:
         log.warning("%s: skipped %d words that are not valid UTF-8.", path, skipped)
     # Of "Apple" and "apple", the spelling that needs no folding wins; otherwise the earlier one.
     every = np.concatenate(ids)
-    rows = np.lexsort((variants, every))
+    rows = np.lexsort((np.array(variants), every))
     np.save(folder / "ids.npy", every[rows])
     np.save(folder / "rows.npy", rows)
     (folder / "notes.json").write_text(json.dumps({"dim": vectors.shape[1], "skipped": skipped}))

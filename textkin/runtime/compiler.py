@@ -24,8 +24,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _VERSION = 1
-MEAN_FIDELITY = 0.995
-LEAST_FIDELITY = 0.98
+MEAN_FIDELITY = 0.998
+LEAST_FIDELITY = 0.99
+_OUTLIERS = (0, 16, 64)
+"""Channels to keep in fp32, tried in turn: each step is slower and more faithful."""
 
 
 def compile_model(
@@ -101,10 +103,8 @@ def _quantise(
     activations, references = _observe(
         encoder_graph(shape, weights, readout, observe=True), tables, readout, calibration, held_out
     )
-    # Queries and keys are where int8 does most harm, so the second try leaves them in fp32.
-    sturdy = {site: seen for site, seen in activations.items() if not site.endswith("attention")}
-    for sites in (activations, sturdy):
-        graph = encoder_graph(shape, weights, readout, Quantising(weight_limit(), sites))
+    for outliers in _OUTLIERS:
+        graph = encoder_graph(shape, weights, readout, Quantising(weight_limit(), activations, outliers))
         engine = OnnxEngine(graph, tables, readout.pooling, "int8")
         cosines = np.concatenate(
             [
@@ -120,8 +120,7 @@ def _quantise(
         "passed": passed,
         "mean": mean,
         "least": least,
-        "int8": len(sites),
-        "products": len(activations),
+        "outliers": outliers,
     }
 
 

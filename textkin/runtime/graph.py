@@ -22,7 +22,7 @@ OUTPUT = "states"
 _GELU_FLOOR = 0.17
 """GELU is never below minus this, so most of its 256 steps can go to positive values."""
 _GELU_ZERO = 32
-_SMOOTHING = 0.65
+_SMOOTHING = 0.5
 """How much of a channel's spread moves from the activations into the weights (SmoothQuant's alpha)."""
 
 
@@ -39,6 +39,8 @@ class Quantising:
     weight_limit: int
     sites: Mapping[str, Activations]
     """The products to run in int8, named like `3.attention`; the rest stay in fp32."""
+    outliers: int = 0
+    """How many of a product's wildest input channels go around it in fp32."""
 
 
 @dataclass(frozen=True)
@@ -163,24 +165,46 @@ class _Writer(_Graph):
                 (self.node("MatMul", value.tensor, self.constant(weight.T)), bias) for weight, bias in folded
             ]
 
-        if site.endswith("narrowing"):
+        seen, wild = self.quantising.sites[site], np.zeros(len(value.scale), np.bool_)
+        if self.quantising.outliers and site.endswith(("attention", "narrowing")):
+            wild[np.argsort(-seen.spread)[: min(self.quantising.outliers, len(wild) // 8)]] = True
+        tame = self.node("Mul", value.tensor, self.constant(~wild)) if wild.any() else value.tensor
+        aside = wild.any() and self.node(
+            "Gather", value.tensor, self.constant(np.flatnonzero(wild), np.int64), axis=2
+        )
+        bytes_, peaks, step, zero = self.quantise(tame, after_gelu=site.endswith("narrowing"))
+        typical, results = (seen.mean - value.shift) / value.scale, []
+        for weight, bias in folded:
+            kept = weight * ~wild
+            steps = np.abs(kept).max(axis=1, keepdims=True).clip(1e-12) / self.quantising.weight_limit
+            rounded = np.rint(kept / steps)
+            product = self.node(
+                "Mul", self.integer_product(bytes_, step, zero, rounded.T, steps.ravel()), peaks
+            )
+            if aside:
+                product = self.node(
+                    "Add", product, self.node("MatMul", aside, self.constant(weight[:, wild].T))
+                )
+            # The bias takes up what rounding the weights does to a typical input.
+            results.append((product, bias + (kept - rounded * steps) @ typical))
+        return results
+
+    def quantise(self, tensor: str, *, after_gelu: bool) -> tuple[str, str, float, int]:
+        """Bytes, each token's peak, and the step and zero that make the bytes shares of that peak."""
+        if after_gelu:
             zero, step = _GELU_ZERO, 1 / (255 - _GELU_ZERO)
             least = self.constant(_GELU_FLOOR / (zero * step))
-            peaks = self.node("Max", self.node("ReduceMax", value.tensor, self.last_axis), least)
+            peaks = self.node("Max", self.node("ReduceMax", tensor, self.last_axis), least)
         else:
             zero, step = 128, 1 / 127
-            peaks = self.node("ReduceMax", self.node("Abs", value.tensor), self.last_axis)
-        unit = self.node("Mul", value.tensor, self.node("Reciprocal", peaks))
-        bytes_ = self.node("QuantizeLinear", unit, self.constant(step), self.constant(zero, np.uint8))
-        typical = (self.quantising.sites[site].mean - value.shift) / value.scale
-        results = []
-        for weight, bias in folded:
-            steps = np.abs(weight).max(axis=1, keepdims=True).clip(1e-12) / self.quantising.weight_limit
-            rounded = np.rint(weight / steps)
-            product = self.integer_product(bytes_, step, zero, rounded.T, steps.ravel())
-            # The bias takes up what rounding the weights does to a typical input.
-            results.append((self.node("Mul", product, peaks), bias + (weight - rounded * steps) @ typical))
-        return results
+            peaks = self.node("ReduceMax", self.node("Abs", tensor), self.last_axis)
+        unit = self.node("Mul", tensor, self.node("Reciprocal", peaks))
+        return (
+            self.node("QuantizeLinear", unit, self.constant(step), self.constant(zero, np.uint8)),
+            peaks,
+            step,
+            zero,
+        )
 
     def residual(self, state: _Value, update: str, bias: Floats) -> str:
         return self.node("Add", self.add(update, bias + state.shift), self.scaled(state))
