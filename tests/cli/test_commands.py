@@ -121,3 +121,25 @@ def test_embed_keeps_sparse_vectors_sparse(tmp_path):
 
 def test_doctor_names_the_compiled_models(sbert):
     assert f"{sbert.spec.model}: int8" in run("doctor").stdout
+
+
+def test_every_way_to_search_and_manage(tmp_path):
+    def found(*arguments):
+        return [hit["text"] for hit in json.loads(run("search", "notes", *arguments, "--json").stdout)]
+
+    lines = ["Reset my password", "reset my password!", "Track my parcel"]
+    (tmp_path / "notes.txt").write_text("\n".join(lines))
+    [group] = json.loads(run("dedupe", "notes.txt", "--json", "--min-cosine", 0.9).stdout)
+    assert [each["text"] for each in group] == lines[:2]
+    run("index", "first", "notes.txt", "--encoder", "tfidf")
+    run("collections", "export", "first", "first.jsonl")
+    run("collections", "import", "notes", "first.jsonl")
+    run("collections", "reencode", "notes", "--encoder", "sbert")
+    assert found("快递", "-k", 1) == found("parcels", "--rank-by", "bm25") == lines[2:]
+    assert found("reset parcel", "--all-terms") == found("volcano", "--min-cosine", 0.6, "--exact") == []
+    [first] = json.loads(run("search", "notes", lines[0], "--rank-by", "cosine", "-k", 1, "--json").stdout)
+    assert found("--like", first["id"]) == lines[1:]
+    assert len(run("search", "notes", "--queries", "notes.txt", "--json").stdout.splitlines()) == 3
+    assert "1 groups" in run("dedupe", "notes", "--min-cosine", 0.9).stderr
+    run("collections", "backup", "copy")
+    assert run("collections", "check", "--store", "copy").stderr == "first: ok\nnotes: ok\n"

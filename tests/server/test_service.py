@@ -155,3 +155,24 @@ def test_every_plain_encoder_serves_pairs_and_collections(server, faq, encoder):
         ]
         == "zh-account-01"
     )
+
+
+def test_the_service_answers_as_python_does(server, folder):
+    def post(route, **body):
+        return server.call("POST", f"/v1/collections/faq/{route}", body)[1]
+
+    def plain(value):
+        return json.loads(json.dumps(value, default=vars))
+
+    with textkin.Store(folder) as store:
+        faq = store["faq"]
+        assert post("search", query="退款", min_cosine=0.5, all_terms=True) == plain(
+            {"hits": faq.search("退款", min_cosine=0.5, all_terms=True)}
+        )
+        assert post("search-many", queries=["refund"], rank_by="bm25") == plain(
+            {"results": [{"hits": faq.search("refund", rank_by="bm25")}]}
+        )
+        assert post("neighbours", id="en-app-01", k=2) == plain({"hits": faq.neighbours("en-app-01", 2)})
+        assert post("duplicates", min_cosine=0.8) == plain({"groups": faq.duplicates(0.8)})
+    assert post("search", query="refund", rerank=True)["error"]["param"] == "rerank"
+    assert post("search", query="refund", rerank="/a/path")["error"]["param"] == "rerank"

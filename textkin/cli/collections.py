@@ -1,11 +1,16 @@
 """`textkin collections`."""
 
-from typing import Annotated
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from textkin.cli import options
-from textkin.cli.terminal import print_json, print_table, say
+from textkin.cli.terminal import print_json, print_table, progress, say
+
+if TYPE_CHECKING:
+    from textkin.indexer.store import Store
 
 commands = typer.Typer()
 
@@ -20,9 +25,7 @@ def show(
         if source and source.name == "COMMANDLINE":
             raise typer.BadParameter(f"Put --store after `{context.invoked_subcommand}`.")
         return
-    from textkin.indexer.store import Store
-
-    with Store(store, create=False) as opened:
+    with _opened(store) as opened:
         infos = opened.collections()
     if as_json:
         print_json(infos)
@@ -41,11 +44,74 @@ def drop(
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
     """Delete a collection and all of its records."""
-    from textkin.indexer.store import Store
-
-    with Store(store, create=False) as opened:
+    with _opened(store) as opened:
         count = len(opened[name])
         if not yes:
             typer.confirm(f"Delete {name} and its {count:,} records?", abort=True, err=True)
         opened.drop(name)
     say(f"Dropped {name}.")
+
+
+@commands.command()
+def backup(
+    folder: Annotated[Path, typer.Argument(help="A new folder.")],
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Copy the whole store while it is in use."""
+    with _opened(store) as opened:
+        opened.backup(folder)
+    say(f"Backed up. Open the copy with --store {folder}")
+
+
+@commands.command()
+def export(
+    name: options.Name,
+    path: Annotated[Path, typer.Argument(help="The .jsonl file to write.")],
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Write a collection, vectors and all, as JSON Lines."""
+    with _opened(store) as opened:
+        say(f"Wrote {opened.export_collection(name, path):,} records to {path}.")
+
+
+@commands.command("import")
+def import_(
+    name: options.Name,
+    path: Annotated[Path, typer.Argument(help="A file that `export` wrote.")],
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Make a collection from an export, without encoding again."""
+    with _opened(store, create=True) as opened:
+        say(f"{name} holds {len(opened.import_collection(name, path)):,} records.")
+
+
+@commands.command()
+def check(
+    name: Annotated[str | None, typer.Argument(help="One collection; all by default.")] = None,
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Read everything, report damaged records and rebuild damaged indexes."""
+    with _opened(store) as opened:
+        found = {each: opened[each].check() for each in ([name] if name else opened)}
+    for each, faults in found.items():
+        for fault in faults or ["ok"]:
+            say(f"{each}: {fault}")
+    sys.exit(any(found.values()))
+
+
+@commands.command()
+def reencode(
+    name: options.Name,
+    encoder: Annotated[str, typer.Option(metavar="SPEC", help="The new encoder.")],
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Change a collection's encoder. The old one serves until the new is ready."""
+    with _opened(store) as opened, progress(f"Encoding {name}", len(opened[name])) as advance:
+        info = opened.reencode(name, encoder, advance).info()
+    say(f"{name} now uses {info.encoder}.")
+
+
+def _opened(folder: Path, *, create: bool = False) -> "Store":
+    from textkin.indexer.store import Store
+
+    return Store(folder, create=create)

@@ -26,6 +26,9 @@ def serve(
             help="An encoder that clients may choose; repeat it for more. The first is the default.",
         ),
     ] = None,
+    reranker: Annotated[
+        str | None, Option(metavar="MODEL", help="The cross-encoder for clients that ask to rerank.")
+    ] = None,
     no_auth: Annotated[
         bool, Option("--no-auth", help="Allow an address that other machines reach, open to all of them.")
     ] = False,
@@ -36,6 +39,7 @@ def serve(
 ) -> None:
     """Serve a store over HTTP."""
     from textkin.embeddings.registry import load_encoder
+    from textkin.embeddings.reranker import load_reranker
     from textkin.files.records import Fields
     from textkin.files.source import Source
     from textkin.indexer.store import Store
@@ -44,6 +48,8 @@ def serve(
     host, port = run.claim_address(host, port, allow_remote=no_auth)
     for spec in encoders or []:
         load_encoder(spec)  # A mistyped one should stop the server now, not fail a client later.
+    if reranker:
+        load_reranker(reranker)
     by_name: dict[str, list[Path]] = {}
     for path in paths or []:
         name = re.sub(r"[^\w.-]+", "-", Source(path, str(path)).plain_name.stem).strip(".-") or "input"
@@ -66,4 +72,4 @@ def serve(
         say(f"Serving {opened.path} at {url} (Ctrl+C stops it). Try:\n")
         say(f"  curl {url}/v1/collections{route} -H 'Content-Type: application/json' -d '{body}'\n")
 
-    run.serve(opened.path, encoders, host, port, announce)
+    run.serve(opened.path, encoders, reranker, host, port, announce)

@@ -15,6 +15,11 @@ def harmless(text: str) -> str:
     return _CONTROLS.sub("\ufffd", text)
 
 
+def excerpt(text: str, start: int, end: int) -> str:
+    end = min(end, start + 240)
+    return "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
+
+
 def say(message: str) -> None:
     print(harmless(message), file=sys.stderr, flush=True)
 

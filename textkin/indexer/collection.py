@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import TypeVar, Unpack
 
 import numpy as np
 import orjson
@@ -11,21 +11,31 @@ from numpy.typing import ArrayLike
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.tfidf import TfidfEncoder
-from textkin.errors import InputError
+from textkin.errors import ConflictError, InputError, ModelError, NotFoundError
 from textkin.indexer import writing
 from textkin.indexer.binding import Encoders, packed_state
+from textkin.indexer.bm25 import record_analyser
+from textkin.indexer.checking import record_faults, verify_derived
 from textkin.indexer.database import Database, Head, Row, Table
-from textkin.indexer.dense import DenseProbe
+from textkin.indexer.duplicates import Duplicate, duplicate_groups
 from textkin.indexer.filters import Where, parse_filter
 from textkin.indexer.index import Index, OutdatedError
-from textkin.indexer.ranking import rank
-from textkin.indexer.records import Hit, Record, RecordLike, Written, check_ids, check_records, check_vectors
-from textkin.indexer.sparse import SparseProbe
-from textkin.indexer.view import View
-from textkin.text.checks import text_fault
+from textkin.indexer.postings import Postings
+from textkin.indexer.ranking import RankBy
+from textkin.indexer.records import (
+    Hit,
+    Record,
+    RecordLike,
+    Written,
+    check_count,
+    check_ids,
+    check_records,
+    check_vectors,
+)
+from textkin.indexer.searching import Query, Refinements, Search
+from textkin.indexer.view import Live, View
 
 Result = TypeVar("Result")
-RankBy = Literal["cosine", "euclidean"]
 
 
 @dataclass(frozen=True)
@@ -78,37 +88,40 @@ class Collection:
         )
 
     def upsert(self, records: Iterable[RecordLike], vectors: ArrayLike | None = None) -> Written:
-        """Add records, replacing those with the same ids: all of them, or on an error none."""
-        checked = check_records(records, needs_text=vectors is None and self.info().encoder is not None)
-        while True:
+        """Add records, replacing those with the same ids: all of them, or on an error none.
+
+        `vectors` are your own or, with an encoder, ones that it made beforehand.
+        """
+        checked = check_records(records, needs_text=self.info().encoder is not None)
+        while checked:
             with self._database.reading() as transaction:
                 table = transaction.table(self.name)
-                head, encoder = table.head, None
-                if vectors is None and checked:
-                    encoder, reuse = self._encoders.of(table), writing.reusable(table, checked)
-            if encoder:
+                head = table.head
+                encoder = self._encoders.of(table) if head.spec or vectors is None else None
+                reuse = writing.reusable(table, checked) if vectors is None else {}
+            if encoder and (vectors is None or encoder.sparse):
+                if vectors is not None:
+                    raise InputError(
+                        "A tfidf collection counts its own terms. Leave out vectors.", param="vectors"
+                    )
                 rows, encoder = writing.encoded_rows(checked, encoder, reuse, fit=not head.fitted)
-            elif vectors is None:
-                return Written()
-            elif head.spec:
-                raise InputError(
-                    f"The collection {self.name!r} encodes its own texts. "
-                    "Leave out vectors, or create one with encoder=None.",
-                    param="vectors",
-                )
             else:
-                rows = writing.given_rows(
-                    checked, check_vectors(vectors, (len(checked), head.dim), "vectors")
+                matrix = check_vectors(
+                    [] if vectors is None else vectors, (len(checked), head.dim), "vectors"
                 )
+                if encoder:
+                    writing.check_same_encoder(encoder, checked, matrix)
+                rows = writing.given_rows(checked, matrix)
             with self._database.writing() as transaction:
                 table = transaction.table(self.name)
                 if table.head.token != head.token:
                     continue  # Another writer fitted or replaced the encoder meanwhile.
                 if encoder and not table.head.fitted:
                     table.freeze(packed_state(encoder))
-                written = writing.put(table, rows, text_decides_vectors=encoder is not None)
+                written = writing.put(table, rows, text_decides_vectors=vectors is None)
             self._index(table).background.request(urgent=False)
             return written
+        return Written()
 
     def get(self, ids: Iterable[str]) -> list[Record]:
         """The records with these ids, in that order. Missing ids are left out."""
@@ -120,7 +133,9 @@ class Collection:
     def page(self, after: str = "", limit: int = 100) -> list[Record]:
         """The first records whose ids sort after `after`."""
         with self._database.reading() as transaction:
-            return [_record(row) for row in transaction.table(self.name).page(after, _count(limit, "limit"))]
+            return [
+                _record(row) for row in transaction.table(self.name).page(after, check_count(limit, "limit"))
+            ]
 
     def delete(self, ids: Iterable[str] | None = None, where: Where | None = None) -> int:
         """Delete the records that have these ids, that pass this filter, or both; returns how many."""
@@ -152,36 +167,68 @@ class Collection:
         k: int = 10,
         rank_by: RankBy | None = None,
         where: Where | None = None,
-        exact: bool = False,
+        *,
+        vector: ArrayLike | None = None,
+        **refinements: Unpack[Refinements],
     ) -> list[Hit]:
-        """The `k` records nearest to a text or a vector, best first."""
-        k, tree = _count(k, "k"), parse_filter(where)
-        if rank_by not in (None, "cosine", "euclidean"):
-            raise InputError(f"Unknown ranking {rank_by!r}. Use cosine or euclidean.", param="rank_by")
+        """The best `k` records for a text or a vector. `vector` is a text's own, where you bring your own."""
+        return self._search(Search(k, rank_by, where, refinements), [Query.of(query, vector)])[0]
 
-        def run(table: Table, view: View) -> list[Hit]:
-            if isinstance(query, str):
-                if fault := text_fault(query):
-                    raise InputError(f"The query {fault}", param="query")
-                encoder = self._encoders.of(table)
-                if not table.head.records:
-                    return []
-                if isinstance(encoder, TfidfEncoder):
-                    return rank(
-                        table,
-                        view,
-                        SparseProbe(encoder, table, view, query),
-                        rank_by or "cosine",
-                        k,
-                        tree,
-                        exact,
-                    )
-                vector = encoder.embed([query], "query").comparable()[0]
-            else:
-                vector = check_vectors(query, (table.head.dim,), "query")
-            return rank(table, view, DenseProbe(vector), rank_by or "cosine", k, tree, exact)
+    def search_many(
+        self,
+        queries: Iterable[str | ArrayLike],
+        k: int = 10,
+        rank_by: RankBy | None = None,
+        where: Where | None = None,
+        **refinements: Unpack[Refinements],
+    ) -> list[list[Hit]]:
+        """`search` for each query, all encoded together and answered from one state of the collection."""
+        if isinstance(queries, str):
+            raise InputError("Expected a list of queries. Write [query], or call search.", param="queries")
+        listed = [Query.of(query, name=f"Query {position}") for position, query in enumerate(queries)]
+        return self._search(Search(k, rank_by, where, refinements), listed)
 
-        return self._read(run)
+    def neighbours(
+        self,
+        id: str,
+        k: int = 10,
+        rank_by: RankBy | None = None,
+        where: Where | None = None,
+        **refinements: Unpack[Refinements],
+    ) -> list[Hit]:
+        """The other records most like a stored one, by cosine unless told otherwise."""
+        with self._database.reading() as transaction:
+            table = transaction.table(self.name)
+            row, dim = table.by_ids(check_ids([id])).get(id), table.head.dim
+            if row is None:
+                raise NotFoundError(
+                    f"The collection {self.name!r} has no record {id!r}. Check the id.", param="id"
+                )
+            data = np.frombuffer(table.vectors([row.key])[row.key], "<f4")
+        query = Query(row.text or None, data.reshape(-1, dim).mean(axis=0) if dim else None)
+        [hits] = self._search(
+            Search(check_count(k, "k") + 1, rank_by or "cosine", where, refinements), [query]
+        )
+        return [hit for hit in hits if hit.id != id][:k]
+
+    def duplicates(self, min_cosine: float = 0.95) -> list[list[Duplicate]]:
+        """Groups of near-duplicates, each led by its oldest record."""
+        return self._read(lambda table, view: duplicate_groups(table, view, min_cosine))
+
+    def check(self) -> list[str]:
+        """Reads everything and returns the faults found. Damaged indexes are rebuilt, and are no fault."""
+        with self._database.reading() as transaction:
+            table = transaction.table(self.name)
+            if faults := record_faults(table):
+                return faults
+            try:
+                if table.head.spec:
+                    self._encoders.of(table)
+            except (ModelError, ConflictError, InputError) as error:
+                faults.append(str(error))
+        self._read(lambda table, view: verify_derived(view))
+        self.optimize()
+        return faults
 
     def optimize(self) -> None:
         """Bring the saved indexes up to date now. Otherwise that happens in the background."""
@@ -199,6 +246,21 @@ class Collection:
         if self._indexed:
             self._indexed[1].background.finish()
 
+    def _search(self, search: Search, queries: list[Query]) -> list[list[Hit]]:
+        def run(table: Table, view: View) -> list[list[Hit]]:
+            return search.run(
+                table, view, queries, lambda: self._encoders.of(table), self._index(table).ask_for
+            )
+
+        return list(map(search.finish, queries, self._read(run)))
+
+    def _prepare(self, table: Table, live: Live) -> None:
+        # Among the user's own vectors, keywords are indexed when first searched for: many never are.
+        if table.head.spec:
+            Postings.of(table, live, record_analyser())
+        if not table.head.dim and isinstance(encoder := self._encoders.of(table), TfidfEncoder):
+            Postings.of(table, live, encoder.analyser)
+
     def _read(self, read: Callable[[Table, View], Result]) -> Result:
         while True:
             with self._database.reading() as transaction:
@@ -214,16 +276,10 @@ class Collection:
             if self._indexed is None or self._indexed[0] != head.number:
                 self._indexed = (
                     head.number,
-                    Index(self._database, self.name, head.number, head.dim, lambda table, live: None),
+                    Index(self._database, self.name, head.number, head.dim, self._prepare),
                 )
             return self._indexed[1]
 
 
 def _record(row: Row) -> Record:
     return Record(row.id, row.text, orjson.loads(row.metadata))
-
-
-def _count(value: Any, param: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{param} is {value!r}. Give a whole number from 1 up.", param=param)
-    return min(int(value), 1 << 40)

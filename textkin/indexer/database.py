@@ -4,11 +4,12 @@ A record's `key` is never used again, so the records past a key and the log of d
 together say what changed since any version. Keys advance by one for each passage.
 """
 
+import os
 import secrets
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -30,7 +31,7 @@ PRAGMA auto_vacuum = FULL;
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
 CREATE TABLE collections (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT UNIQUE, token TEXT NOT NULL,
+    number INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, token TEXT NOT NULL,
     spec TEXT, fingerprint TEXT, dim INTEGER NOT NULL, fitted INTEGER NOT NULL DEFAULT 0,
     version INTEGER NOT NULL DEFAULT 0, layout INTEGER NOT NULL DEFAULT 0,
     next_key INTEGER NOT NULL DEFAULT 0, records INTEGER NOT NULL DEFAULT 0
@@ -144,6 +145,23 @@ class Database:
             finally:
                 connection.rollback()
 
+    def back_up(self, folder: Path) -> None:
+        """A consistent, compact copy in a new folder. Reads and writes go on meanwhile."""
+        if (folder / FILE).exists():
+            raise ConflictError(f"{folder} holds a store already. Back up into a new folder.")
+        draft = folder / f"{secrets.token_hex(8)}.draft"
+        with self._connection() as connection:
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                connection.execute("VACUUM INTO ?", (str(draft),))
+                with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
+                    copy.executescript("DELETE FROM segments; PRAGMA journal_mode = WAL;")
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())
+                draft.replace(folder / FILE)
+            finally:
+                draft.unlink(missing_ok=True)
+
     def close(self) -> None:
         self._closed = True
         while self._idle:
@@ -152,13 +170,13 @@ class Database:
     @cached_property
     def upkeep_turn(self) -> "BaseFileLock":
         """Held while the derived files change, by one thread of one process."""
-        return self._file_lock("upkeep.lock")
+        return self.file_lock("upkeep.lock")
 
     @cached_property
     def _process_turn(self) -> "BaseFileLock":
-        return self._file_lock("write.lock")
+        return self.file_lock("write.lock")
 
-    def _file_lock(self, name: str) -> "BaseFileLock":
+    def file_lock(self, name: str) -> "BaseFileLock":
         from filelock import FileLock
 
         return FileLock(self.folder / name, poll_interval=0.005)
@@ -212,7 +230,7 @@ class Transaction:
         self._connection = connection
 
     def heads(self) -> list[Head]:
-        rows = self._connection.execute("SELECT * FROM collections WHERE name IS NOT NULL ORDER BY name")
+        rows = self._connection.execute("SELECT * FROM collections WHERE name NOT LIKE '.%' ORDER BY name")
         return [Head(*row) for row in rows]
 
     def table(self, name: str) -> "Table":
@@ -230,12 +248,14 @@ class Transaction:
                 (name, secrets.token_hex(8), spec, fingerprint, dim),
             ).lastrowid
         except sqlite3.IntegrityError:
-            raise ConflictError(
-                f"The collection {name!r} exists. Open it, drop it, or choose another name.", param="name"
-            ) from None
+            raise _taken(name) from None
         for table, columns in _COLLECTION_SCHEMA.items():
             self._connection.execute(f"CREATE TABLE {table}_{number} {columns}")
         return self.table(name)
+
+    def discard(self, name: str) -> None:
+        with suppress(NotFoundError):
+            self.table(name).drop()
 
     def segment_names(self) -> set[str]:
         return {name for (name,) in self._connection.execute("SELECT name FROM segments")}
@@ -263,6 +283,25 @@ class Table:
             Row(*row)
             for row in self._run("SELECT * FROM records_# WHERE id > ? ORDER BY id LIMIT ?", after, limit)
         ]
+
+    def rows(self, start: int, size: int) -> Iterator[list[Row]]:
+        """Blocks of the records from key `start` on."""
+        query = "SELECT * FROM records_# WHERE key >= ? ORDER BY key LIMIT ?"
+        while block := [Row(*row) for row in self._run(query, start, size)]:
+            yield block
+            start = block[-1].key + 1
+
+    def keys_missing_from(self, other: "Table") -> list[int]:
+        query = f"SELECT key FROM records_# WHERE id NOT IN (SELECT id FROM records_{other.head.number})"
+        return [key for (key,) in self._run(query)]
+
+    def integrity_faults(self) -> list[str]:
+        reports = [
+            report
+            for table in _COLLECTION_SCHEMA
+            for (report,) in self._run(f"PRAGMA integrity_check({table}_#)")
+        ]
+        return [f"SQLite reports: {report}. Restore a backup." for report in reports if report != "ok"]
 
     def first_by_id(self, keys: Sequence[int], count: int) -> list[int]:
         """The `count` of these keys whose ids sort first."""
@@ -342,6 +381,12 @@ class Table:
         )
         self._update(layout=self.head.layout + 1)
 
+    def rename(self, name: str) -> None:
+        try:
+            self._update(name=name)
+        except sqlite3.IntegrityError:
+            raise _taken(name) from None
+
     def drop(self) -> None:
         for table in _COLLECTION_SCHEMA:
             self._run(f"DROP TABLE {table}_#")
@@ -362,6 +407,12 @@ class Table:
 
     def _insert(self, target: str, rows: Iterable[tuple[object, ...]]) -> None:
         self._connection.executemany(f"INSERT INTO {target}".replace("#", str(self.head.number)), rows)
+
+
+def _taken(name: str) -> ConflictError:
+    return ConflictError(
+        f"The collection {name!r} exists. Open it, drop it, or choose another name.", param="name"
+    )
 
 
 def _json(values: Sequence[object]) -> str:

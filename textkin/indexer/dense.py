@@ -1,34 +1,68 @@
 """Nearest neighbours among dense vectors."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from textkin.embeddings.similarity import measure
+from textkin.indexer.candidates import is_worth_quantising, quantised
 from textkin.indexer.columns import Mask
 from textkin.indexer.segment import Rows, Segment
-from textkin.indexer.space import Measured, Metric, leaders
-from textkin.indexer.view import Live
-from textkin.runtime.network import Floats
+from textkin.indexer.space import ROUNDING, Measured, Metric, leaders
+from textkin.indexer.view import Live, View
+from textkin.runtime.network import Doubles, Floats
 
-_ROUNDING = 4e-6
-"""Generous for a float32 product of unit vectors. Whatever it leaves in doubt is measured in float64."""
 _BLOCK = 4096
+_SAMPLE = 512
 
 
 class DenseProbe:
-    def __init__(self, query: Floats) -> None:
+    def __init__(self, view: View, query: Floats, ask_for: Callable[[Metric], None]) -> None:
+        self._view, self._raw, self._ask_for = view, query, ask_for
         self._query = query.astype(np.float64)[None]
         self._norm = float(np.sqrt(self._query[0] @ self._query[0]))
         self._unit = (self._query[0] / (self._norm or 1)).astype(np.float32)
 
     def nearest(self, live: Live, allowed: Mask | None, metric: Metric, k: int, exact: bool) -> Rows:
         segment = live.segment
-        if allowed is None:
-            passages = None
-        else:
-            passages = np.flatnonzero(allowed[segment.owners] if segment.is_split else allowed)
+        mask = allowed[segment.owners] if allowed is not None and segment.is_split else allowed
+        passages = None
+        if not exact and self._norm and is_worth_quantising(len(segment.norms), self._view.passages):
+            passages = self._proposed(live, mask, metric, k, filtered=allowed is not live.alive)
+        if passages is None and mask is not None:
+            passages = np.flatnonzero(mask)
         return self._shortlist(segment, passages, metric, k)
+
+    def cosines(self, live: Live, records: Rows) -> Doubles:
+        passages, firsts = live.segment.passages_of(records)
+        cosines = self._dots(live.segment, passages) / live.segment.norms[passages].astype(np.float64).clip(
+            1e-37
+        )
+        return np.maximum.reduceat(cosines, firsts) if len(passages) > len(records) else cosines
+
+    def spread(self) -> tuple[float, float]:
+        cosines = np.einsum("ij,j->i", self._view.remember("sample", lambda: _sample(self._view)), self._unit)
+        return (float(cosines.mean()), float(cosines.std())) if len(cosines) else (0.0, 0.0)
+
+    def _proposed(
+        self, live: Live, mask: Mask | None, metric: Metric, k: int, *, filtered: bool
+    ) -> Rows | None:
+        """Passages worth measuring, or None where scanning all that are allowed is as quick."""
+        segment, size = live.segment, len(live.segment.norms)
+        allowed = size if mask is None else int(np.count_nonzero(mask))
+        index = quantised(segment, metric, self._ask_for) if allowed > max(4000, size // 50) else None
+        if index is None:
+            return None
+        candidates = int(index.candidates * max(k / 10, 1) * (1.5 if filtered else 1))
+        query, everywhere = self._unit if metric == "cosine" else self._raw, filtered or allowed < 0.75 * size
+        while candidates < allowed // 8:
+            passages = index.search(query, candidates, mask, everywhere=everywhere)
+            records = len(np.unique(segment.owners[passages])) if segment.is_split else len(passages)
+            if records >= max(k, index.candidates // 2):
+                return passages
+            candidates *= 4  # A few long records took the places, or the lists ran short.
+        return None
 
     def measure(self, live: Live, records: Rows, metric: Metric) -> Measured:
         segment = live.segment
@@ -50,11 +84,11 @@ class DenseProbe:
         dots = self._dots(segment, passages)
         slack: Any
         if metric == "cosine":
-            scores, slack = dots / np.maximum(norms, np.float32(1e-37)), np.float32(_ROUNDING)
+            scores, slack = dots / np.maximum(norms, np.float32(1e-37)), np.float32(ROUNDING)
         else:
             lengths = norms.astype(np.float64)
             scores = 2 * self._norm * dots.astype(np.float64) - lengths * lengths
-            slack = _ROUNDING * lengths * (lengths + 2 * self._norm)
+            slack = ROUNDING * lengths * (lengths + 2 * self._norm)
         if not segment.is_split or not len(scores):
             places = leaders(scores, k, slack)
             return places if passages is None else passages[places]
@@ -73,3 +107,25 @@ class DenseProbe:
             for start in range(0, len(passages), 256)
         ]
         return np.concatenate(blocks) if blocks else np.empty(0, np.float32)
+
+
+def _sample(view: View) -> Floats:
+    """Unit vectors chosen by a hash of their content, so the order of writes does not change scores."""
+    picks = []
+    for live in view.lives:
+        marks, passages = live.segment.sample
+        kept = (
+            np.arange(len(marks))
+            if live.alive is None
+            else np.flatnonzero(live.alive[live.segment.owners[passages]])
+        )
+        chosen = passages[kept[:_SAMPLE]]
+        picks.append(
+            (
+                marks[kept[:_SAMPLE]],
+                live.segment.vectors(chosen) / live.segment.norms[chosen, None].clip(1e-30),
+            )
+        )
+    marks, units = map(np.concatenate, zip(*picks, strict=True))
+    sample: Floats = units[np.unique(marks, return_index=True)[1][:_SAMPLE]]
+    return sample

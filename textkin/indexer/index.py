@@ -6,9 +6,12 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from textkin.errors import StorageError
+from textkin.indexer.candidates import index_file, is_worth_quantising
 from textkin.indexer.database import Database, Saved, Table
 from textkin.indexer.segment import Segment
 from textkin.indexer.snapshots import DamagedError
+from textkin.indexer.space import Metric
 from textkin.indexer.upkeep import UNSAVED_PASSAGES, Background, next_range, sweep
 from textkin.indexer.view import Live, View
 
@@ -39,7 +42,13 @@ class Index:
         self._view = View()
         self._catching_up = threading.Lock()
         self._damaged: set[str] = set()
+        self._metrics: frozenset[Metric] = frozenset(["cosine"] if width else [])
         self.background = Background(self.save)
+
+    def ask_for(self, metric: Metric) -> None:
+        """A Euclidean index is built only once a search wants it; until then that search is exact."""
+        self._metrics |= {metric}
+        self.background.request(urgent=True)
 
     def use(self, table: Table, read: Callable[[Table, View], Result]) -> Result:
         """Calls `read` with the view of `table`, and again from SQLite if a file proves damaged."""
@@ -54,18 +63,49 @@ class Index:
                 self.background.request(urgent=True)
 
     def save(self) -> None:
-        """Saves and merges segments until none is due. Searches and writes go on meanwhile."""
+        """Saves, merges and quantises what is due. Searches and writes go on meanwhile."""
         with self._database.reading() as transaction:
-            if not self._due(transaction.table(self._name)):
+            table = transaction.table(self._name)
+            if not self._due(table) and not self._unquantised(table):
                 return
         with self._database.upkeep_turn:
             try:
                 self._save_next()
+                with self._database.reading() as transaction:
+                    missing = self._unquantised(transaction.table(self._name))
+                for saved, metric in missing:
+                    self._quantise(
+                        Segment.open(self._folder / saved.name, saved.low, saved.high, self._width), metric
+                    )
+            except OSError as error:
+                raise StorageError(
+                    f"Cannot save an index in {self._folder}: {error}. Free some space; no record is lost."
+                ) from error
+            except DamagedError as error:
+                self._damaged.add(error.path.parent.name)
+                self.background.request(urgent=True)
             finally:
                 sweep(self._database, self._folder)
 
     def _due(self, table: Table) -> tuple[int, int] | None:
         return next_range(table, self._damaged) if table.head.number == self._number else None
+
+    def _unquantised(self, table: Table) -> list[tuple[Saved, Metric]]:
+        saved = table.saved() if table.head.number == self._number else []
+        total = sum(segment.passages for segment in saved)
+        return [
+            (segment, metric)
+            for segment in saved
+            for metric in self._metrics
+            if is_worth_quantising(segment.passages, total + UNSAVED_PASSAGES)
+            and not index_file(self._folder / segment.name, metric).exists()
+        ]
+
+    def _quantise(self, segment: Segment, metric: Metric) -> None:
+        from textkin.indexer.quantised import build
+
+        if segment.folder:
+            build(segment, metric, index_file(segment.folder, metric))
 
     def _save_next(self) -> None:
         folder = self._folder / secrets.token_hex(8)
@@ -74,7 +114,15 @@ class Index:
             if not (due := self._due(table)):
                 return
             segment = Segment.read(table, *due, self._width, folder)
+            earlier = sum(saved.passages for saved in table.saved() if saved.high <= due[0])
             self._prepare(table, Live(segment))
+            for name in {name for live in self._view.lives for name in live.segment.fields}:
+                Live(segment).column(table, name)
+        # The old segments serve until the new one can answer as quickly.
+        for metric in (
+            self._metrics if is_worth_quantising(len(segment.norms), earlier + len(segment.norms)) else ()
+        ):
+            self._quantise(segment, metric)
         with self._database.writing() as transaction:
             current = transaction.table(self._name)
             if current.head.number == self._number:

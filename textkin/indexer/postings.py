@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textkin.indexer.database import Table
-from textkin.indexer.segment import Blocks
+from textkin.indexer.segment import Blocks, Rows
 from textkin.indexer.snapshots import Arrays
 from textkin.indexer.view import Live
 from textkin.runtime.batches import chunk_texts
@@ -32,11 +32,14 @@ class Postings:
             name, table, live.alive, "text", lambda blocks: _build(analyser, blocks, size), Postings
         )
 
-    def slices(self, ids: Ids) -> list[slice]:
-        """Where each of these terms' entries lie; an empty slice for a term that does not occur."""
+    def entries(self, ids: Ids) -> tuple[Rows, Rows]:
+        """The places of these terms' entries, and for each, which of the terms it belongs to."""
         places, present = find(self.ids, ids)
         starts = self.starts[places]
-        return list(map(slice, starts.tolist(), np.where(present, self.starts[places + 1], starts).tolist()))
+        sizes = (self.starts[places + 1] - starts) * present
+        return np.arange(sizes.sum()) + (starts - sizes.cumsum() + sizes).repeat(sizes), np.arange(
+            len(ids)
+        ).repeat(sizes)
 
     @cached_property
     def terms(self) -> NDArray[np.int32]:

@@ -37,12 +37,19 @@ class Hit:
     metadata: dict[str, Any]
     score: float
     """What ranked the hit; higher is better."""
-    cosine: float
-    euclidean: float
+    cosine: float | None
+    """None only for a keyword search, with no vector, among your own vectors."""
+    euclidean: float | None
     known: bool
     """False if the encoder knew nothing in the query or in the record; the cosine is then 0."""
     passage: tuple[int, int]
     """Where in `text` the passage that `cosine` and `euclidean` describe starts and ends."""
+    bm25: float | None
+    """None where keywords played no part."""
+    parts: dict[str, float] | None
+    """Under `hybrid`, the standardised `cosine` and `bm25` that add up to the score."""
+    matches: list[tuple[int, int]]
+    """Where the query's terms stand in `text`."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +102,12 @@ def check_ids(ids: Iterable[str]) -> list[str]:
         if not _is_id(id_):
             raise InputError(f"Id {position}: {_id_fault(id_)}", param="ids")
     return listed
+
+
+def check_count(value: Any, param: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{param} is {value!r}. Give a whole number from 1 up.", param=param)
+    return min(int(value), 1 << 40)
 
 
 def check_vectors(vectors: ArrayLike, shape: tuple[int, ...], param: str) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ from textkin.indexer.columns import Mask
 from textkin.indexer.database import Table
 from textkin.indexer.snapshots import Arrays, DamagedError
 from textkin.runtime.network import Floats
+
+if TYPE_CHECKING:
+    from textkin.indexer.quantised import Quantised
 
 Rows = NDArray[np.int64]
 Part = TypeVar("Part")
@@ -37,6 +40,9 @@ class Segment:
         self._vectors, self._verified = vectors, folder is None
         self._parts: dict[str, tuple[Any, Rows]] = {}
         self._building = threading.Lock()
+        self.fields: tuple[str, ...] = ()
+        """The latest fields filtered on, which a segment that replaces this one indexes at once."""
+        self.indexes: dict[str, Quantised] = {}
 
     @staticmethod
     def read(table: Table, low: int, high: int, width: int, folder: Path | None = None) -> "Segment":
@@ -87,6 +93,18 @@ class Segment:
                 raise DamagedError(self.folder / "vectors.f32")
             self._verified |= passages is None
         return found
+
+    def verify(self) -> None:
+        self._verified = False
+        self.vectors()
+
+    @cached_property
+    def sample(self) -> tuple[NDArray[np.uint32], Rows]:
+        """The lowest distinct hashes of the vectors, and a passage with each."""
+        marks = self.checksums * np.uint32(2654435761)
+        low = np.flatnonzero(marks <= min(1, 8192 / max(len(marks), 1)) * 2.0**32)
+        distinct, firsts = np.unique(marks[low], return_index=True)
+        return distinct, low[firsts]
 
     @cached_property
     def owners(self) -> Rows:

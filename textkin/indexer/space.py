@@ -13,6 +13,10 @@ from textkin.runtime.network import Doubles
 Metric = Literal["cosine", "euclidean"]
 
 
+ROUNDING = 4e-6
+"""Generous for a float32 product of unit vectors. Whatever it leaves in doubt is measured in float64."""
+
+
 class Measured(NamedTuple):
     """The true figures of each record's best passage."""
 
@@ -21,6 +25,10 @@ class Measured(NamedTuple):
     passage: Rows
     """Counted within the record."""
     known: Mask
+
+    @staticmethod
+    def nothing(count: int) -> "Measured":
+        return Measured(np.zeros(count), np.zeros(count), np.zeros(count, np.int64), np.ones(count, np.bool_))
 
 
 class Probe(Protocol):
@@ -31,6 +39,14 @@ class Probe(Protocol):
         ...
 
     def measure(self, live: Live, records: Rows, metric: Metric) -> Measured: ...
+
+    def cosines(self, live: Live, records: Rows) -> Doubles:
+        """As `measure` would give them, to within ROUNDING, but quicker."""
+        ...
+
+    def spread(self) -> tuple[float, float]:
+        """The mean and deviation of the query's cosines over the collection, whatever the filter."""
+        ...
 
 
 def leaders(scores: NDArray[np.floating], k: int, slack: float | NDArray[np.floating] = 0.0) -> Rows:

@@ -29,12 +29,13 @@ class SparseProbe:
         counts = count_terms(encoder.analyser, [query])
         weights = encoder.weigh(counts, look_up(vocabulary.ids, vocabulary.idf, counts.ids))
         self._norm = float(np.sqrt(weights @ weights))
+        self._lives = view.lives
         self._unit = encoder.options.norm == "l2"
         self._figures: dict[Segment, tuple[Doubles, Doubles]] = {}
         for segment, weighted in segments.items():
-            dots = np.zeros(len(segment.keys))
-            for entries, weight in zip(weighted.postings.slices(counts.ids), weights.tolist(), strict=True):
-                dots[weighted.postings.rows[entries]] += weight * weighted.weights[entries]
+            places, terms = weighted.postings.entries(counts.ids)
+            products = weights[terms] * weighted.weights[places]
+            dots = np.bincount(weighted.postings.rows[places], products, len(segment.keys)).astype(np.float64)
             self._figures[segment] = cosines_from(dots, weighted.norms * self._norm), weighted.norms
 
     def nearest(self, live: Live, allowed: Mask | None, metric: Metric, k: int, exact: bool) -> Rows:
@@ -42,6 +43,19 @@ class SparseProbe:
         if metric == "cosine":
             return records[leaders(self._figures[live.segment][0][records], k)]
         return records[leaders(-self.measure(live, records, metric).euclidean, k)]
+
+    def cosines(self, live: Live, records: Rows) -> Doubles:
+        return self._figures[live.segment][0][records]
+
+    def spread(self) -> tuple[float, float]:
+        cosines = np.concatenate(
+            [
+                self._figures[live.segment][0][slice(None) if live.alive is None else live.alive]
+                for live in self._lives
+            ]
+        )
+        # As with BM25, scores that are nearly all 0 have too small a deviation to divide by.
+        return float(cosines.mean()), float(np.hypot(cosines.std(), 0.04))
 
     def measure(self, live: Live, records: Rows, metric: Metric) -> Measured:
         cosine, norms = (column[records] for column in self._figures[live.segment])

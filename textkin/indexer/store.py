@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import DEFAULT
 from textkin.errors import InputError, NotFoundError
+from textkin.indexer import transfer
 from textkin.indexer.binding import Encoders, fingerprint, packed_state, portable, stored_width
 from textkin.indexer.collection import Collection, Info
 from textkin.indexer.database import FILE, Database
@@ -78,6 +79,32 @@ class Store:
         with self._database.writing() as transaction:
             transaction.table(name).drop()
         self._collections.pop(name, None)
+        self._sweep()
+
+    def backup(self, folder: str | os.PathLike[str]) -> None:
+        """Copy the whole store, while it is in use, to a folder that then opens as a store."""
+        self._database.back_up(Path(folder))
+
+    def export_collection(self, name: str, path: str | os.PathLike[str]) -> int:
+        """Write a collection, vectors and all, as JSON Lines; returns how many records."""
+        return transfer.export_collection(self._database, self.open(name).name, Path(path))
+
+    def import_collection(self, name: str, path: str | os.PathLike[str]) -> Collection:
+        """A new collection from an export, without encoding anything."""
+        check_name(name)
+        transfer.import_collection(self._database, self.encoders, name, Path(path))
+        return self.open(name)
+
+    def reencode(
+        self, name: str, encoder: str | Encoder, advance: Callable[[int], None] = lambda count: None
+    ) -> Collection:
+        """Change a collection's encoder. The old one serves, and takes writes, until the new is ready."""
+        model = self.encoders.get(encoder)
+        transfer.reencode_collection(self._database, self.encoders, self.open(name).name, model, advance)
+        self._sweep()
+        return self.open(name, model)
+
+    def _sweep(self) -> None:
         with self._database.upkeep_turn:
             sweep(self._database, self.path / FOLDER)
 

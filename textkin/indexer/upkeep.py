@@ -11,7 +11,6 @@ import numpy as np
 
 from textkin.errors import NotFoundError, TextkinError
 from textkin.indexer.database import Database, Table
-from textkin.indexer.snapshots import DamagedError
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +99,7 @@ class Background:
             except NotFoundError:
                 pass  # The collection was dropped meanwhile.
             except Exception as error:
-                expected = isinstance(error, TextkinError | OSError | DamagedError)
+                expected = isinstance(error, TextkinError | OSError)
                 log.warning(
                     "An index was not saved, so searches may be slower: %s", error, exc_info=not expected
                 )

@@ -18,7 +18,7 @@ from textkin.runtime.cache import digest
 Value = TypeVar("Value")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Live:
     segment: Segment
     alive: Mask | None = None
@@ -42,6 +42,8 @@ class Live:
         def build(blocks: Blocks) -> Arrays:
             return build_column(name, (pair for block in blocks for pair in zip(*block, strict=True)))
 
+        if name not in self.segment.fields:
+            self.segment.fields = (name, *self.segment.fields[:7])
         return self.segment.part(f"field-{digest(name)}", table, self.alive, "metadata", build, Column)
 
     def allowed(self, table: Table, where: Filter | None) -> Mask | None:
@@ -60,6 +62,10 @@ class View:
     layout: int = -1
     lives: tuple[Live, ...] = ()
     _memory: dict[Hashable, Any] = field(default_factory=dict)
+
+    @cached_property
+    def passages(self) -> int:
+        return sum(len(live.segment.norms) for live in self.lives)
 
     def remember(self, name: Hashable, compute: Callable[[], Value]) -> Value:
         """Something that depends on the whole collection, worked out once for this version."""

@@ -1,10 +1,13 @@
 """Records into rows: passages, fitting and encoding, all before the write lock is taken."""
 
+import heapq
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from textkin.embeddings.encoder import Encoder
+from textkin.embeddings.encoder import Encoder, Span
+from textkin.embeddings.similarity import measure
+from textkin.errors import InputError
 from textkin.indexer.database import NewRow, Row, Table
 from textkin.indexer.records import Checked, Written
 from textkin.runtime.network import Floats
@@ -36,9 +39,26 @@ def encoded_rows(
     start = 0
     for text, spans in zip(texts, all_spans, strict=True):
         end = start + size * len(spans)
-        made[text] = None if spans == [(0, len(text))] else np.array(spans, "<i4").tobytes(), data[start:end]
+        made[text] = packed_spans(text, spans), data[start:end]
         start = end
     return [NewRow(*record, *made[record.text]) for record in records], encoder
+
+
+def packed_spans(text: str, spans: list[Span]) -> bytes | None:
+    return None if spans == [(0, len(text))] else np.array(spans, "<i4").tobytes()
+
+
+def check_same_encoder(encoder: Encoder, records: Sequence[Checked], vectors: Floats) -> None:
+    """Vectors made beforehand are trusted if the shortest texts' agree with the encoder's own."""
+    places = heapq.nsmallest(3, range(len(records)), key=lambda place: len(records[place].text))
+    made = encoder.embed([records[place].text for place in places])
+    gaps = measure(made.vectors, vectors[places])[1]
+    if (gaps > 0.15 * np.linalg.norm(made.vectors, axis=1)).any():
+        raise InputError(
+            f"These vectors are not what {encoder.spec.name} gives for their texts. "
+            "Leave them out, or create a collection with encoder=None.",
+            param="vectors",
+        )
 
 
 def given_rows(records: Sequence[Checked], vectors: Floats) -> list[NewRow]:

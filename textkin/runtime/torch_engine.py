@@ -85,6 +85,12 @@ def sentence_transformer(files: ModelFiles, device: str) -> Any:
     )
 
 
+def cross_encoder(files: ModelFiles, device: str) -> Any:
+    return _load(
+        files, "sentence_transformers", lambda library: library.CrossEncoder(str(files.folder), device=device)
+    )
+
+
 def pipeline_engine(model: Any, device: str, precision: str) -> TorchEngine:
     """Runs a SentenceTransformer's own modules."""
 

@@ -19,15 +19,16 @@ def create_app(
     store: Store | str | os.PathLike[str] | None = None,
     encoders: Sequence[str] | None = None,
     hosts: Sequence[str] | None = LOOPBACK_NAMES,
+    reranker: str | None = None,
 ) -> Flask:
     """The service as a WSGI app.
 
     Clients may choose among `encoders`, of which the first is the default. A request must be
-    addressed to one of `hosts`; None accepts any.
+    addressed to one of `hosts`; None accepts any. `reranker` names the cross-encoder behind `rerank`.
     """
     app = Flask("textkin", static_folder=None)
     app.extensions["textkin"] = Service(
-        store if isinstance(store, Store) else Store(store), encoders or list(BUILT_IN)
+        store if isinstance(store, Store) else Store(store), encoders or list(BUILT_IN), reranker
     )
     app.register_error_handler(Exception, error_reply)
     app.register_blueprint(collection_routes.routes)

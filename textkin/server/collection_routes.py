@@ -1,7 +1,10 @@
 """Routes for collections, their records and search."""
 
+from typing import Any
+
 from flask import Blueprint, Response, request
 
+from textkin.errors import InputError
 from textkin.server import schemas
 from textkin.server.protocol import parse_body, reply, validate
 from textkin.server.service import service
@@ -54,4 +57,29 @@ def delete_records(name: str) -> Response:
 
 @routes.post("/<name>/search")
 def search(name: str) -> Response:
-    return reply({"hits": service().store[name].search(**vars(parse_body(schemas.Search)))})
+    return reply({"hits": service().store[name].search(**_search_arguments(schemas.Search))})
+
+
+@routes.post("/<name>/search-many")
+def search_many(name: str) -> Response:
+    results = service().store[name].search_many(**_search_arguments(schemas.SearchMany))
+    return reply({"results": [{"hits": hits} for hits in results]})
+
+
+@routes.post("/<name>/neighbours")
+def neighbours(name: str) -> Response:
+    return reply({"hits": service().store[name].neighbours(**_search_arguments(schemas.Neighbours))})
+
+
+@routes.post("/<name>/duplicates")
+def duplicates(name: str) -> Response:
+    return reply({"groups": service().store[name].duplicates(parse_body(schemas.Duplicates).min_cosine)})
+
+
+def _search_arguments(schema: type[schemas.Ranking]) -> dict[str, Any]:
+    body, reranker = parse_body(schema), service().reranker
+    if body.rerank and not reranker:
+        raise InputError(
+            "No reranker is enabled here. Ask the operator to add `--reranker MODEL`.", param="rerank"
+        )
+    return {**vars(body), "rerank": reranker if body.rerank else None}

@@ -47,7 +47,12 @@ def claim_address(host: str, port: int, *, allow_remote: bool) -> tuple[str, int
 
 
 def serve(
-    store: Path, encoders: Sequence[str] | None, host: str, port: int, on_ready: Callable[[str], None]
+    store: Path,
+    encoders: Sequence[str] | None,
+    reranker: str | None,
+    host: str,
+    port: int,
+    on_ready: Callable[[str], None],
 ) -> None:
     """Serves until interrupted. `on_ready` gets the base URL once requests are accepted."""
     name = f"[{host}]" if ":" in host else host
@@ -75,10 +80,12 @@ def serve(
         workers_kill_timeout=60,
     )
     hosts = list(dict.fromkeys([name, *LOOPBACK_NAMES])) if address.is_loopback else None
-    server.serve(target_loader=partial(_worker_app, store, encoders, hosts), wrap_loader=False)
+    server.serve(target_loader=partial(_worker_app, store, encoders, hosts, reranker), wrap_loader=False)
 
 
-def _worker_app(path: Path, encoders: Sequence[str] | None, hosts: Sequence[str] | None) -> Flask:
+def _worker_app(
+    path: Path, encoders: Sequence[str] | None, hosts: Sequence[str] | None, reranker: str | None
+) -> Flask:
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
@@ -91,4 +98,4 @@ def _worker_app(path: Path, encoders: Sequence[str] | None, hosts: Sequence[str]
             store[name].warm_up()
         except TextkinError as error:
             log.warning("%s", error)
-    return create_app(store, encoders, hosts)
+    return create_app(store, encoders, hosts, reranker)

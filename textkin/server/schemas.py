@@ -4,11 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from textkin.indexer.collection import RankBy
+from textkin.indexer.ranking import RankBy
 
 MAX_BODY_BYTES = 64 * 1024 * 1024
 MAX_ITEMS = 10_000
-MAX_K = 10_000
+MAX_K = 1000
+MAX_QUERIES = 1000
 MAX_QUERY_CHARACTERS = 100_000
 
 Text = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
@@ -44,12 +45,31 @@ class Page(Request):
     limit: Annotated[int, Field(ge=1, le=MAX_ITEMS)] = 100
 
 
-class Search(Request):
-    query: Text | list[float]
+class Ranking(Request):
     k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
     rank_by: RankBy | None = None
     where: dict[str, Any] | None = None
     exact: bool = False
+    min_cosine: float | None = None
+    all_terms: bool = False
+    rerank: bool = False
+
+
+class Search(Ranking):
+    query: Text | list[float]
+    vector: list[float] | None = None
+
+
+class SearchMany(Ranking):
+    queries: Annotated[list[Text | list[float]], Field(max_length=MAX_QUERIES)]
+
+
+class Neighbours(Ranking):
+    id: str
+
+
+class Duplicates(Request):
+    min_cosine: float = 0.95
 
 
 class Pair(Request):

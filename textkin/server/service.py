@@ -15,6 +15,7 @@ class Service:
     store: Store
     enabled: Sequence[str]
     """Encoder specs; the first is the default."""
+    reranker: str | None
 
     def encoder(self, spec: str | None) -> Encoder:
         """A client's spec is only ever compared, never parsed, so it cannot reach a path or a model."""

@@ -1,0 +1,49 @@
+"""`textkin dedupe`."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from textkin.cli import options
+from textkin.cli.index import index_files
+from textkin.cli.terminal import excerpt, print_json, print_table, say
+
+
+def dedupe(
+    target: Annotated[
+        str, Argument(metavar="FILE_OR_NAME", help="A file or, if there is no such file, a collection.")
+    ],
+    min_cosine: Annotated[float, Option(help="How alike a record must be to its group's first.")] = 0.95,
+    encoder: options.EncoderSpec = None,
+    text_field: options.TextFields = None,
+    id_field: options.IdField = None,
+    encoding: options.Encoding = None,
+    as_json: options.AsJson = False,
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Show groups of near-duplicates. Nothing is deleted."""
+    from textkin.files.records import Fields
+    from textkin.indexer.store import Store
+
+    with tempfile.TemporaryDirectory() as scratch:
+        name = target
+        if target == "-" or Path(target).is_file():
+            store, name = Path(scratch), "input"
+            index_files(store, name, [Path(target)], Fields(text_field or (), id_field), encoding, encoder)
+        with Store(store, create=False) as opened:
+            groups = opened.open(name, encoder).duplicates(min_cosine)
+    if as_json:
+        print_json(groups)
+    elif groups:
+        rows = [
+            (number, each.cosine, each.id, excerpt(each.text, 0, len(each.text)))
+            for number, group in enumerate(groups, 1)
+            for each in group
+        ]
+        print_table(["group", "cosine", "id", "text"], rows)
+    say(
+        f"{len(groups):,} groups, with {sum(map(len, groups)) - len(groups):,} records beyond each one's "
+        "first."
+    )

@@ -1,0 +1,137 @@
+"""FAISS: a compact index that proposes candidates, which are then measured exactly."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+
+from textkin.indexer import snapshots
+from textkin.indexer.columns import Mask
+from textkin.indexer.segment import Rows, Segment
+from textkin.indexer.space import Metric
+from textkin.runtime.network import Floats
+
+_BLOCK = 16_384
+_TRIALS = 200
+_KEPT = 0.997
+"""The share of true neighbours that each of the two steps, lists and codes, must keep on trial."""
+_MOST_CANDIDATES = (512, 8192)
+
+
+class Quantised:
+    """Inverted lists of 4-bit product codes, with the search widths that its own trials called for."""
+
+    def __init__(self, path: Path) -> None:
+        arrays = snapshots.load(path)
+        self._index: Any = faiss.deserialize_index(arrays["index"])
+        self._lists, self.candidates = arrays["widths"].tolist()
+
+    def search(self, query: Floats, candidates: int, allowed: Mask | None, *, everywhere: bool) -> Rows:
+        """Passages in order. `everywhere` is for a filter, which may leave the nearest lists empty."""
+        lists = self._index.nlist if everywhere else self._lists * (candidates / self.candidates) ** 0.4
+        parameters = faiss.SearchParametersIVF()
+        parameters.nprobe = math.ceil(lists)
+        if allowed is not None:
+            bitmap = np.packbits(allowed, bitorder="little")  # FAISS holds only a pointer to it.
+            selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
+            parameters.sel = selector
+        found: Rows = self._index.search(_padded(query[None], self._index.d), candidates, params=parameters)[
+            1
+        ][0]
+        found.sort()
+        return found[found.searchsorted(0) :]  # FAISS pads with -1.
+
+
+def build(segment: Segment, metric: Metric, path: Path) -> None:
+    size, width = segment.vectors().shape
+    part = 3 if width >= 192 else 2 if width >= 64 else 1
+    parts, lists = (
+        2 * math.ceil(width / (2 * part)),
+        min(int(2 * math.sqrt(size)), 1024 + size // 2000, size // 40),
+    )
+    index: Any = faiss.index_factory(parts * part, f"IVF{lists},PQ{parts}x4fs")
+    index.cp.niter, index.pq.cp.niter = 5, 8
+
+    def points(rows: Rows | slice) -> Floats:
+        # On unit vectors, distance orders as cosine does, and quantises better than a product.
+        vectors = segment.vectors()[rows]
+        return _padded(
+            vectors / segment.norms[rows, None].clip(1e-30) if metric == "cosine" else vectors, index.d
+        )
+
+    sample = np.random.default_rng(0).permutation(size)
+    index.train(points(np.sort(sample[: 40 * lists])))
+    # Half of the trial queries lie between two records, as users' queries lie off their documents.
+    own, partners = (
+        sample[-_TRIALS:],
+        np.concatenate([sample[-_TRIALS : -_TRIALS // 2], sample[: _TRIALS // 2]]),
+    )
+    queries = (points(own) + points(partners)) / 2
+    if metric == "cosine":
+        faiss.normalize_L2(queries)
+    nearest = faiss.ResultHeap(_TRIALS, 12)
+    for start in range(0, size, _BLOCK):
+        block = points(slice(start, start + _BLOCK))
+        index.add(block)
+        distances, places = faiss.knn(queries, block, min(12, len(block)))
+        nearest.add_result(distances, places + start)
+    nearest.finalize()
+    truth = nearest.I[:, 2:]  # The two nearest are likely the records that the query was made from.
+    widths = _widths(index, queries, truth, points(truth.ravel()), size)
+    snapshots.save(path, {"index": faiss.serialize_index(index), "widths": np.array(widths)})
+
+
+def _widths(index: Any, queries: Floats, truth: Rows, true_points: Floats, size: int) -> tuple[int, int]:
+    """How many lists and candidates it takes to reach the true neighbours. `size` means an exact scan."""
+
+    def needed(ranked: Rows, wanted: Rows) -> int:
+        found = ranked[:, None, :] == wanted[:, :, None]
+        return (
+            int(np.quantile(np.where(found.any(axis=2), found.argmax(axis=2), size), _KEPT, method="higher"))
+            + 1
+        )
+
+    homes = index.quantizer.assign(true_points, 1).reshape(truth.shape)
+    lists = max(needed(index.quantizer.search(queries, index.nlist)[1], homes), 16)
+    index.nprobe = index.nlist
+    for most in _MOST_CANDIDATES:
+        if (candidates := needed(index.search(queries, most)[1], truth)) <= most:
+            return lists, max(candidates, 100)
+    return lists, size
+
+
+def _padded(vectors: Floats, width: int) -> Floats:
+    return vectors if vectors.shape[1] == width else np.pad(vectors, ((0, 0), (0, width - vectors.shape[1])))
+
+
+def close_groups(units: Floats, threshold: float) -> Iterator[tuple[int, Rows, Floats]]:
+    """Groups unit vectors: a leader, the unclaimed rows within `threshold` of it, and their cosines.
+
+    A row is compared only with those in the few clusters nearest to it.
+    """
+    lists = max(1, min(int(math.sqrt(len(units))), len(units) // 200))
+    index: Any = faiss.index_factory(units.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
+    index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid, index.nprobe = (
+        5,
+        1,
+        64,
+        6,
+    )
+    index.train(units)
+    index.add(units)
+    free = np.asarray(units.any(axis=1))
+    for start in range(0, len(units), 256):
+        leaders = start + np.flatnonzero(free[start : start + 256])
+        bounds, cosines, rows = index.range_search(units[leaders], threshold - 1e-6)
+        for leader, first, last in zip(
+            leaders.tolist(), bounds[:-1].tolist(), bounds[1:].tolist(), strict=True
+        ):
+            if free[leader]:
+                free[leader] = False
+                members = first + np.flatnonzero(free[rows[first:last]])
+                free[rows[members]] = False
+                if len(members):
+                    yield leader, rows[members], cosines[members]
