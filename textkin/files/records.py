@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from textkin.files.source import Source
-from textkin.files.tables import NumberReader, Table, read_delimited
+from textkin.files.tables import NumberReader, Table, read_delimited, settle_marks
 
 _TEXT_NAMES = (
     "text",
@@ -70,7 +70,8 @@ def _json_lines(source: Source) -> Iterator[tuple[int, Any]]:
             yield number, orjson.loads(line) if line.strip() else ""
         except orjson.JSONDecodeError as error:
             raise source.fault(
-                number, f"this is not JSON ({error.msg}). Put one whole object on each line."
+                number,
+                f"this is not JSON ({error.msg}). Put one whole object on each line, or name a list .json.",
             ) from None
 
 
@@ -79,7 +80,8 @@ def _json_list(source: Source) -> Iterator[tuple[int, Any]]:
         items = orjson.loads("".join(source.lines()))
     except orjson.JSONDecodeError as error:
         raise source.fault(
-            error.lineno, f"this is not JSON ({error.msg}). With an object a line, name the file .jsonl."
+            error.lineno,
+            f"this is not JSON ({error.msg}). Correct it or, with an object a line, name the file .jsonl.",
         ) from None
     if not isinstance(items, list):
         raise source.fault(None, "it holds no list. Give a JSON list of objects or strings.")
@@ -103,16 +105,25 @@ def _from_table(source: Source, table: Table, fields: Fields) -> Iterator[FileRe
     if not table.header:
         return
     texts, id_ = _choose(source, None, table.header, fields)
-    numbers = {name: NumberReader(table.decimal_mark) for name in table.header if name not in (*texts, id_)}
-    for _, row in table.rows() if numbers else ():
-        for name, cell in zip(table.header, row, strict=True):
+    numbers = {name: NumberReader() for name in table.header if name not in (*texts, id_)}
+    places = [table.header.index(name) for name in texts]
+
+    def filled() -> Iterator[tuple[int, list[tuple[str, str]]]]:
+        """A row without text, such as one of units, has no say in what its columns hold."""
+        for line, row in table.rows():
+            pairs = zip(table.header, row, strict=True) if any(row[place] for place in places) else ()
+            yield line, [(name, cell) for name, cell in pairs if cell]
+
+    for line, pairs in filled() if numbers else ():
+        for name, cell in pairs:
             if name in numbers:
-                numbers[name].see(cell)
-    for line, row in table.rows():
+                numbers[name].see(line, cell)
+    settle_marks(source, numbers.values(), table.decimal_mark)
+    for line, pairs in filled():
         cells = {
-            name: numbers[name].read(cell) if name in numbers else cell
-            for name, cell in zip(table.header, row, strict=True)
-            if cell
+            name: value
+            for name, cell in pairs
+            if (value := numbers[name].read(cell) if name in numbers else cell) is not None
         }
         yield _record(source, line, cells, texts, id_)
 

@@ -18,7 +18,8 @@ from typing import IO, Any
 from textkin.errors import InputError
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252"]
+"""Only once it has tried ascii does charset-normalizer prefer plausible UTF-8 to the others."""
 _SAMPLE_BYTES = 1 << 24
 
 
@@ -84,12 +85,15 @@ class Source:
         with self.binary() as file:
             sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
             sample += file.read(len(sample) % 2 * sample.startswith(codecs.BOM_UTF16_LE))  # Whole characters.
-        match = from_bytes(sample, cp_isolation=_ENCODINGS).best()
+        # Not preemptive: a "charset=" in the file is somebody's text, and declares nothing.
+        match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
         if match is None:
             raise self.fault(
-                None, "it is not text in UTF-8, UTF-16, GB18030 or cp1252. Name its encoding with --encoding."
+                None,
+                "it is damaged, or not text in UTF-8, UTF-16, GB18030 or cp1252. "
+                "Name its encoding with --encoding, which also finds the line of a bad byte.",
             )
-        return match.encoding
+        return match.encoding.replace("ascii", "utf_8")  # The sample may not be the whole file.
 
 
 @contextmanager

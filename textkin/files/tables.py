@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
 from textkin.files.source import Source
 
@@ -23,6 +22,9 @@ _NUMBERS = {
     ".": re.compile(_GROUPED % (",", "."), re.ASCII),
     ",": re.compile(_GROUPED % (".", ","), re.ASCII),
 }
+_NO_VALUE = re.compile(r"n/?a|nan|null|none|[-\u2013\u2014]+|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
+_NARROW = {point: point - 0xFEE0 for point in range(0xFF0B, 0xFF1A)}
+"""Full-width digits, signs and marks, as a Chinese keyboard types them."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ class Table:
     header: list[str]
     rows: Callable[[], Iterator[Cells]]
     """Reads the rows below the header, each as wide as the header."""
-    decimal_mark: str
-    """What a number that could be read both ways, such as 1,234, is taken to use."""
+    decimal_mark: str | None
+    """What a number that could be read both ways, such as 1,234, is taken to use; None if either may be."""
 
 
 def read_delimited(source: Source, headings: Collection[str]) -> Table:
@@ -60,11 +62,11 @@ def read_delimited(source: Source, headings: Collection[str]) -> Table:
                 number, f"a quoted cell is not closed properly ({error}). Double the quotes inside a cell."
             ) from None
 
-    return table_of(source, cells, headings, "," if delimiter == ";" else ".")
+    return table_of(source, cells, headings, None if delimiter == ";" else ".")
 
 
 def table_of(
-    source: Source, cells: Callable[[], Iterator[Cells]], headings: Collection[str], decimal_mark: str
+    source: Source, cells: Callable[[], Iterator[Cells]], headings: Collection[str], decimal_mark: str | None
 ) -> Table:
     def filled() -> Iterator[Cells]:
         return ((line, [cell.strip() for cell in row]) for line, row in cells())
@@ -73,12 +75,14 @@ def table_of(
     if not sample:
         return Table([], lambda: iter(()), decimal_mark)
     header_line, header = sample[_header_place([row for _, row in sample], headings)]
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
+    names = [name or f"column {place}" for place, name in enumerate(header, 1)]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise source.fault(header_line, f"two columns are called {repeated[0]!r}. Rename one.")
 
     def rows() -> Iterator[Cells]:
         for line, row in filled():
-            if line <= header_line or row == header:
+            # Joined exports repeat their header. In a single column, that word may well be a text.
+            if line <= header_line or (row == header and len(header) > 1):
                 continue
             if any(row[len(header) :]):
                 raise source.fault(
@@ -88,33 +92,60 @@ def table_of(
                 )
             yield line, (row + [""] * len(header))[: len(header)]
 
-    return Table([name or f"column {place}" for place, name in enumerate(header, 1)], rows, decimal_mark)
+    return Table(names, rows, decimal_mark)
 
 
 @dataclass
 class NumberReader:
     """Reads a column as numbers if all of it is numbers. `007` and a 16-digit code are not."""
 
-    usual_mark: str
     marks: list[str] = field(default_factory=lambda: [".", ","])
+    """The decimal marks that fit every cell so far."""
+    has_number: bool = False
+    doubtful: tuple[int, str] | None = None
+    """The line and cell of the first number whose value depends on the mark."""
 
-    def see(self, cell: str) -> None:
-        if cell and self.marks:
-            self.marks = [mark for mark in self.marks if _NUMBERS[mark].fullmatch(cell)]
+    def see(self, line: int, cell: str) -> None:
+        if cell and self.marks and not _NO_VALUE.fullmatch(cell):
+            narrow, self.has_number = cell.translate(_NARROW), True
+            self.marks = [mark for mark in self.marks if _NUMBERS[mark].fullmatch(narrow)]
+            if not self.doubtful and ("." in narrow or "," in narrow):
+                self.doubtful = line, cell
 
-    def read(self, cell: str) -> Any:
-        if not self.marks:
+    def read(self, cell: str) -> str | float | None:
+        """None where a column of numbers has a placeholder such as n/a."""
+        if not (self.marks and self.has_number):
             return cell
-        mark = self.usual_mark if len(self.marks) > 1 else self.marks[0]
+        if _NO_VALUE.fullmatch(cell):
+            return None
+        mark = self.marks[0]
         plain = "".join(
-            "." if sign == mark else sign for sign in cell if sign == mark or sign in "0123456789+-eE"
+            "." if sign == mark else sign
+            for sign in cell.translate(_NARROW)
+            if sign == mark or sign in "0123456789+-eE"
         )
         return int(plain) if plain.lstrip("+-").isdecimal() else float(plain)
 
 
+def settle_marks(source: Source, columns: Collection[NumberReader], usual: str | None) -> None:
+    """A column that fits both decimal marks takes the usual one, or else the one that the others show."""
+    shown = {usual} if usual else {column.marks[0] for column in columns if len(column.marks) == 1}
+    for column in columns:
+        if len(column.marks) > 1 and column.doubtful:
+            if len(shown) != 1:
+                line, cell = column.doubtful
+                raise source.fault(
+                    line,
+                    f"the mark in {cell} could be a decimal or a thousands separator. "
+                    "Leave out thousands separators, or add a 0 after the decimals.",
+                )
+            column.marks = list(shown)
+
+
 def _header_place(rows: list[list[str]], headings: Collection[str]) -> int:
     """Rows above the header are a title: they fill fewer cells than it does."""
-    filled = [sum(map(bool, row)) for row in rows]
+    # pandas leaves the first heading blank, above its index.
+    filled = [len(row) if all(row[1:]) else sum(map(bool, row)) for row in rows]
     for place, row in enumerate(rows):
         if filled[place] > max(filled[:place], default=0) and any(cell.lower() in headings for cell in row):
             return place
