@@ -76,7 +76,7 @@ def chroma(folder, texts, vectors):
         )
 
     def search(query, shard, effort):
-        # An open collection ignores a new ef_search, and searches at least as widely as it is asked for results.
+        # Asking for more results is what widens the search of an open collection.
         ids = collection.query(
             [query],
             n_results=10 if effort == 1 else 100 * effort,

@@ -52,7 +52,8 @@ import sys
 import numpy as np, textkin
 with textkin.Store(sys.argv[1]) as store:
     for write in range(25):
-        records = [{"id": f"{sys.argv[2]}{n}", "text": "word", "metadata": {"by": sys.argv[2], "write": write}} for n in range(200)]
+        shared = {"text": "word", "metadata": {"by": sys.argv[2], "write": write}}
+        records = [{"id": f"{sys.argv[2]}{n}", **shared} for n in range(200)]
         store["own"].upsert(records, np.full((200, 4), write + 1))
 """
 

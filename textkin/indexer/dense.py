@@ -27,12 +27,11 @@ class DenseProbe:
     def nearest(self, live: Live, allowed: Mask | None, metric: Metric, k: int, exact: bool) -> Rows:
         segment = live.segment
         mask = allowed[segment.owners] if allowed is not None and segment.is_split else allowed
-        passages = None
         if not exact and self._norm and is_worth_quantising(len(segment.norms), self._view.passages):
-            passages = self._proposed(live, mask, metric, k, filtered=allowed is not live.alive)
-        if passages is None and mask is not None:
-            passages = np.flatnonzero(mask)
-        return self._shortlist(segment, passages, metric, k)
+            records = self._approximate(segment, mask, metric, k, filtered=allowed is not live.alive)
+            if records is not None:
+                return records
+        return self._shortlist(segment, None if mask is None else np.flatnonzero(mask), metric, k)
 
     def cosines(self, live: Live, records: Rows) -> Doubles:
         passages, firsts = live.segment.passages_of(records)
@@ -45,23 +44,24 @@ class DenseProbe:
         cosines = np.einsum("ij,j->i", self._view.remember("sample", lambda: _sample(self._view)), self._unit)
         return (float(cosines.mean()), float(cosines.std())) if len(cosines) else (0.0, 0.0)
 
-    def _proposed(
-        self, live: Live, mask: Mask | None, metric: Metric, k: int, *, filtered: bool
-    ) -> Rows | None:
-        """Passages worth measuring, or None where scanning all that are allowed is as quick."""
-        segment, size = live.segment, len(live.segment.norms)
+    def _approximate(self, segment: Segment, mask: Mask | None, metric: Metric, k: int, *, filtered: bool) -> Rows | None:
+        """The nearest among FAISS's candidates, or None where scanning all that are allowed is as quick."""
+        size = len(segment.norms)
         allowed = size if mask is None else int(np.count_nonzero(mask))
         index = quantised(segment, metric, self._ask_for) if allowed > max(4000, size // 50) else None
         if index is None:
             return None
-        candidates = int(index.candidates * max(k / 10, 1) * (1.5 if filtered else 1))
-        query, everywhere = self._unit if metric == "cosine" else self._raw, filtered or allowed < 0.75 * size
+        everywhere = filtered or allowed < 0.75 * size
+        candidates = int(index.candidates * max(k / 10, 1) * (2 if everywhere else 1))
+        query = self._unit if metric == "cosine" else self._raw
         while candidates < allowed // 8:
-            passages = index.search(query, candidates, mask, everywhere=everywhere)
-            records = len(np.unique(segment.owners[passages])) if segment.is_split else len(passages)
-            if records >= max(k, index.candidates // 2):
-                return passages
-            candidates *= 4  # A few long records took the places, or the lists ran short.
+            ranked = index.search(query, candidates, mask, everywhere=everywhere)
+            records = self._shortlist(segment, np.sort(ranked), metric, k)
+            # If a winner only just made the list, others probably just missed it.
+            front = ranked[: len(ranked) * 3 // 5]
+            if len(records) >= k and set((segment.owners[front] if segment.is_split else front).tolist()).issuperset(records.tolist()):
+                return records
+            candidates *= 3
         return None
 
     def measure(self, live: Live, records: Rows, metric: Metric) -> Measured:

@@ -30,7 +30,7 @@ class Quantised:
         self._lists, self.candidates = arrays["widths"].tolist()
 
     def search(self, query: Floats, candidates: int, allowed: Mask | None, *, everywhere: bool) -> Rows:
-        """Passages in order. `everywhere` is for a filter, which may leave the nearest lists empty."""
+        """Passages, likeliest first. `everywhere` is for a filter, which may leave the nearest lists empty."""
         lists = self._index.nlist if everywhere else self._lists * (candidates / self.candidates) ** 0.4
         parameters = faiss.SearchParametersIVF()
         parameters.nprobe = math.ceil(lists)
@@ -41,8 +41,7 @@ class Quantised:
         found: Rows = self._index.search(_padded(query[None], self._index.d), candidates, params=parameters)[
             1
         ][0]
-        found.sort()
-        return found[found.searchsorted(0) :]  # FAISS pads with -1.
+        return found[found >= 0]  # FAISS pads with -1.
 
 
 def build(segment: Segment, metric: Metric, path: Path) -> None:
