@@ -26,6 +26,7 @@ def word2vec(
         str | None, Option(metavar="FILE", help="A user dictionary in jieba's format.")
     ] = None,
     text_field: options.TextFields = None,
+    id_field: options.IdField = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Train skip-gram word vectors with gensim."""
@@ -41,7 +42,7 @@ def word2vec(
             f"{output} cannot take the vectors. Name a new, uncompressed file, such as words.bin."
         )
     with open_sources(paths, encoding) as sources, progress("Training", epochs) as advance:
-        batches = Feed(sources, Fields(text_field or ()), Path.cwd()).batches()
+        batches = Feed(sources, Fields(text_field or (), id_field), Path.cwd()).batches()
         texts = ([record["text"] for record in batch] for batch in batches)
         settings = Settings(dim, epochs, window, min_count)
         words = train_word_vectors(

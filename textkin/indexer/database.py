@@ -26,7 +26,7 @@ FILE = "textkin.sqlite"
 _APPLICATION = int.from_bytes(b"tkin")
 
 _STORE_SCHEMA = f"""
-PRAGMA page_size = 16384;
+PRAGMA page_size = 32768;
 PRAGMA auto_vacuum = FULL;
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
@@ -89,7 +89,7 @@ class NewRow(NamedTuple):
     text: str
     metadata: str
     spans: bytes | None
-    vectors: bytes | memoryview
+    vectors: bytes
     """Each passage's vector as little-endian float32."""
 
 

@@ -44,7 +44,9 @@ class DenseProbe:
         cosines = np.einsum("ij,j->i", self._view.remember("sample", lambda: _sample(self._view)), self._unit)
         return (float(cosines.mean()), float(cosines.std())) if len(cosines) else (0.0, 0.0)
 
-    def _approximate(self, segment: Segment, mask: Mask | None, metric: Metric, k: int, *, filtered: bool) -> Rows | None:
+    def _approximate(
+        self, segment: Segment, mask: Mask | None, metric: Metric, k: int, *, filtered: bool
+    ) -> Rows | None:
         """The nearest among FAISS's candidates, or None where scanning all that are allowed is as quick."""
         size = len(segment.norms)
         allowed = size if mask is None else int(np.count_nonzero(mask))
@@ -59,7 +61,9 @@ class DenseProbe:
             records = self._shortlist(segment, np.sort(ranked), metric, k)
             # If a winner only just made the list, others probably just missed it.
             front = ranked[: len(ranked) * 3 // 5]
-            if len(records) >= k and set((segment.owners[front] if segment.is_split else front).tolist()).issuperset(records.tolist()):
+            if len(records) >= k and set(
+                (segment.owners[front] if segment.is_split else front).tolist()
+            ).issuperset(records.tolist()):
                 return records
             candidates *= 3
         return None

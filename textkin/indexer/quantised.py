@@ -46,13 +46,13 @@ class Quantised:
 
 def build(segment: Segment, metric: Metric, path: Path) -> None:
     size, width = segment.vectors().shape
-    part = 3 if width >= 192 else 2 if width >= 64 else 1
+    part = 4 if width >= 256 else 2 if width >= 64 else 1
     parts, lists = (
         2 * math.ceil(width / (2 * part)),
-        min(int(2 * math.sqrt(size)), 1024 + size // 2000, size // 40),
+        min(int(math.sqrt(size)), 1024),
     )
     index: Any = faiss.index_factory(parts * part, f"IVF{lists},PQ{parts}x4fs")
-    index.cp.niter, index.pq.cp.niter = 5, 8
+    index.cp.niter, index.pq.cp.niter, index.pq.cp.max_points_per_centroid = 6, 8, 128
 
     def points(rows: Rows | slice) -> Floats:
         # On unit vectors, distance orders as cosine does, and quantises better than a product.

@@ -34,12 +34,11 @@ def encoded_rows(
     passages = [text[start:end] for text, spans in zip(texts, all_spans, strict=True) for start, end in spans]
     if fit:
         encoder = encoder.fit(passages)
-    data, size = _bytes(encoder.embed(passages).comparable()), 4 * encoder.dim
-    made: dict[str, tuple[bytes | None, bytes | memoryview]] = {**reuse}
-    start = 0
+    vectors = encoder.embed(passages).comparable().astype("<f4", copy=False)
+    made, start = {**reuse}, 0
     for text, spans in zip(texts, all_spans, strict=True):
-        end = start + size * len(spans)
-        made[text] = packed_spans(text, spans), data[start:end]
+        end = start + len(spans)
+        made[text] = packed_spans(text, spans), vectors[start:end].tobytes()
         start = end
     return [NewRow(*record, *made[record.text]) for record in records], encoder
 
@@ -62,10 +61,8 @@ def check_same_encoder(encoder: Encoder, records: Sequence[Checked], vectors: Fl
 
 
 def given_rows(records: Sequence[Checked], vectors: Floats) -> list[NewRow]:
-    data, size = _bytes(vectors), 4 * vectors.shape[1]
-    return [
-        NewRow(*record, None, data[place * size : (place + 1) * size]) for place, record in enumerate(records)
-    ]
+    blobs = map(np.ndarray.tobytes, vectors.astype("<f4", copy=False))
+    return [NewRow(*record, None, blob) for record, blob in zip(records, blobs, strict=True)]
 
 
 def put(table: Table, rows: Sequence[NewRow], *, text_decides_vectors: bool) -> Written:
@@ -78,7 +75,3 @@ def put(table: Table, rows: Sequence[NewRow], *, text_decides_vectors: bool) -> 
 
 def _same(old: Row | None, new: NewRow) -> bool:
     return old is not None and (old.text, old.metadata) == (new.text, new.metadata)
-
-
-def _bytes(vectors: Floats) -> memoryview:
-    return np.ascontiguousarray(vectors, "<f4").reshape(-1).view(np.uint8).data
