@@ -89,6 +89,12 @@ def test_a_stray_digit_does_not_beat_the_answer_in_another_language(store, sbert
     assert collection.search("how do 7 penguins hatch their eggs")[0].id == "0"
 
 
+def test_hybrid_prefers_words_that_stand_together(store):
+    collection = holding(store, ["cream of the cake, ice", "cake of the ice cream", "other"])
+    assert ids(collection.search("ice cream", k=2, rank_by="bm25")) == ["0", "1"]
+    assert ids(collection.search("ice cream", k=2)) == ["1", "0"]
+
+
 def test_keywords_decide_where_meaning_cannot(store, sbert):
     collection = holding(store, [f"Printer shows error E{code}" for code in range(4400, 4460)], sbert)
     assert collection.search("what does e4437 mean")[0].id == "37"

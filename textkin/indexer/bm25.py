@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textkin.embeddings.encoder import Span
 from textkin.indexer.columns import Mask
@@ -13,10 +15,11 @@ from textkin.indexer.postings import Postings
 from textkin.indexer.segment import Segment
 from textkin.indexer.view import View
 from textkin.runtime.network import Doubles
-from textkin.text.analyser import Analyser, Ids, Terms, TextOptions
+from textkin.text.analyser import Analyser, Ids, PairAnalyser, Terms, TextOptions
 from textkin.text.counts import find
 
 _K1, _B = 1.2, 0.75
+_PHRASE_WEIGHT = 0.3
 _LEAST_SPREAD = 0.02
 """In a large collection hardly any record matches, so the deviation of scores nears 0 and one
 stray term would stand hundreds of deviations high. This floor is a share of a perfect score."""
@@ -30,6 +33,11 @@ def record_analyser() -> Analyser:
 
 
 @cache
+def pair_analyser() -> Analyser:
+    return PairAnalyser()
+
+
+@cache
 def _query_analyser(stopwords: str) -> Analyser:
     return Analyser(TextOptions(stopwords=stopwords), units="words+bigrams", stem=True)
 
@@ -37,32 +45,42 @@ def _query_analyser(stopwords: str) -> Analyser:
 class KeywordProbe:
     """One query's BM25 score for every record of a view."""
 
-    def __init__(self, table: Table, view: View, query: str) -> None:
+    def __init__(self, table: Table, view: View, query: str, *, phrases: bool) -> None:
+        """With `phrases`, a record gains where two of the query's words stand together in it."""
         self._terms = _query_analyser("builtin").terms([query])
         if not self._terms.words:  # "To be or not to be" is still a query.
             self._terms = _query_analyser("none").terms([query])
+        self._table, self._view, self._size = table, view, table.head.records
         self._ids, repeats = np.unique(_query_ids(self._terms), return_counts=True)
-        self._indexes = view.remember("bm25", partial(_indexes, table, view))
-        size, holders, entries = table.head.records, np.zeros(len(self._ids)), {}
-        for live in view.lives:
-            postings, _ = self._indexes[live.segment]
-            places, terms = postings.entries(self._ids)
+        self.scores, weights, holders = self._score(record_analyser(), self._ids, repeats)
+        self._perfect, self._findable = float(weights.sum()), float(weights[holders > 0].sum())
+        if phrases and sum(not _is_chinese(word) for word in self._terms.words) > 1:
+            pairs, repeats = np.unique(pair_analyser().terms([query]).ids, return_counts=True)
+            for segment, scores in self._score(pair_analyser(), pairs, _PHRASE_WEIGHT * repeats)[0].items():
+                self.scores[segment] += scores
+
+    def _score(
+        self, analyser: Analyser, ids: Ids, repeats: NDArray[Any]
+    ) -> tuple[dict[Segment, Doubles], Doubles, Doubles]:
+        """Every record's score, and each term's weight and number of holders."""
+        indexes, holders, entries = self._indexes(analyser), np.zeros(len(ids)), {}
+        for live in self._view.lives:
+            postings, _ = indexes[live.segment]
+            places, terms = postings.entries(ids)
             rows = postings.rows[places].astype(np.intp)
             if live.alive is not None:
                 kept = live.alive[rows]
                 places, terms, rows = places[kept], terms[kept], rows[kept]
             holders += np.bincount(terms, minlength=len(holders))
             entries[live.segment] = rows, terms, postings.counts[places]
-        weights = repeats * np.log1p((size - holders + 0.5) / (holders + 0.5))
-        self.scores: dict[Segment, Doubles] = {}
+        weights, scores = repeats * np.log1p((self._size - holders + 0.5) / (holders + 0.5)), {}
         for segment, (rows, terms, counts) in entries.items():
-            gains = weights[terms] * counts / (counts + self._indexes[segment][1][rows])
-            self.scores[segment] = np.bincount(rows, gains, len(segment.keys)).astype(np.float64, copy=False)
-        self._size, self._perfect, self._findable = (
-            size,
-            float(weights.sum()),
-            float(weights[holders > 0].sum()),
-        )
+            gains = weights[terms] * counts / (counts + indexes[segment][1][rows])
+            scores[segment] = np.bincount(rows, gains, len(segment.keys)).astype(np.float64, copy=False)
+        return scores, weights, holders
+
+    def _indexes(self, analyser: Analyser) -> dict[Segment, tuple[Postings, Doubles]]:
+        return self._view.remember(analyser, partial(_indexes, self._table, self._view, analyser))
 
     def standardiser(self) -> tuple[float, float]:
         """The mean score, and what to multiply a score's lead over it by.
@@ -78,7 +96,7 @@ class KeywordProbe:
 
     def with_every_word(self, segment: Segment) -> Mask:
         """A Chinese word is there if its bigrams are, however the record was segmented."""
-        terms, (postings, _) = self._terms, self._indexes[segment]
+        terms, (postings, _) = self._terms, self._indexes(record_analyser())[segment]
         words = len(terms.words)
         inner = {
             start + 1
@@ -127,9 +145,9 @@ def _query_ids(terms: Terms) -> Ids:
     return ids
 
 
-def _indexes(table: Table, view: View) -> dict[Segment, tuple[Postings, Doubles]]:
+def _indexes(table: Table, view: View, analyser: Analyser) -> dict[Segment, tuple[Postings, Doubles]]:
     """Each segment's postings, and each record's term count that gives half of a full gain."""
-    postings = {live: Postings.of(table, live, record_analyser()) for live in view.lives}
+    postings = {live: Postings.of(table, live, analyser) for live in view.lives}
     total = sum(
         int(each.lengths.sum(where=True if live.alive is None else live.alive))
         for live, each in postings.items()

@@ -14,7 +14,7 @@ from textkin.embeddings.tfidf import TfidfEncoder
 from textkin.errors import ConflictError, InputError, ModelError, NotFoundError
 from textkin.indexer import writing
 from textkin.indexer.binding import Encoders, packed_state
-from textkin.indexer.bm25 import record_analyser
+from textkin.indexer.bm25 import pair_analyser, record_analyser
 from textkin.indexer.checking import record_faults, verify_derived
 from textkin.indexer.database import Database, Head, Row, Table
 from textkin.indexer.duplicates import Duplicate, duplicate_groups
@@ -33,6 +33,7 @@ from textkin.indexer.records import (
     check_vectors,
 )
 from textkin.indexer.searching import Query, Refinements, Search
+from textkin.indexer.upkeep import Background
 from textkin.indexer.view import Live, View
 
 Result = TypeVar("Result")
@@ -58,6 +59,7 @@ class Collection:
         self.name = name
         self._database, self._encoders = database, encoders
         self._indexed: tuple[int, Index] | None = None
+        self._backgrounds: list[Background] = []
         self._switching = threading.Lock()
 
     def __len__(self) -> int:
@@ -243,8 +245,8 @@ class Collection:
 
     def finish(self) -> None:
         """Wait for background work; closing the store does this."""
-        if self._indexed:
-            self._indexed[1].background.finish()
+        for background in self._backgrounds:
+            background.finish()
 
     def _search(self, search: Search, queries: list[Query]) -> list[list[Hit]]:
         def run(table: Table, view: View) -> list[list[Hit]]:
@@ -258,6 +260,7 @@ class Collection:
         # Among the user's own vectors, keywords are indexed when first searched for: many never are.
         if table.head.spec:
             Postings.of(table, live, record_analyser())
+            Postings.of(table, live, pair_analyser())
         if not table.head.dim and isinstance(encoder := self._encoders.of(table), TfidfEncoder):
             Postings.of(table, live, encoder.analyser)
 
@@ -278,6 +281,10 @@ class Collection:
                     head.number,
                     Index(self._database, self.name, head.number, head.dim, self._prepare),
                 )
+                self._backgrounds = [
+                    *(each for each in self._backgrounds if each.busy),
+                    self._indexed[1].background,
+                ]
             return self._indexed[1]
 
 

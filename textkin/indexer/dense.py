@@ -15,6 +15,7 @@ from textkin.runtime.network import Doubles, Floats
 
 _BLOCK = 4096
 _SAMPLE = 512
+_THREADED_NUMBERS = 20_000_000
 
 
 class DenseProbe:
@@ -103,7 +104,11 @@ class DenseProbe:
 
     def _dots(self, segment: Segment, passages: Rows | None) -> Floats:
         if passages is None or 3 * len(passages) > len(segment.norms):
-            dots: Floats = segment.vectors() @ self._unit
+            vectors = segment.vectors()
+            # BLAS's threads spin on after a product, and would slow the next query's encoding.
+            dots: Floats = (
+                vectors @ self._unit if vectors.size > _THREADED_NUMBERS else np.vecdot(vectors, self._unit)
+            )
             return dots if passages is None else dots[passages]
         # In blocks that stay in the cache between being gathered, verified and multiplied.
         blocks = [

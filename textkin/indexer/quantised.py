@@ -30,7 +30,7 @@ class Quantised:
         self._lists, self.candidates = arrays["widths"].tolist()
 
     def search(self, query: Floats, candidates: int, allowed: Mask | None, *, everywhere: bool) -> Rows:
-        """Passages, likeliest first. `everywhere` is for a filter, which may leave the nearest lists empty."""
+        """Passages, likeliest first. `everywhere` is for a filter, which may empty the nearest lists."""
         lists = self._index.nlist if everywhere else self._lists * (candidates / self.candidates) ** 0.4
         parameters = faiss.SearchParametersIVF()
         parameters.nprobe = math.ceil(lists)

@@ -105,7 +105,11 @@ class Search:
             elif head.spec or vector is not None:
                 probe = DenseProbe(view, next(encoded) if vector is None else vector, ask_for)
             needs_terms = request.all_terms or request.rank_by in ("hybrid", "bm25")
-            keywords = KeywordProbe(table, view, query.text) if query.text and needs_terms else None
+            keywords = (
+                KeywordProbe(table, view, query.text, phrases=request.rank_by == "hybrid")
+                if query.text and needs_terms
+                else None
+            )
             results.append(Ranker(table, view, request, probe, keywords).hits())
         return results
 

@@ -78,7 +78,6 @@ class Store:
         self.open(name).finish()
         with self._database.writing() as transaction:
             transaction.table(name).drop()
-        self._collections.pop(name, None)
         self._sweep()
 
     def backup(self, folder: str | os.PathLike[str]) -> None:

@@ -62,6 +62,10 @@ class Background:
         self._urgent = False
         self._not_before = 0.0
 
+    @property
+    def busy(self) -> bool:
+        return self._thread is not None
+
     def request(self, *, urgent: bool) -> None:
         with self._changed:
             if time.monotonic() < self._not_before:

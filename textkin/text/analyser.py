@@ -30,6 +30,8 @@ Flags = NDArray[np.bool_]
 
 _UNITS = ("words", "characters", "bigrams")
 _SPACE = np.uint32(32)
+_PAIR_GAP = 16
+"""Characters: room for two or three stop words."""
 _stemmers = threading.local()
 
 
@@ -250,6 +252,23 @@ class Analyser:
         choices = "|".join(f"{re.escape(start)}(?:{'|'.join(rests)})" for start, rests in by_start.items())
         whole = "(?!(?<=[a-z0-9])[a-z0-9])"
         return re.compile(f"{whole}(?:{choices}){whole}") if choices else None
+
+
+class PairAnalyser(Analyser):
+    """Neighbouring spaced words, stop words aside, as one term: what bigrams are to Chinese."""
+
+    def __init__(self) -> None:
+        super().__init__(TextOptions(stopwords="builtin"), units="characters", stem=True)
+        self.fingerprint["pairs"] = True
+
+    def terms(self, texts: Sequence[str]) -> Terms:
+        single = super().terms(texts)
+        words = single.words
+        owners, starts, ends = (column[: len(words)] for column in (single.texts, single.starts, single.ends))
+        gaps = starts[1:] - ends[:-1]
+        firsts = np.flatnonzero((owners[1:] == owners[:-1]) & (gaps >= 0) & (gaps <= _PAIR_GAP))
+        pairs = [f"{words[first]} {words[first + 1]}" for first in firsts.tolist()]
+        return Terms(pairs, single.grams[:0], owners[firsts], starts[firsts], ends[firsts + 1])
 
 
 def _stems(words: list[str]) -> list[str]:
