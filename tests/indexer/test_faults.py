@@ -10,6 +10,7 @@ import pytest
 import textkin
 from tests.indexer.killing import kill_and_verify
 from tests.support import run
+from textkin.errors import NotFoundError
 
 
 def test_a_killed_writer_loses_nothing_that_it_acknowledged(tmp_path):
@@ -106,3 +107,17 @@ def test_a_closed_store_says_so(tmp_path):
         own = store.create("own", encoder=None, dim=2)
     with pytest.raises(textkin.TextkinError, match="closed"):
         len(own)
+
+
+def test_a_collection_is_dropped_while_writes_keep_coming(store):
+    own = store.create("own", encoder=None, dim=1)
+
+    def keep_writing():
+        for write in range(20_000):
+            own.upsert([{"id": str(write)}], [[1]])
+
+    with ThreadPoolExecutor() as pool:
+        own.upsert([{"id": "first"}], [[1]])
+        writing = pool.submit(keep_writing)
+        store.drop("own")
+        assert isinstance(writing.exception(), NotFoundError)

@@ -174,3 +174,14 @@ def test_duplicates_are_found_among_thousands_and_do_not_chain(store):
         *([n, 4000 + n] for n in range(100)),
         [4100, 4101],
     ]
+
+
+def test_one_hot_vectors_are_standardised_like_any_others(store):
+    own = store.create("own", encoder=None, dim=10)
+    own.upsert([{"id": str(number)} for number in range(10)], np.eye(10))
+    assert own.search("word", vector=np.eye(10)[3])[0].parts["cosine"] == pytest.approx(3)
+
+
+def test_no_query_is_an_error(shop):
+    with pytest.raises(InputError, match="None"):
+        shop.search(None)

@@ -60,3 +60,14 @@ def test_a_failed_reencoding_changes_nothing(store, faq):
     with pytest.raises(InputError, match="too few"):
         store.reencode("faq", "sbert,whiten=64")
     assert (store["faq"].info().encoder, len(store["faq"]), list(store)) == ("tfidf", 5, ["faq"])
+
+
+def test_reencoding_takes_up_a_changed_file_in_every_process(store, tmp_path):
+    (words := tmp_path / "stop.txt").write_text("cat")
+    spec = f"tfidf,stopwords={words}"
+    store.create("pets", spec).upsert([{"id": "1", "text": "cat dog"}])
+    with textkin.Store(store.path) as other:
+        assert not other["pets"].search("cat")[0].known
+        words.write_text("bird")
+        store.reencode("pets", spec)
+        assert other["pets"].search("cat")[0].known

@@ -21,14 +21,21 @@ class Encoders:
         self._loading: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._bound: dict[int, tuple[str, Encoder]] = {}
 
-    def get(self, spec: str | Encoder) -> Encoder:
+    def get(self, spec: str | Encoder, *, fresh: bool = False) -> Encoder:
+        """With `fresh`, the files that the spec names are looked at again, in case they changed."""
         if not isinstance(spec, str):
             return load_encoder(spec)
         with self._loading[spec]:
-            if spec not in self._loaded:
+            if fresh or spec not in self._loaded:
                 encoder = load_encoder(spec)
-                self._loaded[spec] = self._loaded.setdefault(str(encoder.spec), encoder)
+                known = self._loaded.get(str(encoder.spec), encoder)
+                self._loaded[spec] = self._loaded[str(encoder.spec)] = (
+                    known if known.fingerprint == encoder.fingerprint else encoder
+                )
             return self._loaded[spec]
+
+    def forget(self, table: Table) -> None:
+        self._bound.pop(table.head.number, None)
 
     def of(self, table: Table) -> Encoder:
         """A collection's encoder, as fitted."""
@@ -37,7 +44,7 @@ class Encoders:
         if encoder is not None and token == head.token:
             return encoder
         try:
-            return self.choose(table, encoder or self.get(_spec(head)))
+            return self.choose(table, encoder or self.get(_spec(head), fresh=True))
         except ModelError as error:
             raise ModelError(
                 f"The collection {head.name!r} was built with {head.spec}, which does not load: "

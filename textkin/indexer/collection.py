@@ -112,7 +112,7 @@ class Collection:
                     [] if vectors is None else vectors, (len(checked), head.dim), "vectors"
                 )
                 if encoder:
-                    writing.check_same_encoder(encoder, checked, matrix)
+                    matrix = writing.as_encoded(encoder, checked, matrix)
                 rows = writing.given_rows(checked, matrix)
             with self._database.writing() as transaction:
                 table = transaction.table(self.name)
@@ -132,11 +132,14 @@ class Collection:
             rows = transaction.table(self.name).by_ids(wanted)
         return [_record(rows[id_]) for id_ in wanted if id_ in rows]
 
-    def page(self, after: str = "", limit: int = 100) -> list[Record]:
+    def page(self, after: str | None = None, limit: int = 100) -> list[Record]:
         """The first records whose ids sort after `after`."""
         with self._database.reading() as transaction:
             return [
-                _record(row) for row in transaction.table(self.name).page(after, check_count(limit, "limit"))
+                _record(row)
+                for row in transaction.table(self.name).page(
+                    check_ids([after])[0] if after else "", check_count(limit, "limit")
+                )
             ]
 
     def delete(self, ids: Iterable[str] | None = None, where: Where | None = None) -> int:
@@ -248,6 +251,12 @@ class Collection:
         for background in self._backgrounds:
             background.finish()
 
+    def release(self) -> None:
+        """Free the indexes held in memory; the next search opens them again."""
+        self.finish()
+        with self._switching:
+            self._indexed, self._backgrounds = None, [each for each in self._backgrounds if each.busy]
+
     def _search(self, search: Search, queries: list[Query]) -> list[list[Hit]]:
         def run(table: Table, view: View) -> list[list[Hit]]:
             return search.run(
@@ -276,16 +285,18 @@ class Collection:
     def _index(self, table: Table) -> Index:
         head = table.head
         with self._switching:
-            if self._indexed is None or self._indexed[0] != head.number:
-                self._indexed = (
-                    head.number,
-                    Index(self._database, self.name, head.number, head.dim, self._prepare),
-                )
-                self._backgrounds = [
-                    *(each for each in self._backgrounds if each.busy),
-                    self._indexed[1].background,
-                ]
-            return self._indexed[1]
+            if self._indexed and self._indexed[0] == head.number:
+                return self._indexed[1]
+            index = Index(self._database, self.name, head.number, head.dim, self._prepare)
+            self._backgrounds = [each for each in self._backgrounds[:-1] if each.busy] + self._backgrounds[
+                -1:
+            ]
+            if self._indexed and self._indexed[0] > head.number:  # A reader from before a re-encoding.
+                self._backgrounds.insert(0, index.background)
+            else:
+                self._indexed = head.number, index
+                self._backgrounds.append(index.background)
+            return index
 
 
 def _record(row: Row) -> Record:

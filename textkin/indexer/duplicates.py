@@ -24,7 +24,7 @@ def duplicate_groups(table: Table, view: View, threshold: float) -> list[list[Du
             "Duplicates are found by dense vectors, which tfidf has not. Use sbert or word2vec.",
             param="encoder",
         )
-    if not 0 < threshold <= 1:
+    if not (isinstance(threshold, int | float) and 0 < threshold <= 1):
         raise InputError(
             f"min_cosine is {threshold}. Give a number above 0 and at most 1.", param="min_cosine"
         )

@@ -65,7 +65,10 @@ class Ranker:
         while self.vectors:
             records = self.vectors.nearest(live, allowed, "cosine", count, self.request.exact)
             passing = self.vectors.cosines(live, records) >= least - ROUNDING
-            mask[records[passing]] = True
+            near = records[passing]
+            if self.request.rank_by == "euclidean":  # There a hit is its nearest passage, not its likest.
+                near = near[self.vectors.measure(live, near, "euclidean").cosine >= least]
+            mask[near] = True
             if len(records) < count or not passing.all():
                 break
             count *= 8

@@ -17,6 +17,7 @@ from textkin.text.checks import text_fault
 MAX_ID_CHARACTERS = 1024
 MAX_METADATA_BYTES = 1_000_000
 MAX_METADATA_DEPTH = 16
+MAX_DIM = 65_536
 MAX_MAGNITUDE = 1e15
 
 _FIELDS = frozenset(("id", "text", "metadata"))

@@ -42,6 +42,8 @@ class Query:
 
     @staticmethod
     def of(query: str | ArrayLike, vector: ArrayLike | None = None, name: str = "The query") -> "Query":
+        if query is None:
+            raise InputError(f"{name} is None. Give a text or a vector.", param="query")
         if not isinstance(query, str):
             if vector is not None:
                 raise InputError(

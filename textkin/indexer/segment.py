@@ -36,6 +36,7 @@ class Segment:
         self.bounds: Rows = arrays["bounds"]
         self.norms: Floats = arrays["norms"]
         self.checksums: NDArray[np.uint32] = arrays["checksums"]
+        self._marks: NDArray[np.uint32] = arrays["marks"]
         self.is_split = len(self.norms) > len(self.keys)
         self._vectors, self._verified = vectors, folder is None
         self._parts: dict[str, tuple[Any, Rows]] = {}
@@ -48,6 +49,8 @@ class Segment:
     def read(table: Table, low: int, high: int, width: int, folder: Path | None = None) -> "Segment":
         """From SQLite into memory or, a block at a time, into a new folder."""
         keys, sizes, norms, checksums = [], [0], [np.empty(0, np.float32)], [np.empty(0, np.uint32)]
+        # A checksum cannot tell one-hot vectors apart; their shadows on an arbitrary line can.
+        marks, direction = [np.empty(0, np.uint32)], np.sin(np.arange(1, width + 1, dtype=np.float32) ** 1.5)
         if folder:
             folder.mkdir(parents=True)
         with (folder / "vectors.f32").open("wb") if folder else io.BytesIO() as sink:
@@ -62,12 +65,14 @@ class Segment:
                     np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)).astype(np.float32)
                 )
                 checksums.append(_checksums(vectors))
+                marks.append(np.vecdot(vectors, direction).view(np.uint32))
             held = sink.getvalue() if isinstance(sink, io.BytesIO) else b""
         arrays: Arrays = {
             "keys": np.array(keys, np.int64),
             "bounds": np.cumsum(sizes),
             "norms": np.concatenate(norms),
             "checksums": np.concatenate(checksums),
+            "marks": np.concatenate(marks),
         }
         if folder is None:
             return Segment(low, high, arrays, np.frombuffer(held, "<f4").reshape(sum(sizes), width), None)
@@ -101,7 +106,7 @@ class Segment:
     @cached_property
     def sample(self) -> tuple[NDArray[np.uint32], Rows]:
         """The lowest distinct hashes of the vectors, and a passage with each."""
-        marks = self.checksums * np.uint32(2654435761)
+        marks = self._marks * np.uint32(2654435761)
         low = np.flatnonzero(marks <= min(1, 8192 / max(len(marks), 1)) * 2.0**32)
         distinct, firsts = np.unique(marks[low], return_index=True)
         return distinct, low[firsts]

@@ -14,10 +14,10 @@ from textkin.indexer.binding import Encoders, fingerprint, packed_state, portabl
 from textkin.indexer.collection import Collection, Info
 from textkin.indexer.database import FILE, Database
 from textkin.indexer.index import FOLDER
+from textkin.indexer.records import MAX_DIM
 from textkin.indexer.upkeep import sweep
 
 DEFAULT_FOLDER = "textkin-data"
-MAX_DIM = 65_536
 
 _NAME = re.compile(r"\w[\w.-]{0,127}")
 
@@ -41,7 +41,7 @@ class Store:
     ) -> Collection:
         """A new collection. With `encoder=None` it holds your own vectors, of `dim` numbers each."""
         check_name(name)
-        model = None if encoder is None else self.encoders.get(encoder)
+        model = None if encoder is None else self.encoders.get(encoder, fresh=True)
         if model and dim not in (None, model.dim):
             raise InputError(
                 f"{model.spec} gives {model.dim} dimensions, not {dim}. Leave out dim, or pass encoder=None.",
@@ -66,7 +66,7 @@ class Store:
     def open(self, name: str, encoder: str | Encoder | None = None) -> Collection:
         """An existing collection. `encoder` says how to run its own encoder, and any other is refused."""
         check_name(name)
-        chosen = None if encoder is None else self.encoders.get(encoder)
+        chosen = None if encoder is None else self.encoders.get(encoder, fresh=True)
         with self._database.reading() as transaction:
             table = transaction.table(name)
             if chosen:
@@ -75,9 +75,12 @@ class Store:
 
     def drop(self, name: str) -> None:
         """Delete a collection and all of its records."""
-        self.open(name).finish()
+        collection = self.open(name)
         with self._database.writing() as transaction:
-            transaction.table(name).drop()
+            table = transaction.table(name)
+            table.drop()
+        collection.release()
+        self.encoders.forget(table)
         self._sweep()
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
@@ -98,7 +101,7 @@ class Store:
         self, name: str, encoder: str | Encoder, advance: Callable[[int], None] = lambda count: None
     ) -> Collection:
         """Change a collection's encoder. The old one serves, and takes writes, until the new is ready."""
-        model = self.encoders.get(encoder)
+        model = self.encoders.get(encoder, fresh=True)
         transfer.reencode_collection(self._database, self.encoders, self.open(name).name, model, advance)
         self._sweep()
         return self.open(name, model)

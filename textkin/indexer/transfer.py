@@ -9,17 +9,18 @@ from typing import Any
 
 import numpy as np
 import orjson
+from safetensors import SafetensorError
 
 from textkin.embeddings.encoder import Encoder
 from textkin.errors import ConflictError, InputError
 from textkin.files.output import replacing
 from textkin.files.source import Source
-from textkin.indexer import writing
+from textkin.indexer import snapshots, writing
 from textkin.indexer.binding import Encoders, fingerprint, packed_state, portable, stored_width
 from textkin.indexer.collection import Collection
 from textkin.indexer.database import Database, NewRow, Row
 from textkin.indexer.ranking import spans
-from textkin.indexer.records import Checked, check_record, check_vectors
+from textkin.indexer.records import MAX_DIM, Checked, check_record, check_vectors
 
 EXPORT_FORMAT = 1
 _BATCH = 4096
@@ -28,6 +29,8 @@ _DRAFT = ".draft"
 
 
 def export_collection(database: Database, name: str, path: Path) -> int:
+    if Source(path, str(path)).plain_name.name != path.name:
+        raise InputError(f"An export is not compressed. Name it {path.stem}, and compress it afterwards.")
     with database.reading() as transaction:
         table = transaction.table(name)
         head, state = table.head, table.state()
@@ -60,7 +63,7 @@ def export_collection(database: Database, name: str, path: Path) -> int:
 
 
 def import_collection(database: Database, encoders: Encoders, name: str, path: Path) -> None:
-    source = Source(path, str(path))
+    source = Source(path, str(path), "utf-8")
     lines = ((number, line) for number, line in enumerate(source.lines(), 1) if line.strip())
     with _blaming(source, 1):
         header = orjson.loads(next(lines, (1, ""))[1])
@@ -74,6 +77,10 @@ def import_collection(database: Database, encoders: Encoders, name: str, path: P
             int(header["records"]),
         )
         identity, state = header["fingerprint"], header["state"] and base64.b64decode(header["state"])
+        if not (0 if spec else 1) <= dim <= MAX_DIM or (spec and not orjson.loads(identity).keys()):
+            raise ValueError
+        if state:
+            snapshots.unpack(state)
     with database.reading() as transaction:
         if name in [head.name for head in transaction.heads()]:
             raise ConflictError(
@@ -167,7 +174,7 @@ def _blaming(source: Source, line: int) -> Iterator[None]:
         yield
     except InputError as error:
         raise source.fault(line, str(error)) from None
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError, SafetensorError):
         raise source.fault(
             line, "this is not as `collections export` writes it. For other files, use `textkin index`."
         ) from None

@@ -61,6 +61,7 @@ class Background:
         self._due: float | None = None
         self._urgent = False
         self._not_before = 0.0
+        self._started = self._ended = 0
 
     @property
     def busy(self) -> bool:
@@ -77,27 +78,28 @@ class Background:
                 self._thread = threading.Thread(target=self._run, name="textkin-upkeep", daemon=False)
                 self._thread.start()
             elif urgent:
-                self._changed.notify()
+                self._changed.notify_all()
 
     def finish(self) -> None:
-        """Does now what has been requested, and waits for it."""
+        """Does now what has been requested so far, and waits for that alone."""
         with self._changed:
-            thread = self._thread
+            goal = self._started + (self._due is not None)
             if self._due is not None:
-                self._due = 0.0
-                self._changed.notify()
-        if thread:
-            thread.join()
+                self._due, self._urgent = 0.0, True
+                self._changed.notify_all()
+            self._changed.wait_for(lambda: self._ended >= goal)
 
     def _run(self) -> None:
         while True:
             with self._changed:
+                self._ended = self._started
+                self._changed.notify_all()
                 while self._due is not None and (wait := self._due - time.monotonic()) > 0:
                     self._changed.wait(wait)
                 if self._due is None:
                     self._thread = None
                     return
-                self._due, self._urgent = None, False
+                self._due, self._urgent, self._started = None, False, self._started + 1
             try:
                 self._job()
             except NotFoundError:

@@ -11,6 +11,7 @@ from textkin.errors import InputError
 from textkin.indexer.database import NewRow, Row, Table
 from textkin.indexer.records import Checked, Written
 from textkin.runtime.network import Floats
+from textkin.text.checks import has_content
 
 Reusable = Mapping[str, tuple[bytes | None, bytes]]
 """Spans and vectors, by the text that they were made from."""
@@ -47,7 +48,7 @@ def packed_spans(text: str, spans: list[Span]) -> bytes | None:
     return None if spans == [(0, len(text))] else np.array(spans, "<i4").tobytes()
 
 
-def check_same_encoder(encoder: Encoder, records: Sequence[Checked], vectors: Floats) -> None:
+def as_encoded(encoder: Encoder, records: Sequence[Checked], vectors: Floats) -> Floats:
     """Vectors made beforehand are trusted if the shortest texts' agree with the encoder's own."""
     places = heapq.nsmallest(3, range(len(records)), key=lambda place: len(records[place].text))
     made = encoder.embed([records[place].text for place in places])
@@ -58,6 +59,7 @@ def check_same_encoder(encoder: Encoder, records: Sequence[Checked], vectors: Fl
             "Leave them out, or create a collection with encoder=None.",
             param="vectors",
         )
+    return np.where([[has_content(record.text)] for record in records], vectors, np.float32(0))
 
 
 def given_rows(records: Sequence[Checked], vectors: Floats) -> list[NewRow]:
