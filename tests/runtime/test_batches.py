@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textkin.runtime.batches import chunk_texts, plan_batches
+from textkin.runtime.batches import chunk_texts, map_chunks, plan_batches
 
 
 @given(st.lists(st.integers(1, 40)), st.integers(1, 100), st.sampled_from([0, 0.25]))
@@ -23,3 +23,10 @@ def test_chunks_cover_the_texts_within_both_limits(texts):
     chunks = [texts[chunk] for chunk in chunk_texts(texts, count=4, characters=20)]
     assert [text for chunk in chunks for text in chunk] == texts
     assert all(len(chunk) == 1 or (len(chunk) <= 4 and len("".join(chunk)) <= 20) for chunk in chunks)
+
+
+def test_chunks_worked_on_together_come_back_in_order():
+    texts = list(map(str, range(20_000)))
+    results = list(map_chunks(list, texts, threads=2))
+    assert all(texts[chunk] == result for chunk, result in results)
+    assert [text for _, result in results for text in result] == texts

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from textkin.embeddings.spec import Spec
 from textkin.errors import InputError, ModelError
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batches import map_chunks
 from textkin.text.checks import check_texts
 
 if TYPE_CHECKING:
@@ -57,6 +57,8 @@ class Encoder(Protocol):
     dim: int
     sparse: bool = False
     """Whether vectors come as a CSR matrix."""
+    threads: int = 1
+    """How many batches to run at once: 2 where about half of the work frees Python's lock."""
 
     @property
     def fingerprint(self) -> dict[str, Any]:
@@ -106,8 +108,7 @@ def _embed_distinct(encoder: Encoder, texts: list[str], role: Role) -> Embedding
 
     known, windows = np.empty(len(distinct), np.bool_), np.empty(len(distinct), np.int32)
     dense, sparse = None, []
-    for chunk in list(chunk_texts(distinct)) or [slice(0, 0)]:
-        part = encoder.embed_batch(distinct[chunk], role)
+    for chunk, part in map_chunks(lambda batch: encoder.embed_batch(batch, role), distinct, encoder.threads):
         known[chunk], windows[chunk] = part.known, part.windows
         if not isinstance(part.vectors, np.ndarray):
             sparse.append(part.vectors)

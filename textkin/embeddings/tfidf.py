@@ -12,7 +12,7 @@ import orjson
 from textkin.embeddings.encoder import Embedding, Encoder, Role, State
 from textkin.embeddings.spec import Spec
 from textkin.errors import InputError
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batches import map_chunks
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids, TextOptions, gram_spelling
 from textkin.text.checks import check_texts
@@ -45,6 +45,7 @@ class TfidfEncoder(Encoder):
     """Until it is fitted, columns are hashed and idf comes from general Chinese and English."""
 
     sparse = True
+    threads = 2
 
     def __init__(self, spec: Spec) -> None:
         if spec.model:
@@ -125,14 +126,15 @@ class TfidfEncoder(Encoder):
         listed = check_texts(texts)
         spellings: dict[int, str] = {}
 
-        def corpus() -> Iterable[Counts]:
-            for chunk in chunk_texts(listed):
-                terms = self.analyser.terms(listed[chunk])
-                counts = Counts.of(terms.ids, terms.texts, len(listed[chunk]))
-                spellings.update(zip(terms.ids[: len(terms.words)].tolist(), terms.words, strict=True))
-                yield counts
+        def count(batch: list[str]) -> Counts:
+            terms = self.analyser.terms(batch)
+            ids, places = np.unique(terms.ids[: len(terms.words)], return_inverse=True)
+            examples = np.empty(len(ids), np.int64)
+            examples[places] = np.arange(len(places))
+            spellings.update(zip(ids.tolist(), map(terms.words.__getitem__, examples.tolist()), strict=True))
+            return Counts.of(terms.ids, terms.texts, len(batch))
 
-        vocabulary = self.learn(corpus)
+        vocabulary = self.learn(lambda: (counts for _, counts in map_chunks(count, listed, self.threads)))
         if not len(vocabulary.ids):
             raise InputError(
                 "No term is left to fit tfidf on. Give more texts, or loosen min_df, max_df and stopwords.",

@@ -42,6 +42,8 @@ class Word2vecOptions(TextOptions, RunOptions):
 
 
 class Word2vecEncoder(Encoder):
+    threads = 2
+
     def __init__(self, spec: Spec) -> None:
         self.options = options = spec.read(Word2vecOptions)
         self.analyser = Analyser(options)

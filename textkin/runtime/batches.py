@@ -1,6 +1,11 @@
 """Planning batches by their tokens, for both engines."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 
 def plan_batches(lengths: Sequence[int], budget: int, *, padding: float = 0.0) -> list[list[int]]:
@@ -30,3 +35,20 @@ def chunk_texts(texts: Sequence[str], count: int = 8192, characters: int = 1_000
             size //= 2
         yield slice(start, start + size)
         start += size
+
+
+def map_chunks(
+    work: Callable[[list[str]], Result], texts: list[str], threads: int
+) -> Iterator[tuple[slice, Result]]:
+    """`work` on each chunk, in order, and on an empty one if there are no texts. Few results wait at once."""
+    chunks = list(chunk_texts(texts, 8192 // threads)) or [slice(0, 0)]
+    if threads == 1 or len(chunks) == 1:
+        yield from ((chunk, work(texts[chunk])) for chunk in chunks)
+        return
+    waiting: deque[tuple[slice, Future[Result]]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for number, chunk in enumerate(chunks, 1):
+            waiting.append((chunk, pool.submit(work, texts[chunk])))
+            while len(waiting) > (threads if number < len(chunks) else 0):
+                done, future = waiting.popleft()
+                yield done, future.result()

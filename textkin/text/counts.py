@@ -49,7 +49,12 @@ def count_terms(analyser: Analyser, texts: Sequence[str]) -> Counts:
 
 def find(ids: Ids, wanted: Ids) -> tuple[Offsets, NDArray[np.bool_]]:
     """Where each wanted id stands in the ascending `ids`, and whether it is there at all."""
-    places = np.minimum(ids.searchsorted(wanted), len(ids) - 1)
+    if len(wanted) > 1000:  # Sought in order, they walk the memory once instead of jumping about it.
+        order, places = wanted.argsort(), np.empty(len(wanted), np.int64)
+        places[order] = ids.searchsorted(wanted[order])
+    else:
+        places = ids.searchsorted(wanted)
+    places = np.minimum(places, len(ids) - 1)
     return places, ids[places] == wanted if len(ids) else np.zeros(len(wanted), np.bool_)
 
 
