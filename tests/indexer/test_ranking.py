@@ -185,3 +185,11 @@ def test_one_hot_vectors_are_standardised_like_any_others(store):
 def test_no_query_is_an_error(shop):
     with pytest.raises(InputError, match="None"):
         shop.search(None)
+
+
+def test_one_vector_does_not_make_different_texts_duplicates(store):
+    own = store.create("own", encoder=None, dim=2)
+    texts = ["新楼盘今日开售", "主队赢得决赛", "新楼盘今日开售（图）", "主队赢得了决赛"]
+    own.upsert([{"id": str(number), "text": text} for number, text in enumerate(texts)], [[1, 0]] * 4)
+    assert [ids(group) for group in own.duplicates()] == [["0", "2"], ["1", "3"]]
+    assert [len(group) for group in own.duplicates(min_overlap=0)] == [4]

@@ -173,6 +173,6 @@ def test_the_service_answers_as_python_does(server, folder):
             {"results": [{"hits": faq.search("refund", rank_by="bm25")}]}
         )
         assert post("neighbours", id="en-app-01", k=2) == plain({"hits": faq.neighbours("en-app-01", 2)})
-        assert post("duplicates", min_cosine=0.8) == plain({"groups": faq.duplicates(0.8)})
+        assert post("duplicates", min_cosine=0.8, min_overlap=0) == plain({"groups": faq.duplicates(0.8, 0)})
     assert post("search", query="refund", rerank=True)["error"]["param"] == "rerank"
     assert post("search", query="refund", rerank="/a/path")["error"]["param"] == "rerank"

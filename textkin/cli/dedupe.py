@@ -16,6 +16,9 @@ def dedupe(
         str, Argument(metavar="FILE_OR_NAME", help="A file or, if there is no such file, a collection.")
     ],
     min_cosine: Annotated[float, Option(help="How alike a record must be to its group's first.")] = 0.95,
+    min_overlap: Annotated[
+        float, Option(help="The share of terms that they must have in common; 0 admits translations.")
+    ] = 0.6,
     encoder: options.EncoderSpec = None,
     text_field: options.TextFields = None,
     id_field: options.IdField = None,
@@ -33,7 +36,7 @@ def dedupe(
             store, name = Path(scratch), "input"
             index_files(store, name, [Path(target)], Fields(text_field or (), id_field), encoding, encoder)
         with Store(store, create=False) as opened:
-            groups = opened.open(name, encoder).duplicates(min_cosine)
+            groups = opened.open(name, encoder).duplicates(min_cosine, min_overlap)
     if as_json:
         print_json(groups)
     elif groups:

@@ -216,9 +216,12 @@ class Collection:
         )
         return [hit for hit in hits if hit.id != id][:k]
 
-    def duplicates(self, min_cosine: float = 0.95) -> list[list[Duplicate]]:
-        """Groups of near-duplicates, each led by its oldest record."""
-        return self._read(lambda table, view: duplicate_groups(table, view, min_cosine))
+    def duplicates(self, min_cosine: float = 0.95, min_overlap: float = 0.6) -> list[list[Duplicate]]:
+        """Groups of near-duplicates, each led by its oldest record.
+
+        `min_overlap` is the share of terms that two texts must have in common; 0 admits translations.
+        """
+        return self._read(lambda table, view: duplicate_groups(table, view, min_cosine, min_overlap))
 
     def check(self) -> list[str]:
         """Reads everything and returns the faults found. Damaged indexes are rebuilt, and are no fault."""

@@ -151,16 +151,21 @@ class Database:
             raise ConflictError(f"{folder} holds a store already. Back up into a new folder.")
         draft = folder / f"{secrets.token_hex(8)}.draft"
         with self._connection() as connection:
-            folder.mkdir(parents=True, exist_ok=True)
             try:
+                folder.mkdir(parents=True, exist_ok=True)
                 connection.execute("VACUUM INTO ?", (str(draft),))
                 with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
                     copy.executescript("DELETE FROM segments; PRAGMA journal_mode = WAL;")
                 with draft.open("rb+") as file:
                     os.fsync(file.fileno())
                 draft.replace(folder / FILE)
+            except (OSError, sqlite3.OperationalError) as error:
+                raise StorageError(
+                    f"Cannot back up to {folder}: {error}. Choose a writable folder with room."
+                ) from error
             finally:
-                draft.unlink(missing_ok=True)
+                with suppress(OSError):
+                    draft.unlink()
 
     def close(self) -> None:
         self._closed = True

@@ -1,7 +1,7 @@
 """FAISS: a compact index that proposes candidates, which are then measured exactly."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -106,8 +106,10 @@ def _padded(vectors: Floats, width: int) -> Floats:
     return vectors if vectors.shape[1] == width else np.pad(vectors, ((0, 0), (0, width - vectors.shape[1])))
 
 
-def close_groups(units: Floats, threshold: float) -> Iterator[tuple[int, Rows, Floats]]:
-    """Groups unit vectors: a leader, the unclaimed rows within `threshold` of it, and their cosines.
+def close_groups(
+    units: Floats, threshold: float, accepts: Callable[[int, Rows], Mask]
+) -> Iterator[tuple[int, Rows, Floats]]:
+    """Groups unit vectors: a leader, the unclaimed rows near it that it accepts, and their cosines.
 
     A row is compared only with those in the few clusters nearest to it.
     """
@@ -131,6 +133,7 @@ def close_groups(units: Floats, threshold: float) -> Iterator[tuple[int, Rows, F
             if free[leader]:
                 free[leader] = False
                 members = first + np.flatnonzero(free[rows[first:last]])
+                members = members[accepts(leader, rows[members])] if len(members) else members
                 free[rows[members]] = False
                 if len(members):
                     yield leader, rows[members], cosines[members]

@@ -121,7 +121,7 @@ def _fetch(model: str, revision: str | None) -> Path:
     try:
         return snapshot(offline=False)
     except Exception as error:  # The client lets its HTTP library's own errors through.
-        reason = str(error).strip().partition("\n")[0]
+        reason = str(error).strip().partition("\n")[0].removeprefix("Got: ")
         raise ModelError(
             f"{model} is not a folder here, and fetching it from Hugging Face failed ({reason}). "
             "Check the name and the connection, set HF_ENDPOINT to a mirror, or give a model folder."

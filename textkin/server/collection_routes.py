@@ -73,7 +73,7 @@ def neighbours(name: str) -> Response:
 
 @routes.post("/<name>/duplicates")
 def duplicates(name: str) -> Response:
-    return reply({"groups": service().store[name].duplicates(parse_body(schemas.Duplicates).min_cosine)})
+    return reply({"groups": service().store[name].duplicates(**vars(parse_body(schemas.Duplicates)))})
 
 
 def _search_arguments(schema: type[schemas.Ranking]) -> dict[str, Any]:

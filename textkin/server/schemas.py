@@ -70,6 +70,7 @@ class Neighbours(Ranking):
 
 class Duplicates(Request):
     min_cosine: float = 0.95
+    min_overlap: float = 0.6
 
 
 class Pair(Request):
