@@ -54,14 +54,15 @@ class DenseProbe:
         index = quantised(segment, metric, self._ask_for) if allowed > max(4000, size // 50) else None
         if index is None:
             return None
+        # What a filter leaves may all be far from the query, where codes rank less surely than on trial.
         everywhere = filtered or allowed < 0.75 * size
-        candidates = int(index.candidates * max(k / 10, 1) * (2 if everywhere else 1))
+        candidates = int(index.candidates * max(k / 10, 1) * (4 if everywhere else 1))
         query = self._unit if metric == "cosine" else self._raw
         while candidates < allowed // 8:
             ranked = index.search(query, candidates, mask, everywhere=everywhere)
             records = self._shortlist(segment, np.sort(ranked), metric, k)
             # If a winner only just made the list, others probably just missed it.
-            front = ranked[: len(ranked) * 3 // 5]
+            front = ranked[: int(len(ranked) * (0.3 if everywhere else 0.6))]
             if len(records) >= k and set(
                 (segment.owners[front] if segment.is_split else front).tolist()
             ).issuperset(records.tolist()):

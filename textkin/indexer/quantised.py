@@ -18,6 +18,8 @@ _BLOCK = 16_384
 _TRIALS = 200
 _KEPT = 0.997
 """The share of true neighbours that each of the two steps, lists and codes, must keep on trial."""
+_LEAST_SCANNED = 20_000
+"""Scanning this many codes takes under a tenth of a millisecond, so no search scans fewer."""
 _MOST_CANDIDATES = (512, 8192)
 
 
@@ -28,6 +30,7 @@ class Quantised:
         arrays = snapshots.load(path)
         self._index: Any = faiss.deserialize_index(arrays["index"])
         self._lists, self.candidates = arrays["widths"].tolist()
+        [self._far] = arrays["far"].tolist()
 
     def search(self, query: Floats, candidates: int, allowed: Mask | None, *, everywhere: bool) -> Rows:
         """Passages, likeliest first. `everywhere` is for a filter, which may empty the nearest lists."""
@@ -38,9 +41,13 @@ class Quantised:
             bitmap = np.packbits(allowed, bitorder="little")  # FAISS holds only a pointer to it.
             selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))
             parameters.sel = selector
-        found: Rows = self._index.search(_padded(query[None], self._index.d), candidates, params=parameters)[
-            1
-        ][0]
+        point = _padded(query[None], self._index.d)
+        distances, places = self._index.search(point, candidates, params=parameters)
+        # A query further from the records than nearly all trials were has its neighbours in more lists.
+        if lists < self._index.nlist and distances[0, 9] > self._far:
+            parameters.nprobe *= 3
+            places = self._index.search(point, candidates, params=parameters)[1]
+        found: Rows = places[0]
         return found[found >= 0]  # FAISS pads with -1.
 
 
@@ -80,7 +87,8 @@ def build(segment: Segment, metric: Metric, path: Path) -> None:
     nearest.finalize()
     truth = nearest.I[:, 2:]  # The two nearest are likely the records that the query was made from.
     widths = _widths(index, queries, truth, points(truth.ravel()), size)
-    snapshots.save(path, {"index": faiss.serialize_index(index), "widths": np.array(widths)})
+    far = np.quantile(index.search(queries, 10)[0][:, -1], [0.9])
+    snapshots.save(path, {"index": faiss.serialize_index(index), "widths": np.array(widths), "far": far})
 
 
 def _widths(index: Any, queries: Floats, truth: Rows, true_points: Floats, size: int) -> tuple[int, int]:
@@ -94,7 +102,9 @@ def _widths(index: Any, queries: Floats, truth: Rows, true_points: Floats, size:
         )
 
     homes = index.quantizer.assign(true_points, 1).reshape(truth.shape)
-    lists = max(needed(index.quantizer.search(queries, index.nlist)[1], homes), 16)
+    lists = max(
+        needed(index.quantizer.search(queries, index.nlist)[1], homes), index.nlist * _LEAST_SCANNED // size
+    )
     index.nprobe = index.nlist
     for most in _MOST_CANDIDATES:
         if (candidates := needed(index.search(queries, most)[1], truth)) <= most:
