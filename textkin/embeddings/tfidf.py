@@ -81,8 +81,8 @@ class TfidfEncoder(Encoder):
 
         counts = count_terms(self.analyser, texts)
         if self._state:
-            columns, _ = find(self._state["ids"], counts.ids)
-            weights = self.weigh(counts, look_up(self._state["ids"], self._state["idf"], counts.ids))
+            columns, present = find(self._state["ids"], counts.ids)
+            weights = self.weigh(counts, np.where(present, self._state["idf"][columns], 0.0))
         else:
             spread = counts.ids % np.uint64(HASHED_COLUMNS - _CHARACTER_COLUMNS - 1) + np.uint64(
                 _CHARACTER_COLUMNS

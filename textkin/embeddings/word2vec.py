@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -15,7 +15,7 @@ from scipy.sparse import csr_matrix
 from textkin.embeddings.encoder import Embedding, Encoder, Role, State
 from textkin.embeddings.spec import Spec
 from textkin.embeddings.word_sources import FileWords, ModelWords, WordSource
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batches import map_chunks
 from textkin.runtime.cache import cached
 from textkin.runtime.engines import RunOptions
 from textkin.runtime.network import Doubles, Floats
@@ -106,9 +106,8 @@ class Word2vecEncoder(Encoder):
 
     def fit(self, texts: Iterable[str]) -> Self:
         listed = check_texts(texts)
-        seen = Frequencies.total(
-            Frequencies.of(count_terms(self.analyser, listed[chunk])) for chunk in chunk_texts(listed)
-        )
+        counted = map_chunks(partial(count_terms, self.analyser), listed, self.threads)
+        seen = Frequencies.total(Frequencies.of(counts) for _, counts in counted)
         sizes = np.array([seen.size, seen.occurrences.sum()])
         return self.restore(
             {"ids": seen.ids, "holders": seen.holders, "occurrences": seen.occurrences, "sizes": sizes}

@@ -14,7 +14,7 @@ from textkin.indexer.database import Head, Table
 
 
 class Encoders:
-    """Loads each encoder once, however many collections and threads ask for it."""
+    """Keeps one of each encoder, however many collections and threads ask for it."""
 
     def __init__(self) -> None:
         self._loaded: dict[str, Encoder] = {}
