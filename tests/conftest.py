@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -38,3 +40,15 @@ def sbert():
 def store(tmp_path):
     with textkin.Store(tmp_path / "数据") as opened:
         yield opened
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = os.environ.get("CHROMIUM") or next(
+        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+    )
+    assert found, "The tests need Chromium. Install it, or set CHROMIUM to its path."
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=found) as launched:
+        yield launched

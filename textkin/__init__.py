@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from textkin.embeddings.similarity import similarity as similarity
     from textkin.embeddings.spec import Spec as Spec
     from textkin.errors import TextkinError as TextkinError
+    from textkin.evaluation.comparison import compare as compare
+    from textkin.evaluation.findings import Comparison as Comparison
+    from textkin.evaluation.report import html_report as html_report
     from textkin.indexer.collection import Collection as Collection
     from textkin.indexer.records import Hit as Hit
     from textkin.indexer.records import Record as Record
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that `textkin --help` does not wait for NumPy.
 _HOMES = {
     "Collection": "indexer.collection",
+    "Comparison": "evaluation.findings",
     "Embedding": "embeddings.encoder",
     "Encoder": "embeddings.encoder",
     "Hit": "indexer.records",
@@ -28,7 +32,9 @@ _HOMES = {
     "Spec": "embeddings.spec",
     "Store": "indexer.store",
     "TextkinError": "errors",
+    "compare": "evaluation.comparison",
     "create_app": "server.app",
+    "html_report": "evaluation.report",
     "load_encoder": "embeddings.registry",
     "similarity": "embeddings.similarity",
 }

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from textkin.cli import collections, dedupe, doctor, embed, index, search, serve, train
+from textkin.cli import collections, compare, dedupe, doctor, embed, index, search, serve, train
 from textkin.cli.terminal import say
 from textkin.errors import TextkinError
 
@@ -17,7 +17,15 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (index.index, search.search, serve.serve, embed.embed, dedupe.dedupe, doctor.doctor):
+for command in (
+    index.index,
+    search.search,
+    serve.serve,
+    compare.compare,
+    embed.embed,
+    dedupe.dedupe,
+    doctor.doctor,
+):
     app.command()(command)
 app.add_typer(collections.commands, name="collections")
 app.add_typer(train.commands, name="train")

@@ -27,7 +27,7 @@ class BlendEncoder(Encoder):
     def __init__(self, meaning: Encoder, wording: Encoder, weight: float) -> None:
         self._meaning, self._wording, self._weight = meaning, wording, weight
         self.spec = replace(meaning.spec, name="blend").having(**wording.spec.options, weight=weight)
-        self.dim = meaning.dim + wording.dim
+        self.dim, self.parts = meaning.dim + wording.dim, (meaning, wording)
 
     @property
     def fingerprint(self) -> dict[str, Any]:
@@ -39,7 +39,9 @@ class BlendEncoder(Encoder):
         }
 
     def embed_batch(self, texts: list[str], role: Role) -> Embedding:
-        meaning, wording = self._meaning.embed_batch(texts, role), self._wording.embed_batch(texts, role)
+        return self.join(*(part.embed_batch(texts, role) for part in self.parts))
+
+    def join(self, meaning: Embedding, wording: Embedding) -> Embedding:
         dense = meaning.comparable()
         unit = csr_matrix(dense / np.linalg.norm(dense, axis=1, keepdims=True).clip(1e-30))
         parts = [unit * math.sqrt(1 - self._weight), wording.vectors * math.sqrt(self._weight)]

@@ -33,7 +33,9 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
 
 
 def reply(body: object, status: int = 200) -> Response:
-    return Response(orjson.dumps(body), status, mimetype="application/json")
+    return Response(
+        orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY), status, mimetype="application/json"
+    )
 
 
 def parse_body(schema: type[Schema]) -> Schema:

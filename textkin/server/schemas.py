@@ -9,6 +9,7 @@ from textkin.indexer.ranking import RankBy
 MAX_BODY_BYTES = 64 * 1024 * 1024
 MAX_ITEMS = 10_000
 MAX_K = 1000
+MAX_PAIRS = 100_000
 MAX_QUERIES = 1000
 MAX_QUERY_CHARACTERS = 100_000
 
@@ -77,3 +78,12 @@ class Pair(Request):
     text1: Text
     text2: Text
     encoder: str | None = None
+
+
+class Compare(Request):
+    text1: Text | None = None
+    text2: Text | None = None
+    pairs: Annotated[list[list[Text | float | bool | None]], Field(max_length=MAX_PAIRS)] | None = None
+    encoders: Annotated[list[str], Field(min_length=1)] | None = None
+    fit: bool = True
+    report: bool = False

@@ -1,0 +1,1 @@
+"""Which encoder is best on the user's own pairs and queries."""

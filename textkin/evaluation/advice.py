@@ -1,0 +1,50 @@
+"""A comparison's outcome, in plain sentences."""
+
+from collections.abc import Collection
+
+from textkin.evaluation.findings import Result
+
+FEWEST_PAIRS = 30
+"""With fewer, a bootstrap's intervals are too narrow to trust."""
+TITLES = {"spearman": "Spearman", "pearson": "Pearson", "auc": "AUC"}
+_WEAK = {"spearman": 0.5, "auc": 0.75}
+
+
+def best_first(results: list[Result]) -> list[Result]:
+    return sorted(results, key=lambda result: result.behind.by if result.behind else -1)
+
+
+def recommend(results: list[Result], criterion: str, unsearchable: Collection[str]) -> str:
+    best, *others = best_first(results)
+    figure, size = getattr(best, criterion), len(best.cosines)
+    stated = f"{TITLES[criterion]} {figure:.3f}"
+    said = [f"Use {best.encoder} ({stated})." if others else f"{best.encoder} scores {stated}."]
+    close = [result for result in others if result.behind and not result.behind.real]
+    if size < FEWEST_PAIRS:
+        said.append(f"But {size} pairs are too few to trust: label a few hundred.")
+    elif close:
+        said.append(f"Its lead over {' and '.join(result.encoder for result in close)} could be chance.")
+        fastest = max(close, key=lambda result: result.texts_per_second)
+        if (gain := fastest.texts_per_second / best.texts_per_second) >= 2:
+            said.append(f"If speed matters, {fastest.encoder} ran {gain:,.0f} times as fast.")
+    elif others:
+        said.append(f"Its lead over {others[0].encoder}{', the next best,' * (len(others) > 1)} is real.")
+    if cut := best.threshold:
+        said.append(
+            f"Count a cosine of {cut.min_cosine} or more as a match: "
+            f"expect precision {cut.precision:.2f} and recall {cut.recall:.2f}."
+        )
+    if searchable := next((each for each in (best, *others) if each.encoder not in unsearchable), None):
+        setting = f"min_cosine={searchable.threshold.min_cosine}" if searchable.threshold else ""
+        if searchable is not best:
+            said.append(
+                f"A collection cannot use {best.encoder}, so search with "
+                f"{searchable.encoder}{setting and ' and '}{setting}."
+            )
+        elif setting:
+            said.append(f"In a search, that is {setting}.")
+    if figure < _WEAK[criterion] and size >= FEWEST_PAIRS:
+        said.append(
+            "This agreement with your labels is weak; `textkin train encoder` learns from such pairs."
+        )
+    return " ".join(said)

@@ -1,0 +1,154 @@
+"""Several encoders on the same pairs."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from textkin.embeddings.encoder import Encoder
+from textkin.embeddings.registry import BUILT_IN, load_encoder
+from textkin.errors import InputError
+from textkin.evaluation.advice import FEWEST_PAIRS, recommend
+from textkin.evaluation.findings import Comparison, Example, Lead, Result
+from textkin.evaluation.pairs import ALIKE, Pairs, Roles, check_pairs, score_with_each
+from textkin.evaluation.statistics import MEASURES, Ranked, agreement, interval, resamples
+from textkin.evaluation.thresholds import choose_threshold
+from textkin.runtime.network import Doubles
+from textkin.text.checks import has_content
+
+DEFAULT_ENCODERS = ("sbert", "blend", "word2vec", "tfidf")
+"""All that run on the default model or on none; `bert` would be another download."""
+_EXAMPLES = 10
+
+
+def compare(
+    pairs: Pairs | Iterable[Sequence[Any]],
+    encoders: Iterable[str | Encoder] | Mapping[str, str | Encoder] | None = None,
+    *,
+    fit: bool = True,
+    roles: Roles | None = None,
+    advance: Callable[[int], None] = lambda count: None,
+) -> Comparison:
+    """Score (text, text) or (text, text, label) pairs under each encoder and, with labels, judge them.
+
+    Encoders that are not fitted yet are fitted on the texts, unless `fit` is false. With yes/no labels the
+    first text is encoded as a query, so that the threshold holds in a search; `roles` overrides that.
+    """
+    checked, named = check_pairs(pairs), named_encoders(encoders)
+    if checked.labels is not None and len(checked) > 1 and not np.ptp(checked.labels):
+        raise InputError(
+            f"Every label is {checked.labels[0]:g}, so no encoder can be judged. "
+            "Add pairs that are less alike, or leave out the labels.",
+            param="pairs",
+        )
+    roles = roles or (("query", "document") if checked.is_binary else ALIKE)
+    models = [_prepared(load_encoder(encoder), checked, fit) for encoder in named.values()]
+    results = [
+        Result(
+            name,
+            scores.texts_per_second,
+            scores.bytes_per_vector,
+            np.flatnonzero(~scores.known).tolist(),
+            scores.cosine,
+            scores.euclidean,
+            np.arccos(scores.cosine),
+        )
+        for name, scores in zip(named, score_with_each(models, checked, roles, advance), strict=True)
+    ]
+    # Encoders spread their cosines differently, so it is a pair's place in each order that is compared.
+    places = np.array([np.mean(Ranked.of(result.cosines).places(), axis=0) for result in results])
+    disagreements = _examples(checked, results, _largest(np.ptp(places, axis=0), _EXAMPLES))
+    if checked.labels is None or len(checked) == 1:
+        return Comparison(results, roles, None, None, None, disagreements, checked)
+    criterion = "auc" if checked.is_binary else "spearman"
+    results = _judged(checked, Ranked.of(checked.labels), results, places, criterion)
+    best = next(result.encoder for result in results if not result.behind)
+    unsearchable = [name for name, model in zip(named, models, strict=True) if model.spec.name == "blend"]
+    advice = recommend(results, criterion, unsearchable)
+    return Comparison(results, roles, criterion, best, advice, disagreements, checked)
+
+
+def named_encoders(
+    encoders: Iterable[str | Encoder] | Mapping[str, str | Encoder] | None,
+) -> dict[str, str | Encoder]:
+    """By the names that results go under. `all` stands for every built-in encoder."""
+    if isinstance(encoders, str | Encoder) or not (
+        listed := list(DEFAULT_ENCODERS if encoders is None else encoders)
+    ):
+        raise InputError('Expected a list of encoders, such as ["sbert", "tfidf"].', param="encoders")
+    if isinstance(encoders, Mapping):
+        return dict(encoders)
+    named: dict[str, str | Encoder] = {}
+    for encoder in listed:
+        if isinstance(encoder, Encoder):
+            name = str(encoder.spec.having(revision=None))
+            named[f"{name} #{len(named) + 1}" if name in named else name] = encoder
+        else:
+            named |= {str(spec): spec for spec in (BUILT_IN if encoder == "all" else [encoder])}
+    return named
+
+
+def _prepared(encoder: Encoder, pairs: Pairs, fit: bool) -> Encoder:
+    texts = pairs.first + pairs.second
+    if fit and not encoder.state() and any(map(has_content, texts)):
+        encoder = encoder.fit(texts)
+    if len(pairs) > 1:
+        encoder.embed(["warm", "预热一下，再计时"])  # So that opening the model is not timed.
+    return encoder
+
+
+def _judged(
+    pairs: Pairs, labels: Ranked, results: list[Result], places: Doubles, criterion: str
+) -> list[Result]:
+    scores = [Ranked.of(values) for result in results for values in (result.cosines, -result.euclideans)]
+    names = [prefix + measure for prefix in ("", "euclidean_") for measure in MEASURES]
+    figures = agreement(scores, labels).reshape(len(results), len(names))
+    resampled = np.concatenate(
+        [agreement(scores, labels, counts) for counts in resamples(len(pairs))], axis=2
+    )
+    resampled = resampled.reshape(*figures.shape, -1)
+    shown = {name: place for place, name in enumerate(names) if pairs.is_binary or not name.endswith("auc")}
+    decider = shown[criterion]
+    best, (lowest, highest) = figures[:, decider].argmax(), labels.places()
+    judged = []
+    for number, result in enumerate(results):
+        gap = interval(resampled[best, decider] - resampled[number, decider])
+        lead = Lead(
+            float(figures[best, decider] - figures[number, decider]),
+            gap,
+            gap[0] > 0 and len(pairs) >= FEWEST_PAIRS,
+        )
+        misses = [
+            *_largest(lowest - places[number], _EXAMPLES // 2),
+            *_largest(places[number] - highest, _EXAMPLES // 2),
+        ]
+        found: dict[str, Any] = {name: float(figures[number, place]) for name, place in shown.items()}
+        judged.append(
+            replace(
+                result,
+                **found,
+                intervals={name: interval(resampled[number, place]) for name, place in shown.items()},
+                behind=None if number == best else lead,
+                threshold=choose_threshold(result.cosines, labels.runs == 1) if pairs.is_binary else None,
+                misses=_examples(pairs, results, misses),
+            )
+        )
+    return judged
+
+
+def _largest(gaps: Doubles, count: int) -> list[int]:
+    return [place for place in np.argsort(-gaps, kind="stable")[:count].tolist() if gaps[place] > 0]
+
+
+def _examples(pairs: Pairs, results: list[Result], positions: list[int]) -> list[Example]:
+    return [
+        Example(
+            position,
+            pairs.first[position],
+            pairs.second[position],
+            None if pairs.labels is None else float(pairs.labels[position]),
+            [float(result.cosines[position]) for result in results],
+        )
+        for position in positions
+    ]

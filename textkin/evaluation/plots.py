@@ -1,0 +1,132 @@
+"""The geometry of the report's plots. They are SVG, so the browser's own fonts draw their text."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from textkin.evaluation.findings import Comparison, Result
+from textkin.evaluation.tables import shortened
+from textkin.runtime.network import Doubles
+
+_MOST_DOTS = 1000
+_BINS = 30
+LEFT, RIGHT, TOP, BOTTOM = 46, 350, 12, 222
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    low: float
+    high: float
+    start: int
+    end: int
+    ticks: dict[float, str]
+
+    @staticmethod
+    def over(title: str, values: Doubles, start: int, end: int) -> "Axis":
+        """With a margin, and about five ticks at round numbers."""
+        margin = 0.06 * float(np.ptp(values)) or 0.05
+        low, high = float(values.min()) - margin, float(values.max()) + margin
+        unit = 10.0 ** math.floor(math.log10((high - low) / 6))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) <= 6)
+        numbers = range(math.ceil(low / step), math.floor(high / step) + 1)
+        return Axis(title, low, high, start, end, {number * step: f"{number * step:g}" for number in numbers})
+
+    def at(self, value: float) -> float:
+        return round(self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start), 1)
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x: Axis
+    y: Axis
+    dots: list[tuple[float, float, str, str]] = field(default_factory=list)
+    """Each with its CSS class and its tooltip."""
+    bars: list[tuple[float, float, float, str]] = field(default_factory=list)
+    """From, to, height and CSS class."""
+    marks: list[tuple[float, float, tuple[float, float], str]] = field(default_factory=list)
+    """A named point, with its interval along y."""
+    rule: float | None = None
+    """A threshold on x."""
+
+
+def label_plots(comparison: Comparison) -> list[Plot]:
+    pairs, labels = comparison.pairs, comparison.pairs.labels
+    if labels is None or not comparison.criterion:
+        return []
+    random, grades, classes = np.random.default_rng(0), np.unique(labels), _classes(comparison)
+    shown = random.permutation(len(pairs))[:_MOST_DOTS].tolist()
+    # Pairs of one grade would hide each other on a single line.
+    spread = labels + random.uniform(-0.25, 0.25, len(labels)) * np.diff(grades).min() * (len(grades) <= 12)
+    y = Axis.over("label", spread, BOTTOM, TOP)
+    if pairs.is_binary:
+        y = Axis("label", y.low, y.high, BOTTOM, TOP, dict(zip(grades.tolist(), ("no", "yes"), strict=True)))
+    tips = {
+        place: f"{shortened(pairs.first[place], 60)}\n{shortened(pairs.second[place], 60)}" for place in shown
+    }
+    return [
+        Plot(
+            result.encoder,
+            Axis.over("cosine", result.cosines, LEFT, RIGHT),
+            y,
+            dots=[(result.cosines[place], spread[place], classes[place], tips[place]) for place in shown],
+            rule=_rule(result),
+        )
+        for result in comparison.results
+    ]
+
+
+def distribution_plots(comparison: Comparison) -> list[Plot]:
+    classes, plots = _classes(comparison), []
+    for result in comparison.results if len(classes) > 1 else ():
+        x = Axis.over("cosine", result.cosines, LEFT, RIGHT)
+        edges = np.linspace(x.low, x.high, _BINS + 1)
+        bars = [
+            (edges[place], edges[place + 1], count, name)
+            for name in np.unique(classes)
+            for place, count in enumerate(np.histogram(result.cosines[classes == name], edges)[0].tolist())
+            if count
+        ]
+        y = Axis.over("pairs", np.array([0, max(5, *(bar[2] for bar in bars))]), BOTTOM, TOP)
+        plots.append(
+            Plot(
+                result.encoder,
+                x,
+                Axis("pairs", 0, y.high, BOTTOM, TOP, y.ticks),
+                bars=bars,
+                rule=_rule(result),
+            )
+        )
+    return plots
+
+
+def speed_plot(comparison: Comparison, criterion: str, title: str) -> Plot:
+    marks = [
+        (
+            math.log10(each.texts_per_second),
+            getattr(each, criterion),
+            each.intervals[criterion],
+            shortened(each.encoder, 28),
+        )
+        for each in comparison.results
+    ]
+    low, high = (
+        math.floor(min(mark[0] for mark in marks) - 0.1),
+        math.ceil(max(mark[0] for mark in marks) + 0.1),
+    )
+    ticks = {float(power): f"{10**power:,}" for power in range(low, high + 1)}
+    x = Axis("texts a second", low, high + 0.15, LEFT, RIGHT, ticks)
+    return Plot("", x, Axis.over(title, np.array([mark[2] for mark in marks]), BOTTOM, TOP), marks=marks)
+
+
+def _classes(comparison: Comparison) -> np.ndarray:
+    labels = comparison.pairs.labels
+    if labels is None:
+        return np.full(len(comparison.pairs), "high")
+    return np.where(labels > (labels.min() + labels.max()) / 2, "high", "low")
+
+
+def _rule(result: Result) -> float | None:
+    return result.threshold.min_cosine if result.threshold else None

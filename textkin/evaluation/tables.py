@@ -1,0 +1,157 @@
+"""A comparison as tables, for the terminal, the report and CSV."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from textkin.evaluation.advice import TITLES, best_first
+from textkin.evaluation.findings import Comparison, Example, Result
+
+_LISTED_PAIRS = 20
+_SHOWN_CHARACTERS = 200
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    note: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str | float]]
+
+
+def tables(comparison: Comparison) -> Iterator[Table]:
+    results, size = best_first(comparison.results), len(comparison.pairs)
+    if size == 1:
+        rows = [
+            (
+                each["encoder"] + " (knows nothing in a text)" * (not each["known"]),
+                each["cosine"],
+                each["euclidean"],
+                each["angle"],
+            )
+            for each in comparison.side_by_side()
+        ]
+        yield Table(
+            "Similarity", "The angle is in radians.", ["encoder", "cosine", "euclidean", "angle"], rows
+        )
+        return
+    if comparison.criterion:
+        yield from _agreement(results, comparison.criterion)
+    else:
+        pairs = comparison.pairs
+        listed = [
+            Example(
+                place,
+                pairs.first[place],
+                pairs.second[place],
+                None,
+                [each.cosines[place] for each in results],
+            )
+            for place in range(min(size, _LISTED_PAIRS))
+        ]
+        note = f"The first {_LISTED_PAIRS} of {size:,} pairs; CSV and JSON have all." * (size > _LISTED_PAIRS)
+        yield _examples("Cosines", note, comparison, listed)
+    yield Table(
+        "Cost",
+        "Timed on these texts, in this run. A pair with a text that the encoder does not know has cosine 0.",
+        ["encoder", "texts a second", "bytes a vector", "unknown pairs"],
+        [
+            (
+                each.encoder,
+                f"{each.texts_per_second:,.0f}",
+                f"{each.bytes_per_vector:,}",
+                f"{len(each.unknown):,}",
+            )
+            for each in results
+        ],
+    )
+    if results[0].misses:
+        note = "Pairs that it ranks far below their label, then far above. Some may be mislabelled."
+        yield _examples(f"Worst misses of {results[0].encoder}", note, comparison, results[0].misses)
+    elif comparison.disagreements:
+        note = "Pairs that one encoder ranks among the most alike and another among the least."
+        yield _examples("Where the encoders disagree most", note, comparison, comparison.disagreements)
+
+
+def every_pair(comparison: Comparison) -> tuple[list[str], Iterable[Sequence[object]]]:
+    """A header, and a row for each pair."""
+    pairs = comparison.pairs
+    columns: dict[str, Sequence[object]] = {"text1": pairs.first, "text2": pairs.second}
+    if pairs.labels is not None:
+        columns["label"] = pairs.labels.tolist()
+    for result in comparison.results:
+        for name, values in (
+            ("cosine", result.cosines),
+            ("euclidean", result.euclideans),
+            ("angle", result.angles),
+        ):
+            columns[f"{result.encoder} {name}"] = values.tolist()
+    return list(columns), zip(*columns.values(), strict=True)
+
+
+def shortened(text: str, most: int = _SHOWN_CHARACTERS) -> str:
+    return " ".join(text[:most].split()) + "…" * (len(text) > most)
+
+
+def _agreement(results: list[Result], criterion: str) -> Iterator[Table]:
+    measures = ["auc"] * (criterion == "auc") + ["spearman", "pearson"]
+    headings = ["encoder", *(TITLES[measure] for measure in measures)]
+
+    def figures(result: Result, prefix: str) -> list[str]:
+        names = [prefix + measure for measure in measures]
+        return [
+            result.encoder,
+            *(
+                "{:.3f} ({:.3f} to {:.3f})".format(getattr(result, name), *result.intervals[name])
+                for name in names
+            ),
+        ]
+
+    def gap(result: Result) -> str:
+        lead = result.behind
+        return f"{lead.by:.3f}, {'real' if lead.real else 'could be chance'}" if lead else "best"
+
+    yield Table(
+        "Agreement of cosine with the labels",
+        "1 is perfect. In brackets, the 95% bootstrap interval.",
+        [*headings, f"{TITLES[criterion]} behind by"],
+        [[*figures(result, ""), gap(result)] for result in results],
+    )
+    yield Table(
+        "Agreement of Euclidean distance",
+        "Nearer counts as more alike.",
+        headings,
+        [figures(result, "euclidean_") for result in results],
+    )
+    rows = [
+        (
+            result.encoder,
+            str(cut.min_cosine),
+            *(f"{figure:.3f}" for figure in (cut.precision, cut.recall, cut.f1)),
+        )
+        for result in results
+        if (cut := result.threshold)
+    ]
+    if rows:
+        note = "The threshold gives the best F1; the other figures are cross-validated."
+        yield Table(
+            "What counts as a match", note, ["encoder", "min_cosine", "precision", "recall", "F1"], rows
+        )
+
+
+def _examples(title: str, note: str, comparison: Comparison, examples: list[Example]) -> Table:
+    labelled = comparison.pairs.labels is not None
+    rows: list[Sequence[str | float]] = [
+        [
+            shortened(each.text1),
+            shortened(each.text2),
+            *([f"{each.label:g}"] if labelled else []),
+            *each.cosines,
+        ]
+        for each in examples
+    ]
+    return Table(
+        title,
+        note,
+        ["text 1", "text 2", *["label"] * labelled, *(each.encoder for each in comparison.results)],
+        rows,
+    )
