@@ -1,4 +1,4 @@
-"""Every encoder's quality on the pair sets, and the classic encoders' speed beside their peers."""
+"""What whitening and int8 do to bert, and the classic encoders' speed beside their peers."""
 
 import time
 from functools import partial
@@ -15,31 +15,8 @@ import textkin
 from textkin.embeddings.bert import DEFAULT_MODEL
 from textkin.runtime.hub import locate
 
-SETS = ("stsb-zh", "stsb-en", "lcqmc", "sick-r")
-TARGETS = {
-    "sbert": {},
-    "blend": {"stsb-zh": 78.8, "stsb-en": 84.4, "lcqmc": 64.0},
-    "word2vec": {"stsb-zh": 69, "stsb-en": 73},
-    "word2vec,weights=uniform": {},
-    "tfidf": {"stsb-zh": 68, "stsb-en": 72},
-    "tfidf,units=words,stem=false,tf=raw,idf=plain": {},
-}
-
 
 def quality(data):
-    heading("Spearman, fitted (and unfitted)", *SETS)
-    for spec, targets in TARGETS.items():
-        encoder, cells = textkin.load_encoder(spec), []
-        for name in SETS:
-            left, right, labels = pairs(data, f"{name}.test")
-            texts = left + right
-            scores = [
-                spearman(each.encode(texts), labels) for each in dict.fromkeys([encoder.fit(texts), encoder])
-            ]
-            cell = f"{scores[0]:.1f}" + "".join(f" ({score:.1f})" for score in scores[1:])
-            cells.append(cell + (f"; {verdict(min(scores), targets[name])}" if name in targets else ""))
-        row(spec, *cells)
-
     left, right, labels = pairs(data, "stsb-zh.test")
     heading("bert on stsb-zh", "plain (about 53.5)", "whiten=256 (63.5)")
     for precision in ("auto", "fp32"):

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from textkin.evaluation.advice import best_first
 from textkin.evaluation.findings import Comparison, Result
+from textkin.evaluation.statistics import Interval
 from textkin.evaluation.tables import shortened
 from textkin.runtime.network import Doubles
 
 _MOST_DOTS = 1000
 _BINS = 30
+_LINE_HEIGHT = 12
 LEFT, RIGHT, TOP, BOTTOM = 46, 350, 12, 222
 
 
@@ -46,8 +49,8 @@ class Plot:
     """Each with its CSS class and its tooltip."""
     bars: list[tuple[float, float, float, str]] = field(default_factory=list)
     """From, to, height and CSS class."""
-    marks: list[tuple[float, float, tuple[float, float], str]] = field(default_factory=list)
-    """A named point, with its interval along y."""
+    marks: list[tuple[float, float, Interval, str, float]] = field(default_factory=list)
+    """A point with its interval along y, its name, and the name's height in the picture."""
     rule: float | None = None
     """A threshold on x."""
 
@@ -103,22 +106,20 @@ def distribution_plots(comparison: Comparison) -> list[Plot]:
 
 
 def speed_plot(comparison: Comparison, criterion: str, title: str) -> Plot:
-    marks = [
-        (
-            math.log10(each.texts_per_second),
-            getattr(each, criterion),
-            each.intervals[criterion],
-            shortened(each.encoder, 28),
-        )
-        for each in comparison.results
-    ]
-    low, high = (
-        math.floor(min(mark[0] for mark in marks) - 0.1),
-        math.ceil(max(mark[0] for mark in marks) + 0.1),
-    )
-    ticks = {float(power): f"{10**power:,}" for power in range(low, high + 1)}
-    x = Axis("texts a second", low, high + 0.15, LEFT, RIGHT, ticks)
-    return Plot("", x, Axis.over(title, np.array([mark[2] for mark in marks]), BOTTOM, TOP), marks=marks)
+    results = best_first(comparison.results)
+    speeds = [math.log10(result.texts_per_second) for result in results]
+    low, high = math.floor(min(speeds) - 0.1), math.ceil(max(speeds) + 0.1)
+    ticks = {
+        float(power): f"{10**power:,}".replace(",000,000", "M").replace(",000", "k")
+        for power in range(low, high + 1)
+    }
+    y = Axis.over(title, np.array([result.intervals[criterion] for result in results]), BOTTOM, TOP)
+    marks, height = [], 0.0
+    for result, speed in zip(results, speeds, strict=True):
+        figure = getattr(result, criterion)
+        height = max(y.at(figure), height + _LINE_HEIGHT)  # Near ties would print over each other.
+        marks.append((speed, figure, result.intervals[criterion], shortened(result.encoder, 28), height))
+    return Plot("", Axis("texts a second", low, high + 0.1, LEFT, RIGHT, ticks), y, marks=marks)
 
 
 def _classes(comparison: Comparison) -> np.ndarray:

@@ -56,7 +56,7 @@ def agreement(scores: Sequence[Ranked], labels: Ranked, counts: Doubles | None =
 
     def centred(values: Doubles) -> Doubles:
         shifted = values - values[0]  # Equal values become exact zeros.
-        return shifted[:, None] - shifted @ counts / size
+        return np.asarray(shifted[:, None] - shifted @ counts / size)
 
     def total(*factors: Doubles) -> Doubles:
         return np.asarray(np.einsum(",".join(["ij"] * len(factors)) + "->j", *factors))
