@@ -17,4 +17,10 @@ TextFields = Annotated[
     Option("--text-field", help="The column that holds the text; repeat it to join several."),
 ]
 IdField = Annotated[str | None, Option(help="The column that holds the id.")]
+LabelField = Annotated[str | None, Option(help="The column that holds each pair's label.")]
+Format = Annotated[
+    str | None,
+    Option("--format", help="The files' format, where their names do not say: csv, jsonl.gz, lines..."),
+]
+Sheet = Annotated[str | None, Option(help="The one sheet of a workbook to read; all by default.")]
 Encoding = Annotated[str | None, Option(help="The files' encoding, if it is not found by itself.")]

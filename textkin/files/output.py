@@ -1,13 +1,20 @@
 """Writing a file so that it appears whole or not at all."""
 
+import codecs
+import csv
+import math
 import os
+import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from numbers import Real
 from pathlib import Path
 from typing import IO
 
 from textkin.errors import InputError
+
+_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
 @contextmanager
@@ -29,3 +36,22 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """CSV that Excel opens as UTF-8. A text that could start a formula gets an apostrophe before it.
+
+    None and NaN are empty cells.
+    """
+    with replacing(path) as file:
+        # Every text is quoted, or where Excel splits at semicolons, one inside a text would start a cell.
+        writer = csv.writer(codecs.getwriter("utf-8-sig")(file), quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(map(_inert, header))
+        writer.writerows(map(_inert, row) for row in rows)
+
+
+def _inert(value: object) -> object:
+    if isinstance(value, Real):
+        return value if math.isfinite(value) else ""
+    text = "" if value is None else str(value)
+    return f"'{text}" if _FORMULA.match(text) else text

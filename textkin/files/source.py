@@ -10,12 +10,32 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
 from textkin.errors import InputError
+
+FORMATS = {
+    ending: name
+    for name, endings in {
+        "lines": "lines",
+        "delimited": "csv tsv",
+        "jsonl": "jsonl ndjson",
+        "json": "json",
+        "workbook": "xlsx xlsm xlsb xls ods",
+        "parquet": "parquet",
+        "text": "text md markdown rst",
+        "html": "html htm xhtml",
+        "pdf": "pdf",
+        "docx": "docx",
+    }.items()
+    for ending in endings.split()
+}
+"""Formats, by the endings of files' names."""
+
+MAX_LINE_CHARACTERS = 1 << 28
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252"]
@@ -32,19 +52,46 @@ class Source:
     """What to call it in messages."""
     stated_encoding: str | None = None
     is_copy: bool = False
+    """A pipe's or an upload's temporary file: the label is then its name."""
+    stated_format: str | None = None
+    """A name's ending, such as `csv` or `jsonl.gz`, that overrides the file's own."""
+    sheet: str | None = None
+    """The one sheet to read, if this is a workbook."""
 
     @property
     def plain_name(self) -> Path:
         """The file's name without its compression suffix."""
-        return Path(self.path.stem if self.path.suffix.lower() in _OPENERS else self.path.name)
+        name = Path(self.label) if self.is_copy else self.path
+        return Path(name.stem if name.suffix.lower() in _OPENERS else name.name)
+
+    @property
+    def format(self) -> str | None:
+        """One of FORMATS' values; None if the name does not say."""
+        if not self.stated_format:
+            return FORMATS.get(self.plain_name.suffix.lower()[1:])
+        ending = self.stated_format.lower().lstrip(".").removesuffix(".gz").removesuffix(".xz")
+        if ending not in FORMATS:
+            raise InputError(
+                f"Unknown format {self.stated_format!r}. Choose from {', '.join(FORMATS)}; "
+                "add .gz or .xz if it is compressed.",
+                param="format",
+            )
+        return FORMATS[ending]
+
+    @property
+    def compression(self) -> str | None:
+        names = self.label if self.is_copy else self.path, f"-.{self.stated_format}"
+        return next((end for name in names if (end := Path(name).suffix.lower()) in _OPENERS), None)
 
     def fault(self, line: int | None, reason: str) -> InputError:
-        return InputError(f"{self.label}, line {line}: {reason}" if line else f"{self.label}: {reason}")
+        unit = "row" if self.format in ("workbook", "parquet") else "line"
+        sheet = f", sheet {self.sheet!r}" if self.sheet and self.format == "workbook" else ""
+        return InputError(f"{self.label}{sheet}{f', {unit} {line}' if line else ''}: {reason}")
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
         try:
-            with _OPENERS.get(self.path.suffix.lower(), open)(self.path, "rb") as file:
+            with _OPENERS.get(self.compression or "", open)(self.path, "rb") as file:
                 yield file
         except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
             reason = getattr(error, "strerror", None) or error
@@ -52,17 +99,21 @@ class Source:
                 None, f"it cannot be read ({reason}). Check the path and that the file is whole."
             ) from error
 
-    def lines(self) -> Iterator[str]:
-        """The lines, each ending in one newline whichever kind the file has."""
+    def lines(self, piece: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
+        """The lines, each ending in one newline whichever kind the file has; longer ones come in pieces."""
         with self.binary() as file, io.TextIOWrapper(file, self._encoding, "surrogateescape") as text:
+            number = 1
             try:
-                for number, line in enumerate(text, 1):
+                while line := text.readline(piece):
+                    if len(line) == MAX_LINE_CHARACTERS:
+                        raise self.fault(number, f"the line is over {piece:,} characters long. Split it.")
                     line.encode()
                     if "\0" in line:
                         raise self.fault(
                             number, "this is not text. Save it as text, or name its encoding with --encoding."
                         )
                     yield line.removeprefix("\ufeff")
+                    number += line[-1] == "\n"
             except UnicodeError as error:
                 # Bad bytes were let through as surrogates, so that the line is known. UTF-16 stops sooner.
                 where = number if isinstance(error, UnicodeEncodeError) else None
@@ -97,12 +148,15 @@ class Source:
 
 
 @contextmanager
-def open_sources(paths: list[Path], encoding: str | None = None) -> Iterator[list[Source]]:
+def open_sources(
+    paths: list[Path], encoding: str | None = None, format: str | None = None, sheet: str | None = None
+) -> Iterator[list[Source]]:
     """Sources for paths. `-` is standard input; it and any pipe are kept in a temporary file."""
     with tempfile.TemporaryDirectory() as folder:
         sources = []
         for number, path in enumerate(dict.fromkeys(paths)):
-            source = Source(path, "standard input" if str(path) == "-" else str(path), encoding)
+            label = "standard input" if str(path) == "-" else str(path)
+            source = Source(path, label, encoding, stated_format=format, sheet=sheet)
             if str(path) == "-" or path.is_fifo():
                 copy = Path(folder, f"{number}-{path.name}")
                 with (
@@ -110,6 +164,6 @@ def open_sources(paths: list[Path], encoding: str | None = None) -> Iterator[lis
                     sys.stdin.buffer if str(path) == "-" else path.open("rb") as pipe,
                 ):
                     shutil.copyfileobj(pipe, sink)
-                source = Source(copy, source.label, encoding, is_copy=True)
+                source = replace(source, path=copy, is_copy=True)
             sources.append(source)
         yield sources

@@ -11,6 +11,8 @@ from textkin.files.source import Source
 
 Cells = tuple[int, list[str]]
 """A row's first line, and its cells."""
+Namer = Callable[[list[list[str]]], list[str] | None]
+"""Given a table's first rows, names for its columns if it has no header; None if it has one."""
 
 _DELIMITERS = ",;\t|"
 _SAMPLE_ROWS = 50
@@ -29,6 +31,7 @@ _NARROW = {point: point - 0xFEE0 for point in range(0xFF0B, 0xFF1A)}
 
 @dataclass(frozen=True)
 class Table:
+    source: Source
     header: list[str]
     rows: Callable[[], Iterator[Cells]]
     """Reads the rows below the header, each as wide as the header."""
@@ -36,7 +39,7 @@ class Table:
     """What a number that could be read both ways, such as 1,234, is taken to use; None if either may be."""
 
 
-def read_delimited(source: Source, headings: Collection[str]) -> Table:
+def read_delimited(source: Source, headings: Collection[str], namer: Namer | None = None) -> Table:
     """`headings` are lower-case names, any of which marks a row as the header."""
     csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))  # The default refuses a long document.
     head = list(islice(source.lines(), 20 * _SAMPLE_ROWS))
@@ -62,19 +65,25 @@ def read_delimited(source: Source, headings: Collection[str]) -> Table:
                 number, f"a quoted cell is not closed properly ({error}). Double the quotes inside a cell."
             ) from None
 
-    return table_of(source, cells, headings, None if delimiter == ";" else ".")
+    return table_of(source, cells, headings, None if delimiter == ";" else ".", namer)
 
 
 def table_of(
-    source: Source, cells: Callable[[], Iterator[Cells]], headings: Collection[str], decimal_mark: str | None
+    source: Source,
+    cells: Callable[[], Iterator[Cells]],
+    headings: Collection[str],
+    decimal_mark: str | None,
+    namer: Namer | None,
 ) -> Table:
     def filled() -> Iterator[Cells]:
         return ((line, [cell.strip() for cell in row]) for line, row in cells())
 
     sample = list(islice(((line, row) for line, row in filled() if any(row)), _SAMPLE_ROWS))
     if not sample:
-        return Table([], lambda: iter(()), decimal_mark)
-    header_line, header = sample[_header_place([row for _, row in sample], headings)]
+        return Table(source, [], lambda: iter(()), decimal_mark)
+    first_rows = [row for _, row in sample]
+    given = namer and namer(first_rows)
+    header_line, header = (0, given) if given else sample[_header_place(first_rows, headings)]
     names = [name or f"column {place}" for place, name in enumerate(header, 1)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise source.fault(header_line, f"two columns are called {repeated[0]!r}. Rename one.")
@@ -92,7 +101,7 @@ def table_of(
                 )
             yield line, (row + [""] * len(header))[: len(header)]
 
-    return Table(names, rows, decimal_mark)
+    return Table(source, names, rows, decimal_mark)
 
 
 @dataclass
@@ -152,13 +161,16 @@ def _header_place(rows: list[list[str]], headings: Collection[str]) -> int:
     return next((place for place, count in enumerate(filled) if count > 1), 0)
 
 
-def _fitness(lines: list[str], delimiter: str, headings: Collection[str]) -> tuple[bool, int, int]:
+def _fitness(lines: list[str], delimiter: str, headings: Collection[str]) -> tuple[bool, int, bool, int]:
     """Whether this delimiter shows a known heading, and how many rows it cuts to one width."""
     rows = [row for row in islice(csv.reader(lines, delimiter=delimiter), _SAMPLE_ROWS) if row]
+    if delimiter == "\t" and len(widths_by_line := {line.count("\t") for line in lines if line.strip()}) == 1:
+        rows = [line.split("\t") for line in lines[:_SAMPLE_ROWS]] if widths_by_line != {0} else rows
     named = next((row for row in rows if any(cell.strip().lower() in headings for cell in row)), [])
     widths = Counter(len(row) for row in rows if len(row) > 1 and len(named) != 1)
     width, count = widths.most_common(1)[0] if widths else (1, 0)
-    return bool(named), count, width
+    # Sentences hold commas, and hardly ever tabs.
+    return bool(named), count, delimiter == "\t" and width > 1, width
 
 
 def _lines_are_rows(source: Source) -> bool:

@@ -1,0 +1,145 @@
+"""Pairs of texts, with or without a label each."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+from textkin.errors import InputError
+from textkin.files.rows import Column, Headings, chosen_rows, find, listing, present
+from textkin.files.source import Source
+
+_STEMS = "text sentence question query sent word title s q 句子 文本 问题 问句 语句 句 問題"
+_ENDINGS = (("1", "2"), ("a", "b"), ("一", "二"), ("left", "right"))
+_TEXT_NAMES = [
+    *((stem + first, stem + second) for stem in _STEMS.split() for first, second in _ENDINGS),
+    ("premise", "hypothesis"),
+    ("anchor", "positive"),
+    ("question", "answer"),
+    ("source", "target"),
+    ("问题", "答案"),
+    *(("query", other) for other in ("document", "passage", "title", "text", "answer", "candidate")),
+]
+_LABEL_NAMES = (
+    "score label labels similarity similarityscore relatednessscore isduplicate duplicate match similar "
+    "sim gold rating 标签 標籤 分数 得分 评分 相似度 是否相似 是否匹配"
+)
+_WORDS = {
+    word: value
+    for value, words in ((1.0, "yes y true 是 相似 匹配"), (0.0, "no n false 否 不是 不相似 不匹配"))
+    for word in words.split()
+}
+_NUMBER = re.compile(r"[+-]?(?:\d{1,15}(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,2})?", re.ASCII)
+_HEADING = re.compile(r"[\w#.()（） -]{1,24}")
+
+
+@dataclass(frozen=True)
+class PairFields:
+    """The columns that the user named or, in a file without a header, numbered from 1."""
+
+    texts: Sequence[str] = ()
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class FilePair:
+    line: int
+    text1: str
+    text2: str
+    label: float | None
+    """Yes and no are 1 and 0. Every pair of a file has a label, or none has."""
+
+
+def read_pairs(source: Source, fields: PairFields) -> Iterator[FilePair]:
+    """The pairs in a file of any format that has columns. A file without any is an error."""
+    if len(fields.texts) not in (0, 2):
+        raise InputError("A pair has two texts. Give --text-field twice, or not at all.")
+    headings = [*(fields.texts or (name for names in _TEXT_NAMES for name in names))]
+    headings += [fields.label] if fields.label else _LABEL_NAMES.split()
+    namer = partial(_headless_names, fields, Headings(headings))
+    first = None
+    for row in chosen_rows(source, headings, partial(_choose, fields), namer):
+        text1, text2, cell = row.cells
+        if not (text1 and text2):
+            raise row.source.fault(row.line, "a text of this pair is missing. Add it, or remove the row.")
+        label = _label(cell)
+        if cell and label is None:
+            raise row.source.fault(
+                row.line,
+                f"the label {cell[:40]!r} is not a number, yes or no. "
+                "Correct it, or name another column with --label-field.",
+            )
+        first = first or row
+        if bool(cell) != bool(first.cells[2]):
+            bare, labelled = (first, row) if cell else (row, first)
+            raise bare.source.fault(
+                bare.line, f"this pair has no label, and line {labelled.line} has one. Label all or none."
+            )
+        yield FilePair(row.line, text1, text2, label)
+    if first is None:
+        raise source.fault(None, "it holds no pairs. Put two texts on each row.")
+
+
+def _label(cell: str) -> float | None:
+    # No label runs into thousands, so a comma is a decimal mark.
+    plain = unicodedata.normalize("NFKC", cell).lower().replace(",", ".").replace("\u2212", "-")
+    return float(plain) if _NUMBER.fullmatch(plain) else _WORDS.get(plain)
+
+
+def _choose(fields: PairFields, names: Sequence[str]) -> list[str | None]:
+    texts = [find(Column("a text", (), stated=name), names) for name in fields.texts]
+    texts = texts or next(([*found] for pair in _TEXT_NAMES if len(found := present(pair, names)) == 2), [])
+    if not texts:
+        raise InputError(
+            f"it is not clear which columns hold the two texts. Name two of {listing(names)} with "
+            "--text-field twice, and any labels with --label-field. "
+            "If the file has no header, give the columns' numbers."
+        )
+    if texts[0] == texts[1]:
+        raise InputError(f"both texts come from {texts[0]!r}. Name two columns with --text-field.")
+    labels = [name for name in present(_LABEL_NAMES.split(), names) if name not in texts]
+    if len(labels) > 1 and not fields.label:
+        raise InputError(f"the labels could be in any of {listing(labels)}. Name one with --label-field.")
+    return [*texts, find(Column("the label", labels, stated=fields.label, required=False), names)]
+
+
+def _headless_names(fields: PairFields, headings: Headings, rows: list[list[str]]) -> list[str] | None:
+    """Names for the columns, if the first row is plainly a pair like those below it."""
+    width = max(place for row in rows for place, cell in enumerate([" ", *row]) if cell)
+    columns = [[row[place] if place < len(row) else "" for row in rows] for place in range(width)]
+    if stated := [*fields.texts, *filter(None, [fields.label])]:
+        numbered = fields.texts and all(name.isdecimal() for name in stated)
+        return [str(place) for place in range(1, width + 1)] if numbered else None
+    names = []
+    if width > 2 and _holds_labels(columns[-1]):
+        names, columns = ["label"], columns[:-1]
+    elif any(cell in headings for row in rows[:2] for cell in row) or not _reads_as_pair(columns[-2:]):
+        return None
+    if len(columns) not in (2, 3) or not all(c[0] and _label(c[0]) is None for c in columns[-2:]):
+        return None
+    if len(columns) == 2:
+        return ["text1", "text2", *names]
+    lead = columns[0]
+    counts = all(map(str.isdecimal, lead)) and all(int(a) < int(b) for a, b in pairwise(lead))
+    codes = len(set(lead)) == len(lead) and all(re.fullmatch(r"[\w.-]*\d[\w.-]*", c, re.ASCII) for c in lead)
+    if (codes and (names or not _holds_labels(lead))) or (counts and len(lead) > 2):
+        return ["id", "text1", "text2", *names]
+    repeats = len(set(lead)) < len(lead) and all(0 <= (_label(cell) or 0) <= 5 for cell in lead)
+    return ["label", "text1", "text2"] if not names and _holds_labels(lead) and repeats else None
+
+
+def _holds_labels(column: list[str]) -> bool:
+    """A few faulty cells do not change what a column is; they are reported by line."""
+    return _label(column[0]) is not None and 2 * sum(_label(c) is not None for c in column) >= len(column)
+
+
+def _reads_as_pair(columns: list[list[str]]) -> bool:
+    """Without labels, only its wording sets a first pair apart from a header: headings are short."""
+    return any(
+        not _HEADING.fullmatch(first := column[0])
+        or len(first.split()) > 2
+        or (not first.isascii() and len(first) > 6)
+        for column in columns
+    )

@@ -1,0 +1,145 @@
+"""Named columns from any file that has columns: CSV, TSV, workbooks, JSON, JSON Lines and Parquet."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from textkin.errors import InputError
+from textkin.files.objects import OBJECT_FORMATS, read_objects
+from textkin.files.source import Source
+from textkin.files.tables import Namer, Table, read_delimited
+from textkin.files.workbooks import as_text, read_sheets
+
+Chooser = Callable[[Sequence[str]], Sequence[str | None]]
+"""Given a file's column names, those to read, with None for any that is absent. It raises InputError."""
+
+
+@dataclass(frozen=True)
+class Column:
+    role: str
+    """What it holds, for messages: "the query"."""
+    names: Sequence[str]
+    """Its usual names; the first one present wins. Case, spaces, `_` and `-` do not matter."""
+    option: str | None = None
+    """The option that names it, for messages: "--query-field"."""
+    stated: str | None = None
+    """The name that the user gave, which replaces the usual ones."""
+    required: bool = True
+
+
+@dataclass(frozen=True)
+class Row:
+    source: Source
+    """The file or, in a workbook, the sheet: `row.source.fault(row.line, ...)` names the place."""
+    line: int
+    cells: list[str]
+
+
+def read_rows(source: Source, columns: Sequence[Column], namer: Namer | None = None) -> Iterator[Row]:
+    """Each row's cells in these columns, in this order, as stripped strings: 7 is "7" and null is "".
+
+        columns = [Column("the query", ["query", "question"]), Column("the id", ["id"], "--id-field")]
+        for row in read_rows(source, columns):
+            query, right_id = row.cells
+
+    Wholly blank rows are skipped. A required column that is absent or empty is an error, and an
+    optional one gives "". A file whose name tells no format is read as CSV or TSV. It needs a header,
+    unless `namer` names its columns from its first rows.
+    """
+    headings = [name for column in columns for name in ([column.stated] if column.stated else column.names)]
+    for row in chosen_rows(source, headings, lambda names: [find(each, names) for each in columns], namer):
+        for column, cell in zip(columns, row.cells, strict=True):
+            if column.required and not cell:
+                raise row.source.fault(row.line, f"{column.role} is missing. Fill it in, or remove the row.")
+        yield row
+
+
+def chosen_rows(
+    source: Source, headings: Iterable[str], choose: Chooser, namer: Namer | None
+) -> Iterator[Row]:
+    """As `read_rows`, for columns that are not found by name alone. `headings` tell a header from a title."""
+    known = Headings(headings)
+    if source.format not in OBJECT_FORMATS:
+        for table in read_tables(source, known, namer):
+            with_names = blaming(table.source, None, choose, table.header)
+            places = [None if name is None else table.header.index(name) for name in with_names]
+            for line, row in table.rows():
+                if any(row):
+                    yield Row(table.source, line, ["" if place is None else row[place] for place in places])
+        return
+    chosen: dict[tuple[str, ...], Sequence[str | None]] = {}
+    for line, item in read_objects(source, known):
+        if isinstance(item, list) and namer and (given := namer([list(map(as_text, item))])):
+            item = dict(zip(given, item, strict=False))
+        if item in ("", None) or (isinstance(item, dict) and all(v in ("", None) for v in item.values())):
+            continue
+        if not isinstance(item, dict):
+            raise source.fault(line, "this is not an object. Give each row named fields.")
+        if (names := tuple(item)) not in chosen:
+            chosen[names] = blaming(source, line, choose, names)
+        values = [item.get(name) for name in chosen[names]]
+        for name, value in zip(chosen[names], values, strict=True):
+            if isinstance(value, list | dict | bytes):
+                raise source.fault(line, f"{name} is not one text or number. Give each a row of its own.")
+        yield Row(source, line, [as_text(value).strip() for value in values])
+
+
+def read_tables(source: Source, headings: Collection[str], namer: Namer | None = None) -> Iterator[Table]:
+    """A workbook's sheets or a delimited file, leaving out any that is empty."""
+    if source.path.is_dir() or source.format in ("text", "html", "pdf", "docx"):
+        raise source.fault(None, "it has no columns. Give a CSV, TSV, xlsx, JSON Lines or Parquet file.")
+    tables = (
+        read_sheets(source, headings, namer)
+        if source.format == "workbook"
+        else [read_delimited(source, headings, namer)]
+    )
+    return (table for table in tables if table.header)
+
+
+class Headings(frozenset[str]):
+    """Column names, which hold any spelling of them."""
+
+    def __new__(cls, names: Iterable[str]) -> "Headings":
+        return super().__new__(cls, map(folded, names))
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and len(name) < 200 and super().__contains__(folded(name))
+
+
+def folded(name: str) -> str:
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", "", unicodedata.normalize("NFKC", name).strip().lower())
+
+
+def present(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
+    """Those of the wanted names that a file has, as it spells them."""
+    spelt = {folded(name): name for name in reversed(names)}
+    found = (name if name in names else spelt.get(folded(name)) for name in wanted)
+    return [name for name in dict.fromkeys(found) if name is not None]
+
+
+def listing(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:30])
+
+
+def find(column: Column, names: Sequence[str]) -> str | None:
+    if found := present([column.stated] if column.stated else column.names, names):
+        return found[0]
+    if column.stated:
+        raise InputError(f"there is no column {column.stated!r}. Choose from {listing(names)}.")
+    if column.required:
+        remedy = (
+            f"Name one of {listing(names)} with {column.option}"
+            if column.option
+            else f"Call one of {listing(names)} {column.names[0]!r}"
+        )
+        raise InputError(f"it is not clear which column holds {column.role}. {remedy}.")
+    return None
+
+
+def blaming(source: Source, line: int | None, choose: Chooser, names: Sequence[str]) -> Sequence[str | None]:
+    try:
+        return choose(names)
+    except InputError as error:
+        others = " To read just one sheet, use --sheet." if source.sheet else ""
+        raise source.fault(line, f"{error}{others}") from None

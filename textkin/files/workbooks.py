@@ -1,0 +1,72 @@
+"""Excel and OpenDocument workbooks: a table a sheet, with cells written out as a CSV file would have them."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date, time
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textkin.files.source import Source
+from textkin.files.tables import Cells, Namer, Table, table_of
+
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
+
+
+def read_sheets(source: Source, headings: Collection[str], namer: Namer | None = None) -> Iterator[Table]:
+    """The stated sheet, or every visible one. Among several, each table's source names its sheet."""
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    with _opened(source) as book:
+        if source.sheet and source.sheet not in book.sheet_names:
+            raise source.fault(
+                None,
+                f"there is no sheet {source.sheet!r}. Choose from {', '.join(map(repr, book.sheet_names))}.",
+            )
+        visible = [
+            sheet.name
+            for sheet in book.sheets_metadata
+            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+        ]
+        names = [source.sheet] if source.sheet else visible
+        # Old workbooks come with two empty sheets, which do not make the first one of several.
+        several = len(book.sheet_names) > 1 and any(
+            book.get_sheet_by_name(name).height for name in visible[1:]
+        )
+        for name in names:
+            part = replace(source, sheet=name if several else None)
+            yield table_of(part, partial(_cells, book.get_sheet_by_name(name)), headings, ".", namer)
+
+
+def as_text(value: object) -> str:
+    """A typed cell as its owner sees it: 7 and not 7.0, a date in ISO 8601."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else f"{value:.15g}"
+    if isinstance(value, date | time):
+        return value.isoformat()
+    return "" if value is None else str(value)
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator["CalamineWorkbook"]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with source.binary() as file, CalamineWorkbook.from_filelike(file) as book:
+            yield book
+    except CalamineError as error:
+        raise source.fault(
+            None,
+            f"this is not a whole workbook, or it has a password ({error}). "
+            "Save it again as xlsx, or name its real format with --format.",
+        ) from None
+
+
+def _cells(sheet: "CalamineSheet") -> Iterator[Cells]:
+    for number, row in enumerate(sheet.iter_rows() if sheet.height else (), 1):
+        yield number, [as_text(value) for value in row]
