@@ -20,7 +20,7 @@ def test_index_then_search(tmp_path):
         "id,问题,year\n007,如何重置密码,2024\n8,退款多久到账,2019\n,,\n", encoding="gb18030"
     )
     assert "2 added" in run("index", "常见问题", "faq.csv").stderr
-    assert "2 unchanged, 1 rows without text skipped" in run("index", "常见问题", "faq.csv").stderr
+    assert "2 unchanged.\nSkipped rows without text: 1" in run("index", "常见问题", "faq.csv").stderr
     assert run("search", "常见问题", "forgot my login").stdout.splitlines()[2].split()[-2:] == [
         "007",
         "如何重置密码",
@@ -57,7 +57,7 @@ def test_a_bad_row_anywhere_writes_nothing(tmp_path):
     rows = [json.dumps({"id": str(number % 5000), "text": "words"}) for number in range(5001)]
     (tmp_path / "rows.jsonl").write_text("\n".join(rows))
     assert "rows.jsonl, line 5001: the id '0'" in run("index", "rows", "rows.jsonl", ok=False).stderr
-    assert not (tmp_path / "textkin-data").exists()
+    assert json.loads(run("collections", "--json").stdout) == []
 
 
 def test_stored_text_cannot_steer_the_terminal():

@@ -1,6 +1,7 @@
 """`textkin dedupe`."""
 
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -9,11 +10,12 @@ from typer import Argument, Option
 from textkin.cli import options
 from textkin.cli.index import index_files
 from textkin.cli.terminal import excerpt, print_json, print_table, say
+from textkin.errors import NotFoundError
 
 
 def dedupe(
     target: Annotated[
-        str, Argument(metavar="FILE_OR_NAME", help="A file or, if there is no such file, a collection.")
+        str, Argument(metavar="FILE_OR_NAME", help="A file, else a collection, else a folder.")
     ],
     min_cosine: Annotated[float, Option(help="How alike a record must be to its group's first.")] = 0.95,
     min_overlap: Annotated[
@@ -23,18 +25,30 @@ def dedupe(
     text_field: options.TextFields = None,
     id_field: options.IdField = None,
     encoding: options.Encoding = None,
+    format: options.Format = None,
+    sheet: options.Sheet = None,
     as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
     """Show groups of near-duplicates. Nothing is deleted."""
-    from textkin.files.records import Fields
     from textkin.indexer.store import Store
 
     with tempfile.TemporaryDirectory() as scratch:
         name = target
-        if target == "-" or Path(target).is_file():
+        if target == "-" or (Path(target).exists() and not _names_collection(store, target)):
             store, name = Path(scratch), "input"
-            index_files(store, name, [Path(target)], Fields(text_field or (), id_field), encoding, encoder)
+            index_files(
+                store,
+                name,
+                [Path(target)],
+                encoder,
+                text_field,
+                id_field=id_field,
+                encoding=encoding,
+                format=format,
+                sheet=sheet,
+                home=Path.cwd(),
+            )
         with Store(store, create=False) as opened:
             groups = opened.open(name, encoder).duplicates(min_cosine, min_overlap)
     if as_json:
@@ -50,3 +64,12 @@ def dedupe(
         f"{len(groups):,} groups, with {sum(map(len, groups)) - len(groups):,} records beyond each one's "
         "first."
     )
+
+
+def _names_collection(folder: Path, target: str) -> bool:
+    """A collection is often called after the folder that it was made from; `./NAME` is the folder."""
+    from textkin.indexer.store import Store
+
+    with suppress(NotFoundError), Store(folder, create=False) as store:
+        return Path(target).is_dir() and target in store
+    return False

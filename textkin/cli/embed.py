@@ -14,7 +14,7 @@ def embed(
     texts: Annotated[list[str] | None, Argument(help="Texts to encode.")] = None,
     files: Annotated[
         list[Path] | None,
-        Option("--file", "-f", help="Encode a file's records instead; - for standard input."),
+        Option("--file", "-f", help="Encode a file's or folder's records instead; - for standard input."),
     ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Write a matrix: .npy, or .npz from a sparse encoder.")
@@ -26,13 +26,15 @@ def embed(
     text_field: options.TextFields = None,
     id_field: options.IdField = None,
     encoding: options.Encoding = None,
+    format: options.Format = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Print each text's vector as a line of JSON, or save them all as a matrix."""
     from textkin.embeddings.registry import DEFAULT, load_encoder
     from textkin.files.records import Fields
     from textkin.files.source import open_sources
     from textkin.files.vectors import as_json, matrix_file
-    from textkin.indexer.ingest import Feed
+    from textkin.indexer.ingest import Feed, describe
     from textkin.text.checks import check_texts
 
     if bool(texts) == bool(files):
@@ -40,9 +42,12 @@ def embed(
     for text in check_texts(texts or []):
         if len(text) < 200 and Path(text).suffix and Path(text).is_file():
             say(f"Encoding the name {text} itself. For that file's records, write --file {text}.")
-    with open_sources(files or [], encoding) as sources:
+    with open_sources(files or [], encoding, format, sheet) as sources:
         feed = Feed(sources, Fields(text_field or (), id_field), Path.cwd())
-        total = len(texts) if texts else feed.survey().records
+        survey = None if texts else feed.survey()
+        total = survey.records if survey else len(texts or ())
+        for line in describe(survey.skipped if survey else {}):
+            say(line)
         batches = [[{"text": text} for text in texts]] if texts else feed.batches()
         model = load_encoder(encoder or DEFAULT)
         embedded = ((batch, model.embed([record["text"] for record in batch], role)) for batch in batches)

@@ -1,58 +1,73 @@
 """`textkin index`."""
 
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from textkin.cli import options
 from textkin.cli.terminal import progress, say
 
 if TYPE_CHECKING:
-    from textkin.files.records import Fields
+    from collections.abc import Callable
 
 
 def index(
     name: options.Name,
     paths: Annotated[
-        list[Path], Argument(help="Text lines, JSON Lines, JSON, CSV or TSV; - for standard input.")
+        list[Path],
+        Argument(help="Text lines, CSV, JSON, xlsx, Parquet, documents or folders; - for standard input."),
     ],
+    sync: Annotated[
+        bool, Option("--sync", help="Also remove the records that these paths gave before and now lack.")
+    ] = False,
     encoder: options.EncoderSpec = None,
     text_field: options.TextFields = None,
     id_field: options.IdField = None,
     encoding: options.Encoding = None,
+    format: options.Format = None,
+    sheet: options.Sheet = None,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
-    """Add files' records to a collection, creating it if need be."""
-    from textkin.files.records import Fields
-
-    index_files(store, name, paths, Fields(text_field or (), id_field), encoding, encoder)
+    """Add the records of files and folders to a collection, creating it if need be."""
+    index_files(
+        store,
+        name,
+        paths,
+        encoder,
+        text_field,
+        id_field=id_field,
+        encoding=encoding,
+        format=format,
+        sheet=sheet,
+        sync=sync,
+    )
 
 
 def index_files(
-    folder: Path, name: str, paths: list[Path], fields: "Fields", encoding: str | None, encoder: str | None
+    folder: Path, name: str, paths: list[Path], encoder: str | None, texts: list[str] | None, **settings: Any
 ) -> None:
-    from textkin.embeddings.registry import DEFAULT
-    from textkin.files.source import open_sources
-    from textkin.indexer.ingest import Feed
-    from textkin.indexer.records import Written
-    from textkin.indexer.store import Store, check_name
+    """`Store.index_files`, with a progress bar and an account of what it did."""
+    from textkin.indexer.ingest import describe
+    from textkin.indexer.store import Store
 
-    check_name(name)
-    with open_sources(paths, encoding) as sources:
-        feed = Feed(sources, fields, folder)
-        survey, written = feed.survey(), Written()
-        with Store(folder) as store:
-            collection = (
-                store.open(name, encoder) if name in store else store.create(name, encoder or DEFAULT)
-            )
-            with progress(f"Indexing {name}", survey.records) as advance:
-                for batch in feed.batches():
-                    written += collection.upsert(batch)
-                    advance(len(batch))
-            total = len(collection)
-    skipped = f", {survey.blank_rows:,} rows without text skipped" if survey.blank_rows else ""
+    with Store(folder) as store, ExitStack() as bars:
+        advance: Callable[[int], None] | None = None
+        shown = 0
+
+        def show(done: int, total: int) -> None:
+            nonlocal advance, shown
+            if total:
+                advance = advance or bars.enter_context(progress(f"Indexing {name}", total))
+                advance(done - shown)
+                shown = done
+
+        result = store.index_files(name, paths, encoder, text_fields=texts or (), progress=show, **settings)
+    removed = f", {result.removed:,} removed" if settings.get("sync") else ""
     say(
-        f"{name} holds {total:,} records: {written.added:,} added, {written.replaced:,} replaced, "
-        f"{written.unchanged:,} unchanged{skipped}."
+        f"{name} holds {result.records:,} records: {result.added:,} added, {result.replaced:,} replaced, "
+        f"{result.unchanged:,} unchanged{removed}."
     )
+    for line in describe(result.skipped):
+        say(line)

@@ -40,6 +40,10 @@ def search(
     rerank: Annotated[
         str | None, Option(metavar="MODEL", help="Score the best hits again with a cross-encoder.")
     ] = None,
+    text_field: options.TextFields = None,
+    encoding: options.Encoding = None,
+    format: options.Format = None,
+    sheet: options.Sheet = None,
     as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
@@ -61,7 +65,7 @@ def search(
             _show(collection.neighbours(like, *common, **refinements), as_json)
         elif query is not None:
             _show(collection.search(query, *common, **refinements), as_json)
-        for texts in _batches(queries) if queries else ():
+        for texts in _batches(queries, text_field, encoding, format, sheet) if queries else ():
             for text, hits in zip(texts, collection.search_many(texts, *common, **refinements), strict=True):
                 if as_json:
                     print_json({"query": text, "hits": hits})
@@ -70,12 +74,14 @@ def search(
                     _show(hits, as_json=False)
 
 
-def _batches(path: Path) -> Iterator[list[str]]:
+def _batches(
+    path: Path, columns: list[str] | None, encoding: str | None, format: str | None, sheet: str | None
+) -> Iterator[list[str]]:
     from textkin.files.records import Fields, read_records
     from textkin.files.source import open_sources
 
-    with open_sources([path]) as [source]:
-        texts = (record.text for record in read_records(source, Fields()) if record.text)
+    with open_sources([path], encoding, format, sheet) as [source]:
+        texts = (record.text for record in read_records(source, Fields(columns or ())) if record.text)
         while batch := list(islice(texts, 1024)):
             yield batch
 

@@ -13,7 +13,9 @@ from textkin.cli.terminal import say
 
 
 def serve(
-    paths: Annotated[list[Path] | None, Argument(help="Files to index first, each under its stem.")] = None,
+    paths: Annotated[
+        list[Path] | None, Argument(help="Files or folders to index first, each under its stem.")
+    ] = None,
     host: Annotated[str, Option(envvar="TEXTKIN_HOST", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[
         int, Option(envvar="TEXTKIN_PORT", min=0, max=65535, help="The port; 0 picks a free one.")
@@ -35,12 +37,13 @@ def serve(
     text_field: options.TextFields = None,
     id_field: options.IdField = None,
     encoding: options.Encoding = None,
+    format: options.Format = None,
+    sheet: options.Sheet = None,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
     """Serve a store over HTTP."""
     from textkin.embeddings.registry import load_encoder
     from textkin.embeddings.reranker import load_reranker
-    from textkin.files.records import Fields
     from textkin.files.source import Source
     from textkin.indexer.store import Store
     from textkin.server import run
@@ -52,16 +55,24 @@ def serve(
         load_reranker(reranker)
     by_name: dict[str, list[Path]] = {}
     for path in paths or []:
-        name = re.sub(r"[^\w.-]+", "-", Source(path, str(path)).plain_name.stem).strip(".-") or "input"
+        name = (
+            re.sub(
+                r"[^\w.-]+", "-", Source(path.resolve() if path.is_dir() else path, str(path)).plain_name.stem
+            ).strip(".-")
+            or "input"
+        )
         by_name.setdefault(name, []).append(path)
     for name, files in by_name.items():
         index_files(
             store,
             name,
             files,
-            Fields(text_field or (), id_field),
-            encoding,
             encoders[0] if encoders else None,
+            text_field,
+            id_field=id_field,
+            encoding=encoding,
+            format=format,
+            sheet=sheet,
         )
     with Store(store) as opened:
         names = [*by_name, *(info.name for info in opened.collections() if info.encoder)]

@@ -1,30 +1,36 @@
-"""Records from text lines, JSON Lines, CSV and TSV."""
+"""Records from any file or folder: which column is the text, which the id, and what becomes metadata."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
-import orjson
-
+from textkin.errors import InputError, MissingExtraError
+from textkin.files.documents import DOCUMENT_FORMATS, document_text, read_document
+from textkin.files.folders import walk
+from textkin.files.objects import OBJECT_FORMATS, Objects, read_objects
+from textkin.files.rows import Column, Headings, blaming, find, present, read_tables
 from textkin.files.source import Source
-from textkin.files.tables import NumberReader, Table, read_delimited, settle_marks
+from textkin.files.tables import NumberReader, Table, settle_marks
 
-_TEXT_NAMES = (
-    "text",
-    "content",
-    "question",
-    "body",
-    "sentence",
-    "title",
-    "文本",
-    "正文",
-    "内容",
-    "问题",
-    "标题",
+BLANK_ROWS = "rows without text"
+EMPTY_FILES = "empty files"
+UNCHANGED = "unchanged documents"
+
+_TITLE_NAMES = ("title", "标题", "標題")
+_TEXTS = (
+    *("text", "content", "contents", "question", "body", "sentence"),
+    *("文本", "正文", "内容", "內容", "问题", "問題", "句子"),
+    *_TITLE_NAMES,
+    "query",
 )
-_TITLE_NAMES = ("title", "标题")
-_ID_NAMES = ("id", "_id", "编号")
-_UNREAD = (".xlsx", ".xls", ".parquet", ".pdf", ".docx", ".doc", ".zip", ".html", ".htm", ".xml")
+_ID_NAMES = ("id", "_id", "编号", "編號")
+_UNREAD = (".doc", ".zip", ".tar", ".tgz", ".bz2", ".xml", ".rtf", ".pptx", ".odt", ".epub")
+_JSON_START = re.compile(r"""\s*(\[\s*$|\[?\s*\{\s*("[^"]*"\s*:|$)|\["[^"]*"\s*[],])""")
+
+Unchanged = Callable[[Source, dict[str, Any]], bool]
+"""Whether a document, with this metadata, need not be read again."""
 
 
 @dataclass(frozen=True)
@@ -37,74 +43,102 @@ class Fields:
 
 @dataclass(frozen=True)
 class FileRecord:
-    line: int
+    source: Source
+    """The file, or the sheet, that it is in."""
+    line: int | None
+    """None for a whole document."""
     id: Any
     text: Any
-    """Empty for a blank row, which the caller counts and skips."""
+    """Empty for what is skipped, which the caller counts."""
     metadata: dict[str, Any]
+    skipped: str = BLANK_ROWS
+    """If it has no text, the kind of thing that it is."""
+    detail: str | None = None
+    """What went wrong in reading it."""
 
 
-def read_records(source: Source, fields: Fields) -> Iterator[FileRecord]:
-    suffix = source.plain_name.suffix.lower()
-    if suffix in (".csv", ".tsv"):
-        headings = {name.lower() for name in (*(fields.text or _TEXT_NAMES), fields.id or "id")}
-        return _from_table(source, read_delimited(source, headings), fields)
-    if suffix in (".jsonl", ".ndjson"):
-        return _from_objects(source, _json_lines(source), fields)
-    if suffix == ".json":
-        return _from_objects(source, _json_list(source), fields)
-    if suffix in _UNREAD or source.path.is_dir():
-        raise source.fault(
-            None, "textkin reads files of text lines, JSON, JSON Lines, CSV and TSV. Save it as one of those."
-        )
-    if fields.text or fields.id:
-        raise source.fault(
-            None, "it is read as a text a line, so it has no columns. End its name in .csv, .tsv or .jsonl."
-        )
-    return (FileRecord(number, None, line.strip(), {}) for number, line in enumerate(source.lines(), 1))
+def is_documents(source: Source) -> bool:
+    return source.path.is_dir() or source.format in DOCUMENT_FORMATS
 
 
-def _json_lines(source: Source) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(source.lines(), 1):
+def read_records(
+    source: Source, fields: Fields, unchanged: Unchanged = lambda source, metadata: False
+) -> Iterator[FileRecord]:
+    headings = Headings((*(fields.text or _TEXTS), fields.id or "id"))
+    if source.path.is_dir():
+        yield from _from_folder(source, unchanged)
+    elif source.format in DOCUMENT_FORMATS:
+        text = "" if unchanged(source, {}) else read_document(source)
+        yield FileRecord(source, None, None, text, {}, UNCHANGED)
+    elif source.format in OBJECT_FORMATS:
+        yield from _from_objects(source, read_objects(source, headings), fields)
+    elif _holds_lines(source, fields, headings):
+        for number, line in enumerate(source.lines(), 1):
+            yield FileRecord(source, number, None, line.strip(), {})
+    else:
+        for table in read_tables(source, headings):
+            yield from _from_table(table, fields)
+
+
+def _holds_lines(source: Source, fields: Fields, headings: Headings) -> bool:
+    """A file whose name tells no format has a text a line, unless it plainly has columns."""
+    if source.format:
+        return source.format == "lines"
+    if source.plain_name.suffix.lower() in _UNREAD:
+        raise source.fault(None, "textkin does not read this format. Unpack it, or save it as docx or CSV.")
+    first = next((line for line in source.lines(4096) if line.strip()), "")
+    if _JSON_START.match(first):
+        raise source.fault(None, "it starts like JSON. Give --format json, or else --format lines.")
+    cells = [cell.strip('" \n') for cell in re.split("[\t,;]", first)]
+    is_header = len(cells) > 1 and any(cell in headings for cell in cells)
+    if is_header and "\t" not in first and not (fields.text or fields.id):
+        raise source.fault(None, "it starts like a table. Give --format csv, or else --format lines.")
+    return not (is_header or fields.text or fields.id)
+
+
+def _from_folder(root: Source, unchanged: Unchanged) -> Iterator[FileRecord]:
+    for source, objection in walk(root):
+        metadata = {"folder": printable("/".join(source.path.parts[len(root.path.parts) : -1]))}
+        record = FileRecord(source, None, None, "", metadata, objection or UNCHANGED)
         try:
-            yield number, orjson.loads(line) if line.strip() else ""
-        except orjson.JSONDecodeError as error:
-            raise source.fault(
-                number,
-                f"this is not JSON ({error.msg}). Put one whole object on each line, or name a list .json.",
-            ) from None
+            if not objection and not unchanged(source, metadata):
+                kind = "PDFs without text, such as scans" if source.format == "pdf" else EMPTY_FILES
+                record = replace(record, text=document_text(source), skipped=kind)
+        except InputError as error:
+            record = replace(record, skipped="binary or unreadable files", detail=str(error))
+        except MissingExtraError as error:
+            record = replace(record, skipped="files that need an extra", detail=f"{source.label}: {error}")
+        yield record
 
 
-def _json_list(source: Source) -> Iterator[tuple[int, Any]]:
-    try:
-        items = orjson.loads("".join(source.lines()))
-    except orjson.JSONDecodeError as error:
-        raise source.fault(
-            error.lineno,
-            f"this is not JSON ({error.msg}). Correct it or, with an object a line, name the file .jsonl.",
-        ) from None
-    if not isinstance(items, list):
-        raise source.fault(None, "it holds no list. Give a JSON list of objects or strings.")
-    return enumerate(items, 1)
+def printable(path: str) -> str:
+    """A file's name need not be Unicode."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def _from_objects(source: Source, objects: Iterable[tuple[int, Any]], fields: Fields) -> Iterator[FileRecord]:
-    chosen: dict[tuple[str, ...], tuple[list[str], str | None]] = {}
+def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[FileRecord]:
+    chosen: dict[tuple[str, ...], Sequence[str | None]] = {}
     for line, item in objects:
-        if isinstance(item, str):
-            yield FileRecord(line, None, item.strip(), {})
+        if isinstance(item, str) or item in (None, {}):
+            yield FileRecord(source, line, None, (item or "").strip(), {})
             continue
         if not isinstance(item, dict):
             raise source.fault(line, 'this is not an object. Write {"id": ..., "text": ...}.')
         if (names := tuple(item)) not in chosen:
-            chosen[names] = _choose(source, line, names, fields)
-        yield _record(source, line, item, *chosen[names])
+            chosen[names] = blaming(source, line, partial(_choose, fields), names)
+        id_, *texts = chosen[names]
+        yield _record(source, line, item, [*filter(None, texts)], id_)
 
 
-def _from_table(source: Source, table: Table, fields: Fields) -> Iterator[FileRecord]:
+def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
+    source = table.source
+    if table.hidden:
+        yield FileRecord(source, 0, None, "", {}, "hidden sheets", f"{source.label}, {source.sheet!r}")
     if not table.header:
         return
-    texts, id_ = _choose(source, None, table.header, fields)
+    id_, *chosen = blaming(source, None, partial(_choose, fields), table.header)
+    texts = [*filter(None, chosen)]
+    sheet = {"sheet": source.sheet} if table.among_several and "sheet" not in table.header else {}
     numbers = {name: NumberReader() for name in table.header if name not in (*texts, id_)}
     places = [table.header.index(name) for name in texts]
 
@@ -125,35 +159,14 @@ def _from_table(source: Source, table: Table, fields: Fields) -> Iterator[FileRe
             for name, cell in pairs
             if (value := numbers[name].read(cell) if name in numbers else cell) is not None
         }
-        yield _record(source, line, cells, texts, id_)
+        yield _record(source, line, cells | sheet, texts, id_)
 
 
-def _choose(
-    source: Source, line: int | None, names: Sequence[str], fields: Fields
-) -> tuple[list[str], str | None]:
-    """The columns that make the text, and the one that holds the id."""
-    spelt = {name.strip().lower(): name for name in reversed(names)}
-    listing = ", ".join(map(repr, names[:30]))
-    for asked in filter(None, (*fields.text, fields.id)):
-        if asked not in names and asked.lower() not in spelt:
-            raise source.fault(line, f"there is no column {asked!r}. Choose from {listing}.")
-
-    def present(wanted: Iterable[str]) -> list[str]:
-        return [
-            name if name in names else spelt[name.lower()]
-            for name in wanted
-            if name in names or name.lower() in spelt
-        ]
-
-    id_ = next(iter(present([fields.id] if fields.id else _ID_NAMES)), None)
-    if fields.text:
-        return present(fields.text), id_
-    usual = present(_TEXT_NAMES)[:1]
-    if not usual:
-        raise source.fault(
-            line, f"it is not clear which column holds the text. Name one of {listing} with --text-field."
-        )
-    return list(dict.fromkeys([*present(_TITLE_NAMES)[:1], *usual])), id_
+def _choose(fields: Fields, names: Sequence[str]) -> list[str | None]:
+    """The column that holds the id, then those that make the text."""
+    id_ = find(Column("the id", _ID_NAMES, stated=fields.id, required=False), names)
+    texts = [find(Column("the text", _TEXTS, "--text-field", name), names) for name in fields.text or [""]]
+    return [id_, *dict.fromkeys(texts if fields.text else [*present(_TITLE_NAMES, names)[:1], *texts])]
 
 
 def _record(
@@ -172,4 +185,6 @@ def _record(
         metadata.get("metadata") or {}
     ):
         metadata |= metadata.pop("metadata", None) or {}
-    return FileRecord(line, str(id_) if type(id_) is int else id_, text, metadata)
+    # pandas turns a column of whole numbers into floats.
+    whole = type(id_) is int or (type(id_) is float and id_.is_integer() and abs(id_) < 2**53)
+    return FileRecord(source, line, str(int(id_ or 0)) if whole else id_, text, metadata)

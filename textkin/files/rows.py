@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from textkin.errors import InputError
+from textkin.files.documents import DOCUMENT_FORMATS
 from textkin.files.objects import OBJECT_FORMATS, read_objects
 from textkin.files.source import Source
 from textkin.files.tables import Namer, Table, read_delimited
@@ -61,7 +62,7 @@ def chosen_rows(
     """As `read_rows`, for columns that are not found by name alone. `headings` tell a header from a title."""
     known = Headings(headings)
     if source.format not in OBJECT_FORMATS:
-        for table in read_tables(source, known, namer):
+        for table in (table for table in read_tables(source, known, namer) if table.header):
             with_names = blaming(table.source, None, choose, table.header)
             places = [None if name is None else table.header.index(name) for name in with_names]
             for line, row in table.rows():
@@ -86,15 +87,12 @@ def chosen_rows(
 
 
 def read_tables(source: Source, headings: Collection[str], namer: Namer | None = None) -> Iterator[Table]:
-    """A workbook's sheets or a delimited file, leaving out any that is empty."""
-    if source.path.is_dir() or source.format in ("text", "html", "pdf", "docx"):
+    """A workbook's sheets or a delimited file. An empty one has no header."""
+    if source.path.is_dir() or source.format in DOCUMENT_FORMATS:
         raise source.fault(None, "it has no columns. Give a CSV, TSV, xlsx, JSON Lines or Parquet file.")
-    tables = (
-        read_sheets(source, headings, namer)
-        if source.format == "workbook"
-        else [read_delimited(source, headings, namer)]
-    )
-    return (table for table in tables if table.header)
+    if source.format == "workbook":
+        return read_sheets(source, headings, namer)
+    return iter([read_delimited(source, headings, namer)])
 
 
 class Headings(frozenset[str]):

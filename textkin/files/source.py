@@ -4,12 +4,15 @@ import codecs
 import gzip
 import io
 import lzma
+import os
+import re
 import shutil
 import sys
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -38,8 +41,15 @@ FORMATS = {
 MAX_LINE_CHARACTERS = 1 << 28
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "gb18030", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16"]
 """Only once it has tried ascii does charset-normalizer prefer plausible UTF-8 to the others."""
+_ANY_MESS = 1000.0
+"""By default the library drops a valid reading that has many symbols, as short texts do."""
+_UNLIKELY = {
+    "cp1252": re.compile(rb"[\x80-\xff]{4,}|(?<![a-zA-Z\x80-\xff])[\xa1-\xff]{2}(?![a-zA-Z\x80-\xff])"),
+    "gb18030": re.compile(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])"),
+}
+"""Western accents and quotes come singly among letters, and the bytes of Chinese come in runs."""
 _SAMPLE_BYTES = 1 << 24
 
 
@@ -52,7 +62,8 @@ class Source:
     """What to call it in messages."""
     stated_encoding: str | None = None
     is_copy: bool = False
-    """A pipe's or an upload's temporary file: the label is then its name."""
+    """A pipe's or an upload's temporary file: the label is then its name, and tells its format."""
+    is_pipe: bool = False
     stated_format: str | None = None
     """A name's ending, such as `csv` or `jsonl.gz`, that overrides the file's own."""
     sheet: str | None = None
@@ -99,6 +110,13 @@ class Source:
                 None, f"it cannot be read ({reason}). Check the path and that the file is whole."
             ) from error
 
+    def check_archive(self, file: IO[bytes], limit: int) -> None:
+        """Office files are zip archives, which their libraries unpack into memory."""
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limit:
+                raise self.fault(None, f"it unpacks to over {limit:,} bytes. Split it.")
+        file.seek(0)
+
     def lines(self, piece: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
         """The lines, each ending in one newline whichever kind the file has; longer ones come in pieces."""
         with self.binary() as file, io.TextIOWrapper(file, self._encoding, "surrogateescape") as text:
@@ -110,7 +128,8 @@ class Source:
                     line.encode()
                     if "\0" in line:
                         raise self.fault(
-                            number, "this is not text. Save it as text, or name its encoding with --encoding."
+                            number,
+                            "this is not text. Name its --format or its --encoding.",
                         )
                     yield line.removeprefix("\ufeff")
                     number += line[-1] == "\n"
@@ -137,14 +156,38 @@ class Source:
             sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
             sample += file.read(len(sample) % 2 * sample.startswith(codecs.BOM_UTF16_LE))  # Whole characters.
         # Not preemptive: a "charset=" in the file is somebody's text, and declares nothing.
-        match = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
-        if match is None:
-            raise self.fault(
-                None,
-                "it is damaged, or not text in UTF-8, UTF-16, GB18030 or cp1252. "
-                "Name its encoding with --encoding, which also finds the line of a bad byte.",
-            )
-        return match.encoding.replace("ascii", "utf_8")  # The sample may not be the whole file.
+        legacy = [name for name in _UNLIKELY if not _would_garble(sample, name)]
+        matches = from_bytes(
+            sample, cp_isolation=[*_ENCODINGS, *legacy], preemptive_behaviour=False, threshold=_ANY_MESS
+        )
+        fitting = {name for match in matches for name in match.could_be_from_charset}
+        if fitting & {"ascii", "utf_8"}:  # An ASCII sample may not be the whole file.
+            return "utf_8"
+        if "utf_16" in fitting or (fitting and len(legacy) == 1):
+            return "utf_16" if "utf_16" in fitting else legacy[0]
+        raise self.fault(
+            None,
+            "it could be GB18030 or cp1252. Name its encoding with --encoding."
+            if fitting
+            else "it is damaged, or not text in UTF-8, UTF-16, GB18030 or cp1252. Name its format with "
+            "--format, or its encoding with --encoding, which also finds the line of a bad byte.",
+        )
+
+
+def _would_garble(sample: bytes, encoding: str) -> bool:
+    """Nearly any bytes are valid in a legacy encoding, and so it is offered only where it is likely."""
+    plain = len(sample.decode("ascii", "ignore"))
+    high, as_utf_8 = len(sample) - plain, len(sample.decode("utf_8", "ignore").encode()) - plain
+    if as_utf_8 == high or 2 * len(_UNLIKELY[encoding].sub(b"", sample)) < 2 * len(sample) - high:
+        return True
+    if encoding == "gb18030":
+        # Big5 read this way is full of private-use characters.
+        if 60 * len(re.findall("[\ue000-\uf8ff]", sample.decode(encoding, "ignore"))) > high:
+            return True
+        # Short runs of everyday Chinese are often half valid as UTF-8 by chance.
+        if "\ufffd" not in sample.decode("gb2312", "replace"):
+            return False
+    return 3 * as_utf_8 >= 2 * high
 
 
 @contextmanager
@@ -154,7 +197,7 @@ def open_sources(
     """Sources for paths. `-` is standard input; it and any pipe are kept in a temporary file."""
     with tempfile.TemporaryDirectory() as folder:
         sources = []
-        for number, path in enumerate(dict.fromkeys(paths)):
+        for number, path in enumerate({os.path.normpath(path): path for path in paths}.values()):
             label = "standard input" if str(path) == "-" else str(path)
             source = Source(path, label, encoding, stated_format=format, sheet=sheet)
             if str(path) == "-" or path.is_fifo():
@@ -164,6 +207,6 @@ def open_sources(
                     sys.stdin.buffer if str(path) == "-" else path.open("rb") as pipe,
                 ):
                     shutil.copyfileobj(pipe, sink)
-                source = replace(source, path=copy, is_copy=True)
+                source = replace(source, path=copy, is_copy=True, is_pipe=True)
             sources.append(source)
         yield sources

@@ -37,6 +37,8 @@ class Table:
     """Reads the rows below the header, each as wide as the header."""
     decimal_mark: str | None
     """What a number that could be read both ways, such as 1,234, is taken to use; None if either may be."""
+    among_several: bool = False
+    hidden: bool = False
 
 
 def read_delimited(source: Source, headings: Collection[str], namer: Namer | None = None) -> Table:
@@ -46,11 +48,14 @@ def read_delimited(source: Source, headings: Collection[str], namer: Namer | Non
     delimiter = max(_DELIMITERS, key=lambda candidate: _fitness(head, candidate, headings))
     # Many TSV files are not quoted at all, and there a stray quote would swallow the rows after it.
     by_lines = delimiter == "\t" and _lines_are_rows(source)
+    strays = any(
+        '"' in cell and not _QUOTED.fullmatch(cell) for line in head for cell in line.rstrip("\n").split("\t")
+    )
 
     def cells() -> Iterator[Cells]:
         if by_lines:
             for number, line in enumerate(source.lines(), 1):
-                yield number, [_unquoted(cell) for cell in line.rstrip("\n").split("\t")]
+                yield number, [_unquoted(cell, strays) for cell in line.rstrip("\n").split("\t")]
             return
         reader, number = (
             csv.reader(source.lines(), delimiter=delimiter, strict=True, skipinitialspace=True),
@@ -179,5 +184,7 @@ def _lines_are_rows(source: Source) -> bool:
     return bool(width) and all(other == width for other in widths)
 
 
-def _unquoted(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
+def _unquoted(cell: str, strays: bool) -> str:
+    """Where other quotes stand bare, those around a whole cell are its own too, unless some are doubled."""
+    quoted = _QUOTED.fullmatch(cell) and (not strays or '""' in cell)
+    return cell[1:-1].replace('""', '"') if quoted else cell

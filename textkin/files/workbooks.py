@@ -13,9 +13,11 @@ from textkin.files.tables import Cells, Namer, Table, table_of
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
+_MAX_BYTES = 2_000_000_000
+
 
 def read_sheets(source: Source, headings: Collection[str], namer: Namer | None = None) -> Iterator[Table]:
-    """The stated sheet, or every visible one. Among several, each table's source names its sheet."""
+    """The stated sheet, or every visible one. A hidden one comes as an empty table."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     with _opened(source) as book:
@@ -24,19 +26,20 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
                 None,
                 f"there is no sheet {source.sheet!r}. Choose from {', '.join(map(repr, book.sheet_names))}.",
             )
-        visible = [
-            sheet.name
+        shown = {
+            sheet.name: sheet.visible == SheetVisibleEnum.Visible
             for sheet in book.sheets_metadata
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-        ]
-        names = [source.sheet] if source.sheet else visible
+            if sheet.typ == SheetTypeEnum.WorkSheet
+        }
         # Old workbooks come with two empty sheets, which do not make the first one of several.
-        several = len(book.sheet_names) > 1 and any(
-            book.get_sheet_by_name(name).height for name in visible[1:]
-        )
-        for name in names:
-            part = replace(source, sheet=name if several else None)
-            yield table_of(part, partial(_cells, book.get_sheet_by_name(name)), headings, ".", namer)
+        several = any(book.get_sheet_by_name(name).height for name in [*filter(shown.get, shown)][1:])
+        for name in [source.sheet] if source.sheet else shown:
+            part = replace(source, sheet=name)
+            if source.sheet or shown[name]:
+                table = table_of(part, partial(_cells, book.get_sheet_by_name(name)), headings, ".", namer)
+                yield replace(table, among_several=several)
+            else:
+                yield Table(part, [], lambda: iter(()), None, hidden=True)
 
 
 def as_text(value: object) -> str:
@@ -57,8 +60,10 @@ def _opened(source: Source) -> Iterator["CalamineWorkbook"]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with source.binary() as file, CalamineWorkbook.from_filelike(file) as book:
-            yield book
+        with source.binary() as file:
+            source.check_archive(file, _MAX_BYTES)
+            with CalamineWorkbook.from_filelike(file) as book:
+                yield book
     except CalamineError as error:
         raise source.fault(
             None,

@@ -1,7 +1,7 @@
 """A collection: records to write, read and search."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, Unpack
 
@@ -16,13 +16,14 @@ from textkin.indexer import writing
 from textkin.indexer.binding import Encoders, packed_state
 from textkin.indexer.bm25 import pair_analyser, record_analyser
 from textkin.indexer.checking import record_faults, verify_derived
-from textkin.indexer.database import Database, Head, Row, Table
+from textkin.indexer.database import Claim, Database, Head, Row, Table
 from textkin.indexer.duplicates import Duplicate, duplicate_groups
 from textkin.indexer.filters import Where, parse_filter
 from textkin.indexer.index import Index, OutdatedError
 from textkin.indexer.postings import Postings
 from textkin.indexer.ranking import RankBy
 from textkin.indexer.records import (
+    Checked,
     Hit,
     Record,
     RecordLike,
@@ -94,7 +95,12 @@ class Collection:
 
         `vectors` are your own or, with an encoder, ones that it made beforehand.
         """
-        checked = check_records(records, needs_text=self.info().encoder is not None)
+        return self.write_checked(check_records(records, needs_text=self.info().encoder is not None), vectors)
+
+    def write_checked(
+        self, checked: list[Checked], vectors: ArrayLike | None = None, claims: Sequence[Claim] = ()
+    ) -> Written:
+        """`upsert` for the indexer's own use: the records are valid, and files may claim them."""
         while checked:
             with self._database.reading() as transaction:
                 table = transaction.table(self.name)
@@ -120,7 +126,7 @@ class Collection:
                     continue  # Another writer fitted or replaced the encoder meanwhile.
                 if encoder and not table.head.fitted:
                     table.freeze(packed_state(encoder))
-                written = writing.put(table, rows, text_decides_vectors=vectors is None)
+                written = writing.put(table, rows, text_decides_vectors=vectors is None, claims=claims)
             self._index(table).background.request(urgent=False)
             return written
         return Written()

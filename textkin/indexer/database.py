@@ -52,6 +52,7 @@ _COLLECTION_SCHEMA = {
     ),
     "vectors": "(key INTEGER PRIMARY KEY, data BLOB NOT NULL)",
     "deletions": "(version INTEGER, key INTEGER, PRIMARY KEY (version, key)) WITHOUT ROWID",
+    "claims": "(id TEXT, origin TEXT, stamp TEXT NOT NULL, PRIMARY KEY (id, origin)) WITHOUT ROWID",
 }
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
@@ -91,6 +92,15 @@ class NewRow(NamedTuple):
     spans: bytes | None
     vectors: bytes
     """Each passage's vector as little-endian float32."""
+
+
+class Claim(NamedTuple):
+    """Says that a file supplies a record as it now stands. A sync leaves a record without any alone."""
+
+    id: str
+    origin: str
+    stamp: str = ""
+    """A document's digest, by which it is known to be unchanged."""
 
 
 class Saved(NamedTuple):
@@ -346,10 +356,27 @@ class Table:
         query = "SELECT name, low, high, records, passages FROM segments WHERE collection = # ORDER BY low"
         return [Saved(*row) for row in self._run(query)]
 
+    def claims(self, ids: Sequence[str]) -> list[Claim]:
+        return [Claim(*row) for row in self._run(f"SELECT * FROM claims_# WHERE id {_LISTED}", _json(ids))]
+
+    def claims_after(self, last: Claim, limit: int) -> list[Claim]:
+        query = "SELECT * FROM claims_# WHERE (id, origin) > (?, ?) ORDER BY id, origin LIMIT ?"
+        return [Claim(*row) for row in self._run(query, last.id, last.origin, limit)]
+
+    def claim(self, claims: Iterable[Claim]) -> None:
+        self._each("INSERT OR REPLACE INTO claims_# VALUES (?, ?, ?)", claims)
+
+    def release(self, claims: Iterable[Claim]) -> None:
+        self._each("DELETE FROM claims_# WHERE id = ? AND origin = ? AND stamp = ?", claims)
+
+    def copy_claims(self, other: "Table") -> None:
+        self._run(f"INSERT INTO claims_# SELECT * FROM claims_{other.head.number}")
+
     def write(self, rows: Sequence[NewRow] = (), deleting: Sequence[int] = ()) -> None:
         if not rows and not deleting:
             return
         head, listed = self.head, _json(deleting)
+        self._run(f"DELETE FROM claims_# WHERE id IN (SELECT id FROM records_# WHERE key {_LISTED})", listed)
         self._run(f"DELETE FROM records_# WHERE key {_LISTED}", listed)
         self._run(f"DELETE FROM vectors_# WHERE key {_LISTED}", listed)
         self._run("INSERT INTO deletions_# SELECT ?, value FROM json_each(?)", head.version + 1, listed)
@@ -411,7 +438,10 @@ class Table:
         return self._connection.execute(statement.replace("#", str(self.head.number)), parameters)
 
     def _insert(self, target: str, rows: Iterable[tuple[object, ...]]) -> None:
-        self._connection.executemany(f"INSERT INTO {target}".replace("#", str(self.head.number)), rows)
+        self._each(f"INSERT INTO {target}", rows)
+
+    def _each(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
+        self._connection.executemany(statement.replace("#", str(self.head.number)), rows)
 
 
 def _taken(name: str) -> ConflictError:

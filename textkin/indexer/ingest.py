@@ -1,27 +1,55 @@
-"""Files into a collection: checked whole first, then written a batch at a time."""
+"""Files as records with ids, and an account of what was skipped."""
 
-import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import xxhash
 
 from textkin.errors import InputError
-from textkin.files.records import Fields, read_records
+from textkin.files.records import (
+    BLANK_ROWS,
+    EMPTY_FILES,
+    UNCHANGED,
+    Fields,
+    FileRecord,
+    printable,
+    read_records,
+)
 from textkin.files.source import Source
-from textkin.indexer.records import check_record
+from textkin.indexer.database import Claim
+from textkin.indexer.records import Checked, check_record
+
+DOCUMENT = "document"
+"""The origin of every local document. Its id is its path, which says all the rest."""
 
 _BATCH_RECORDS = 4096
 _BATCH_CHARACTERS = 1_000_000
+_EXAMPLES = 5
+
+Item = TypeVar("Item")
 
 
-@dataclass(frozen=True)
+@dataclass
+class Skipped:
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+
+@dataclass
 class Survey:
-    records: int
-    blank_rows: int
+    records: int = 0
+    """Those that were read; unchanged documents are not."""
+    unchanged: int = 0
+    skipped: dict[str, Skipped] = field(default_factory=dict)
+    """By kind, such as "empty files"."""
+    origins: dict[int, str | None] = field(default_factory=dict)
+    """Where each id came from, by its `mark`."""
+    unread: set[Path] = field(default_factory=set)
+    """Files and folders that are there but were not read, so that their records are not taken for gone."""
 
 
 @dataclass(frozen=True)
@@ -29,63 +57,152 @@ class Feed:
     sources: Sequence[Source]
     fields: Fields
     home: Path
-    """Generated ids name a file by its path from here, so that moving both keeps them."""
+    """Ids name a file under this folder by its path from here, so that moving the folder keeps them."""
 
-    def survey(self) -> Survey:
-        """Reads everything, so that a bad row is refused before any is written."""
-        seen: set[int] = set()
-        blank_rows = 0
-        for source, line, record in self._rows():
-            if record is None:
-                blank_rows += 1
+    def survey(
+        self,
+        keep: Callable[[Checked, Claim | None], None] = lambda record, claim: None,
+        is_held: Callable[[Claim], bool] | None = None,
+    ) -> Survey:
+        """Reads everything, so that a bad row is refused before any is written.
+
+        Each record goes to `keep`. A document is not parsed if the claim that it would make `is_held`.
+        """
+        survey = Survey()
+        for row, id_, claim in self._rows(is_held):
+            if not row.text and row.skipped != UNCHANGED:
+                self._count_skipped(survey, row)
                 continue
             try:
-                check_record(record, needs_text=True)
+                record = check_record(_as_record(row, id_), needs_text=bool(row.text))
             except InputError as error:
-                raise source.fault(line, str(error)) from None
-            mark = xxhash.xxh3_128_intdigest(record["id"].encode())
-            if mark in seen:
-                raise source.fault(
-                    line,
-                    f"the id {record['id']!r} was used by an earlier row. "
+                raise row.source.fault(row.line, str(error)) from None
+            if (key := mark(id_)) in survey.origins:
+                raise row.source.fault(
+                    row.line,
+                    f"the id {id_!r} was used by an earlier row. "
                     "Change it, or name another column with --id-field.",
                 )
-            seen.add(mark)
-        if not seen:
-            raise InputError(
-                f"There is no text in {', '.join(source.label for source in self.sources)}. Check the file."
-            )
-        return Survey(len(seen), blank_rows)
+            survey.origins[key] = claim and claim.origin
+            if row.text:
+                survey.records += 1
+                keep(record, claim)
+            else:
+                survey.unchanged += 1
+        if not survey.origins:
+            names = ", ".join(source.label for source in self.sources)
+            account = "".join(f"\n{line}" for line in describe(survey.skipped))
+            raise InputError(f"There is no text in {names}. Check what it holds.{account}")
+        return survey
 
     def batches(self) -> Iterator[list[dict[str, Any]]]:
-        batch: list[dict[str, Any]] = []
-        characters = 0
-        for _, _, record in self._rows():
-            if record is not None:
-                batch.append(record)
-                characters += len(record["text"])
-            if len(batch) == _BATCH_RECORDS or characters >= _BATCH_CHARACTERS:
-                yield batch
-                batch, characters = [], 0
-        if batch:
-            yield batch
+        records = (_as_record(row, id_) for row, id_, _ in self._rows(None) if row.text)
+        return batched(records, lambda record: len(record["text"]))
 
-    def _rows(self) -> Iterator[tuple[Source, int, dict[str, Any] | None]]:
+    def origin(self, source: Source) -> str | None:
+        """Names a file of rows, or a sheet of one. Nothing tells one pipe from another."""
+        sheet = source.sheet if source.format == "workbook" else None
+        return None if source.is_pipe else f"{self.name(source)}\n{sheet or ''}"
+
+    def name(self, source: Source) -> str:
+        if source.is_copy:
+            return printable(source.label if source.is_pipe else f"upload:{source.label}")
+        path = self.place(source)
+        inside = path.parts[: len(self._home)] == self._home
+        return printable("/".join(path.parts[len(self._home) :]) if inside else path.as_posix())
+
+    def place(self, source: Source) -> Path:
+        """The absolute path. A link to a file keeps its own name."""
+        folder = source.path.parent
+        if folder not in self._resolved:
+            self._resolved[folder] = folder.resolve()
+        return self._resolved[folder] / source.path.name
+
+    @cached_property
+    def _resolved(self) -> dict[Path, Path]:
+        return {}
+
+    @cached_property
+    def _home(self) -> tuple[str, ...]:
+        return self.home.resolve().parts
+
+    def _rows(
+        self, is_held: Callable[[Claim], bool] | None
+    ) -> Iterator[tuple[FileRecord, Any, Claim | None]]:
+        stamped: Claim | None = None
+        documents: set[int] = set()
+
+        def unchanged(document: Source, metadata: dict[str, Any]) -> bool:
+            nonlocal stamped
+            if is_held is None or document.is_pipe:
+                stamped = None
+                return False
+            origin = "upload" if document.is_copy else DOCUMENT
+            stamped = Claim(self.name(document), origin, _stamp(document, metadata))
+            return is_held(stamped)
+
         for source in self.sources:
-            origin = os.fsencode(
-                source.label
-                if source.is_copy
-                else os.path.relpath(source.path.resolve(), self.home.resolve())
-            )
+            origin, name = self.origin(source), self.name(source)
             repeats: Counter[int] = Counter()
-            for row in read_records(source, self.fields):
-                if not row.text:
-                    yield source, row.line, None
-                    continue
+            for row in read_records(source, self.fields, unchanged):
                 id_ = row.id
-                if id_ is None:
+                if row.line is None and not source.is_pipe:
+                    # A document may be named both alone and through its folder.
+                    if (key := mark(id_ := self.name(row.source))) not in documents:
+                        documents.update([key] if row.text or row.skipped == UNCHANGED else [])
+                        yield row, id_, stamped
+                    continue
+                if id_ is None and row.text:
                     # From the text and not the line, so that adding a row leaves the others' ids alone.
-                    mark = xxhash.xxh3_64_intdigest(b"%b\0%b" % (origin, row.text.encode()))
-                    repeats[mark] += 1
-                    id_ = f"{mark:016x}" + (f"-{repeats[mark]}" if repeats[mark] > 1 else "")
-                yield source, row.line, {"id": id_, "text": row.text, "metadata": row.metadata}
+                    sheet = row.source.sheet if source.format == "workbook" else ""
+                    key = xxhash.xxh3_64_intdigest(f"{name}\0{sheet}\0{row.text}".encode(errors="replace"))
+                    repeats[key] += 1
+                    id_ = f"{key:016x}" + (f"-{repeats[key]}" if repeats[key] > 1 else "")
+                yield row, id_, Claim(id_, origin) if origin else None
+
+    def _count_skipped(self, survey: Survey, row: FileRecord) -> None:
+        skipped = survey.skipped.setdefault(row.skipped, Skipped())
+        skipped.count += 1
+        if row.skipped != BLANK_ROWS and len(skipped.examples) < _EXAMPLES:
+            skipped.examples.append(printable(row.detail or row.source.label))
+        if row.line is None and row.skipped != EMPTY_FILES:
+            survey.unread.add(self.home.resolve() / self.name(row.source))
+
+
+def mark(id_: str) -> int:
+    """Stands for an id in less memory."""
+    return xxhash.xxh3_128_intdigest(id_.encode())
+
+
+def batched(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += characters(item)
+        if len(batch) == _BATCH_RECORDS or size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def describe(skipped: dict[str, Skipped]) -> Iterator[str]:
+    for kind, each in skipped.items():
+        yield f"Skipped {kind}: {each.count:,}"
+        yield from (f"  {example}" for example in each.examples)
+        if each.count > len(each.examples) > 0:
+            yield "  …"
+
+
+def _as_record(row: FileRecord, id_: Any) -> dict[str, Any]:
+    return {"id": id_, "text": row.text, "metadata": row.metadata}
+
+
+def _stamp(document: Source, metadata: dict[str, Any]) -> str:
+    """From the bytes, since an edit need not change a file's size or time."""
+    digest = xxhash.xxh3_128(ascii((document.stated_encoding, document.format, metadata)).encode())
+    with document.binary() as file:
+        while block := file.read(1 << 16):
+            digest.update(block)
+    return digest.hexdigest()

@@ -2,18 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import DEFAULT
-from textkin.errors import InputError, NotFoundError
-from textkin.indexer import transfer
+from textkin.errors import ConflictError, InputError, NotFoundError
+from textkin.files.records import Fields
+from textkin.indexer import loading, transfer
 from textkin.indexer.binding import Encoders, fingerprint, packed_state, portable, stored_width
 from textkin.indexer.collection import Collection, Info
 from textkin.indexer.database import FILE, Database
 from textkin.indexer.index import FOLDER
+from textkin.indexer.ingest import Feed
 from textkin.indexer.records import MAX_DIM
 from textkin.indexer.upkeep import sweep
 
@@ -72,6 +75,40 @@ class Store:
             if chosen:
                 self.encoders.choose(table, chosen)
         return self._collections.setdefault(name, Collection(self._database, self.encoders, name))
+
+    def index_files(
+        self,
+        name: str,
+        paths: loading.Input | Sequence[loading.Input],
+        encoder: str | Encoder | None = None,
+        *,
+        text_fields: Sequence[str] = (),
+        id_field: str | None = None,
+        encoding: str | None = None,
+        format: str | None = None,
+        sheet: str | None = None,
+        sync: bool = False,
+        progress: loading.Progress = lambda done, total: None,
+        home: str | os.PathLike[str] | None = None,
+    ) -> loading.Indexed:
+        """Add the records of files and folders to a collection, creating it if need be.
+
+        `sync` also removes the records that these same paths gave before and no longer hold. Ids name
+        files by their paths from `home`, by default the folder that holds the store. An upload is a
+        `Source(temporary_file, client_name, is_copy=True)`, which carries its own encoding and format.
+        """
+        check_name(name)
+        fields = Fields([text_fields] if isinstance(text_fields, str) else text_fields, id_field)
+
+        def target() -> Collection:
+            if name not in self:
+                with suppress(ConflictError):  # Another writer created it meanwhile.
+                    return self.create(name, encoder or DEFAULT)
+            return self.open(name, encoder)
+
+        with loading.opened(paths, encoding, format, sheet) as sources:
+            feed = Feed(sources, fields, Path(home or self.path.resolve().parent))
+            return loading.load(self._database, name, target, feed, sync, progress)
 
     def drop(self, name: str) -> None:
         """Delete a collection and all of its records."""

@@ -144,6 +144,7 @@ def reencode_collection(
             for rows in old.rows(start, _BATCH):
                 writing.put(new, encode(rows), text_decides_vectors=False)
             new.write(deleting=new.keys_missing_from(old))
+            new.copy_claims(old)
             if fitted:
                 new.freeze(packed_state(encoder))
             old.drop()

@@ -8,7 +8,7 @@ import numpy as np
 from textkin.embeddings.encoder import Encoder, Span
 from textkin.embeddings.similarity import measure
 from textkin.errors import InputError
-from textkin.indexer.database import NewRow, Row, Table
+from textkin.indexer.database import Claim, NewRow, Row, Table
 from textkin.indexer.records import Checked, Written
 from textkin.runtime.network import Floats
 from textkin.text.checks import has_content
@@ -67,12 +67,24 @@ def given_rows(records: Sequence[Checked], vectors: Floats) -> list[NewRow]:
     return [NewRow(*record, None, blob) for record, blob in zip(records, blobs, strict=True)]
 
 
-def put(table: Table, rows: Sequence[NewRow], *, text_decides_vectors: bool) -> Written:
+def put(
+    table: Table, rows: Sequence[NewRow], *, text_decides_vectors: bool, claims: Sequence[Claim] = ()
+) -> Written:
     stored = table.by_ids([row.id for row in rows])
     changed = [row for row in rows if not (text_decides_vectors and _same(stored.get(row.id), row))]
     replaced = [stored[row.id].key for row in changed if row.id in stored]
     table.write(changed, replaced)
+    _settle_claims(table, [*stored.keys() - {row.id for row in changed}], claims)
     return Written(len(changed) - len(replaced), len(replaced), len(rows) - len(changed))
+
+
+def _settle_claims(table: Table, unchanged: list[str], claims: Sequence[Claim]) -> None:
+    """A record that a program wrote, before or after a file gave the very same, stays the program's."""
+    held = table.claims(unchanged)
+    claimed = {claim.id for claim in claims}
+    table.release(claim for claim in held if claim.id not in claimed)
+    unowned, known = set(unchanged) - {claim.id for claim in held}, set(held)
+    table.claim(claim for claim in claims if claim.id not in unowned and claim not in known)
 
 
 def _same(old: Row | None, new: NewRow) -> bool:

@@ -1,0 +1,100 @@
+"""A whole file as one text: plain text, Markdown, HTML, PDF and docx."""
+
+import re
+import threading
+from zipfile import BadZipFile
+
+from textkin.errors import require
+from textkin.files.source import Source
+
+DOCUMENT_FORMATS = ("text", "html", "pdf", "docx")
+MAX_CHARACTERS = 10_000_000
+_MAX_MARKUP = 10 * MAX_CHARACTERS
+
+_BLOCKS = (
+    "address,article,aside,blockquote,br,caption,dd,details,div,dt,figcaption,footer,form,h1,h2,h3,h4,h5,h6,"
+    "header,hr,li,main,nav,option,p,pre,section,summary,td,th,title,tr"
+)
+_BREAK = "\u2029"
+_WRAPPED_CHINESE = re.compile(r"(?<=[\u3400-\u9fff])\n(?=[\u3400-\u9fff])")
+_PDFIUM = threading.Lock()
+"""PDFium is not thread-safe, even across documents."""
+
+
+def read_document(source: Source) -> str:
+    """The file's text; an error if it has none. Formats with columns are read as they are written."""
+    text = document_text(source)
+    if not text:
+        raise source.fault(None, "it has no text. If it is a scan, run OCR on it first.")
+    return text
+
+
+def document_text(source: Source) -> str:
+    if source.path.is_dir() or source.format in ("workbook", "parquet"):
+        raise source.fault(None, "it is not one document. Give a text, Markdown, HTML, PDF or docx file.")
+    readers = {"html": _html, "pdf": _pdf, "docx": _docx}
+    text = readers.get(source.format or "", _plain)(source).strip()
+    if len(text) > MAX_CHARACTERS:
+        raise source.fault(None, f"it has over {MAX_CHARACTERS:,} characters. Split it.")
+    return text
+
+
+def _plain(source: Source) -> str:
+    lines, size = [], 0
+    for line in source.lines(1 << 20):
+        lines.append(line)
+        if (size := size + len(line)) > _MAX_MARKUP:
+            raise source.fault(None, f"it has over {_MAX_MARKUP:,} characters. Split it.")
+    return "".join(lines)
+
+
+def _html(source: Source) -> str:
+    page = require("selectolax.lexbor", extra="documents", purpose="Reading HTML").LexborHTMLParser(
+        _plain(source)
+    )
+    page.strip_tags(["script", "style", "template", "noscript"])
+    # Only blocks part words: a separator around every tag would cut <b>密</b>码 in two.
+    for node in page.css(_BLOCKS):
+        node.insert_before(_BREAK)
+        node.insert_after(_BREAK)
+    blocks = (" ".join(block.split()) for block in page.root.text().split(_BREAK))
+    return "\n".join(filter(None, blocks))
+
+
+def _pdf(source: Source) -> str:
+    pdfium = require("pypdfium2", extra="documents", purpose="Reading PDF")
+    pages, size = [], 0
+    with source.binary() as file, _PDFIUM:
+        try:
+            with pdfium.PdfDocument(file) as document:
+                for page in document:
+                    pages.append(page.get_textpage().get_text_bounded())
+                    page.close()
+                    if (size := size + len(pages[-1])) > _MAX_MARKUP:
+                        break
+        except pdfium.PdfiumError as error:
+            raise source.fault(
+                None, f"this is not a whole PDF, or it has a password ({error}). Save an open copy."
+            ) from None
+    # PDFium marks the hyphen of a word broken across lines with one of these two.
+    text = re.sub("[\x02\ufffe\0]", "", "\n".join(pages).replace("\r\n", "\n"))
+    return _WRAPPED_CHINESE.sub("", text)
+
+
+def _docx(source: Source) -> str:
+    docx = require("docx", extra="documents", purpose="Reading docx")
+    with source.binary() as file:
+        source.check_archive(file, 5 * _MAX_MARKUP)
+        try:
+            body = docx.Document(file).element.body
+        except (BadZipFile, KeyError, ValueError, SyntaxError):
+            raise source.fault(
+                None, "this is not a whole docx file, or it has a password. Save it again from Word."
+            ) from None
+    # Document.paragraphs would leave out tables, text boxes and tracked insertions.
+    shown = "not(ancestor::w:del or ancestor::w:moveFrom or ancestor::*[local-name()='Fallback'])"
+    parts = (
+        "\n" if node.tag.endswith("}p") else node.text
+        for node in body.xpath(f"descendant::*[self::w:p or self::w:r][{shown}]")
+    )
+    return re.sub(r"\n{2,}", "\n", "".join(parts))
