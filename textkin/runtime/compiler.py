@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1
+_VERSION = 2
 MEAN_FIDELITY = 0.998
 LEAST_FIDELITY = 0.99
 _OUTLIERS = (0, 16, 64)
@@ -131,13 +131,13 @@ def _observe(
     calibration: list[list[int]],
     held_out: list[list[list[int]]],
 ) -> tuple[dict[str, "Activations"], list[Floats]]:
-    from textkin.runtime.graph import INPUT, OUTPUT, Activations
+    from textkin.runtime.graph import OUTPUT, Activations
 
     session = open_session(graph, cores())
     sites = [output.name for output in session.get_outputs() if output.name != OUTPUT]
     summaries: dict[str, list[list[Floats]]] = defaultdict(list)
     for row in calibration if sites else []:
-        for site, [tokens] in zip(sites, session.run(sites, {INPUT: tables.embed([row])}), strict=True):
+        for site, tokens in zip(sites, session.run(sites, tables.inputs([row])), strict=True):
             summaries[site].append([tokens.sum(axis=0), tokens.min(axis=0), tokens.max(axis=0)])
     activations = {}
     for site, rows in summaries.items():
@@ -146,10 +146,7 @@ def _observe(
         activations[site] = Activations(mean, np.maximum(highs.max(axis=0) - mean, mean - lows.min(axis=0)))
     references = [
         np.vstack(
-            [
-                pool_tokens(session.run([OUTPUT], {INPUT: tables.embed([row])})[0], readout.pooling)
-                for row in rows
-            ]
+            [pool_tokens(session.run([OUTPUT], tables.inputs([row]))[0], readout.pooling) for row in rows]
         )
         for rows in held_out
     ]

@@ -1,8 +1,8 @@
 """Writes a BERT-family encoder as an ONNX graph, straight from its weights.
 
-The graph takes summed embeddings of shape (texts, tokens, width), without padding, and returns
-the chosen layers' sum for each token. An int8 product scales each token's row by itself,
-so no text affects another.
+The graph takes the summed embeddings of several texts' tokens, end to end, and returns the chosen
+layers' sum for each token. Only attention sees the texts apart, and so only it sees padding.
+An int8 product scales each token's row by itself, so no text affects another.
 """
 
 from collections.abc import Mapping
@@ -98,7 +98,10 @@ class _Writer(_Graph):
         self.last_axis = self.constant([-1], np.int64)
 
     def encoder(self, readout: Readout) -> None:
-        embeddings = self.input(INPUT, TensorProto.FLOAT, ["texts", "tokens", self.shape.width])
+        embeddings = self.input(INPUT, TensorProto.FLOAT, ["tokens", self.shape.width])
+        self.input("padded", TensorProto.INT64, ["texts", "longest"])
+        self.input("mask", TensorProto.FLOAT, ["texts", 1, "longest", "longest"])
+        self.input("unpadded", TensorProto.INT64, ["tokens", 2])
         states = [self.normalise(embeddings, "embeddings.LayerNorm", *self.evening(0, "attention"))]
         for layer in range(max(readout.layers)):
             states.append(self.feed_forward(layer, self.attend(layer, states[-1])))
@@ -114,7 +117,10 @@ class _Writer(_Graph):
             f"{layer}.attention", state, [query, key, (value / scale[:, None], (value_bias - shift) / scale)]
         )
         heads = {"q_num_heads": self.shape.heads, "kv_num_heads": self.shape.heads}
-        mixed = self.node("Attention", self.add(queries, query_bias), keys, values, **heads)
+        apart = [
+            self.node("Gather", each, "padded") for each in (self.add(queries, query_bias), keys, values)
+        ]
+        mixed = self.node("GatherND", self.node("Attention", *apart, "mask", **heads), "unpadded")
         centred = _Value(self.add(mixed, value_bias), scale, shift)
         [(update, bias)] = self.products(f"{layer}.mixing", centred, self.linears(layer, "mixing"))
         name = f"encoder.layer.{layer}.attention.output.LayerNorm"
@@ -170,7 +176,7 @@ class _Writer(_Graph):
             wild[np.argsort(-seen.spread)[: min(self.quantising.outliers, len(wild) // 8)]] = True
         tame = self.node("Mul", value.tensor, self.constant(~wild)) if wild.any() else value.tensor
         aside = wild.any() and self.node(
-            "Gather", value.tensor, self.constant(np.flatnonzero(wild), np.int64), axis=2
+            "Gather", value.tensor, self.constant(np.flatnonzero(wild), np.int64), axis=1
         )
         bytes_, peaks, step, zero = self.quantise(tame, after_gelu=site.endswith("narrowing"))
         typical, results = (seen.mean - value.shift) / value.scale, []

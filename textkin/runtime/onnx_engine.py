@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -41,10 +42,8 @@ def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSess
 def pool_tokens(states: Floats, pooling: Pooling) -> Floats:
     # Not in the graph, where the order of a sum, and so its rounding, depends on the batch's size.
     if pooling == "cls":
-        return states[:, 0]
-    pooled: Floats = (
-        states.sum(axis=1) / np.float32(states.shape[1]) if pooling == "mean" else states.max(axis=1)
-    )
+        return np.asarray(states[0])
+    pooled: Floats = states.sum(axis=0) / np.float32(len(states)) if pooling == "mean" else states.max(axis=0)
     return pooled
 
 
@@ -56,10 +55,21 @@ class EmbeddingTables:
         self._positions: Floats = np.load(folder / "positions.npy")
         self.width: int = self._words.shape[1]
 
-    def embed(self, rows: Sequence[Sequence[int]]) -> Floats:
-        embedded: Floats = self._words[np.array(rows)]
-        embedded += self._positions[: embedded.shape[1]]
-        return embedded
+    def inputs(self, rows: Sequence[Sequence[int]]) -> dict[str, np.ndarray]:
+        """What the graph takes: the tokens end to end, and the way to a row for each text and back."""
+        lengths = np.array([len(row) for row in rows])
+        real = np.arange(lengths.max()) < lengths[:, None]
+        places, padded = np.argwhere(real), np.zeros(real.shape, np.int64)
+        padded[real] = np.arange(len(places))
+        embedded = self._words[list(chain.from_iterable(rows))]
+        embedded += self._positions[places[:, 1]]
+        mask = np.where(real, np.float32(0), np.float32(-1e30))[:, None, None].repeat(real.shape[1], axis=2)
+        return {
+            "embeddings": embedded,
+            "padded": padded,
+            "mask": mask,
+            "unpadded": np.ascontiguousarray(places),
+        }
 
 
 class OnnxEngine:
@@ -82,11 +92,14 @@ class OnnxEngine:
         vectors = np.empty((len(rows), self.dim), np.float32)
 
         def run_batch(batch: list[int], threads: int = 1) -> None:
-            embedded = self._tables.embed([rows[position] for position in batch])
-            [states] = self._session(threads).run(None, {"embeddings": embedded})
-            vectors[batch] = pool_tokens(states, self._pooling)
+            inputs, start = self._tables.inputs([rows[position] for position in batch]), 0
+            [states] = self._session(threads).run(None, inputs)
+            for position in batch:
+                vectors[position] = pool_tokens(
+                    states[start : (start := start + len(rows[position]))], self._pooling
+                )
 
-        batches = plan_batches([len(row) for row in rows], _BATCH_TOKENS)
+        batches = plan_batches([len(row) for row in rows], _BATCH_TOKENS, padding=1)
         if len(batches) > 1:
             with ThreadPoolExecutor(self._cores) as pool:
                 list(pool.map(run_batch, batches))
