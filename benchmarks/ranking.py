@@ -7,12 +7,14 @@ import pytrec_eval
 from harness import arguments, documents, heading, json_lines, row, verdict
 
 import textkin
+from textkin.evaluation.retrieval import evaluate
 
+RANKINGS = ("cosine", "bm25", "hybrid")
 TARGETS = {"scifact": (70, 73), "cranfield": (39, 41), "cmrc2018": (98.8, 99.3), "xquad-zh": (97, 98)}
 CROSSED = [("xquad-zh", "xquad-en"), ("xquad-en", "xquad-zh")]
 
 
-def ndcg(data, name, collection, rank_by):
+def pytrec_figures(data, name, collection, rank_by):
     judged = {}
     for line in (data / "retrieval" / name / "qrels.tsv").read_text(encoding="utf-8").splitlines()[1:]:
         query, document, grade = line.split("\t")
@@ -25,8 +27,21 @@ def ndcg(data, name, collection, rank_by):
         id_: {hit.id: -float(place) for place, hit in enumerate(hits)}
         for id_, hits in zip(judged, results, strict=True)
     }
-    scores = pytrec_eval.RelevanceEvaluator(judged, {"ndcg_cut.10"}).evaluate(run)
-    return 100 * np.sum([score["ndcg_cut_10"] for score in scores.values()]) / len(judged)
+    measures = ("ndcg_cut_10", "recall_10", "recip_rank")
+    scores = pytrec_eval.RelevanceEvaluator(judged, {"ndcg_cut.10", "recall.10", "recip_rank"}).evaluate(run)
+    return [sum(score[measure] for score in scores.values()) / len(judged) for measure in measures]
+
+
+def ndcgs(data, name, collection):
+    """From `evaluate`, whose every figure must equal pytrec_eval's."""
+    results = {
+        each.rank_by: each
+        for each in evaluate(data / "retrieval" / name, collection, rank_by=RANKINGS).results
+    }
+    for rank_by, ours in results.items():
+        theirs = pytrec_figures(data, name, collection, rank_by)
+        np.testing.assert_allclose([ours.ndcg, ours.recall, ours.mrr], theirs, rtol=0, atol=1e-9)
+    return [100 * results[rank_by].ndcg for rank_by in RANKINGS]
 
 
 if __name__ == "__main__":
@@ -38,9 +53,8 @@ if __name__ == "__main__":
                 store.create(corpus).upsert(
                     {"id": id_, "text": text} for id_, text in documents(data, corpus).items()
                 )
-            cosine, bm25, hybrid = (
-                ndcg(data, name, store[corpus], each) for each in ("cosine", "bm25", "hybrid")
-            )
+                store[corpus].optimize()
+            cosine, bm25, hybrid = ndcgs(data, name, store[corpus])
             target = TARGETS[name] if name == corpus else (round(max(cosine, bm25) - 1, 2),)
             row(
                 name,

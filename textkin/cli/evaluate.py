@@ -1,0 +1,116 @@
+"""`textkin evaluate`."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from textkin.cli import options
+from textkin.cli.outputs import check_outputs
+from textkin.cli.terminal import harmless, print_json, print_table, progress, say
+from textkin.errors import InputError
+
+if TYPE_CHECKING:
+    from textkin.evaluation.retrieval import Evaluation
+
+
+def evaluate(
+    queries: Annotated[Path, Argument(help="A BEIR folder, or a file of queries and their right ids.")],
+    corpus: Annotated[
+        list[Path] | None, Argument(help="The records to search, in any form that `index` reads.")
+    ] = None,
+    collection: Annotated[str | None, Option(metavar="NAME", help="Search this collection instead.")] = None,
+    encoders: Annotated[
+        list[str] | None,
+        Option("--encoder", metavar="SPEC", help="Repeat it for more; sbert and tfidf by default."),
+    ] = None,
+    rank_by: Annotated[
+        list[str] | None, Option(metavar="RANKING", help="hybrid, cosine, euclidean or bm25; all by default.")
+    ] = None,
+    k: Annotated[int, Option("-k", help="How many hits count.")] = 10,
+    split: Annotated[str | None, Option(help="The file in a BEIR folder's qrels/; test by default.")] = None,
+    query_field: Annotated[str | None, Option(help="The column that holds the query.")] = None,
+    answer_field: Annotated[str | None, Option(help="The column that holds the right id.")] = None,
+    grade_field: Annotated[str | None, Option(help="The column that says how relevant it is.")] = None,
+    text_field: options.TextFields = None,
+    id_field: options.IdField = None,
+    encoding: options.Encoding = None,
+    format: Annotated[
+        str | None, Option(help="The query file's format, where its name does not say.")
+    ] = None,
+    sheet: Annotated[str | None, Option(help="The one sheet of queries to read.")] = None,
+    as_json: options.AsJson = False,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Also write the table as CSV.")] = None,
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Measure how well each encoder and ranking finds the right records."""
+    from textkin.evaluation import retrieval
+    from textkin.evaluation.corpus import CorpusLike
+    from textkin.evaluation.judgements import QueryFields, beir_file, beir_files, load_beir, load_judgements
+    from textkin.files.output import write_csv
+    from textkin.files.records import Fields
+    from textkin.files.source import open_sources
+    from textkin.indexer.ingest import Feed, describe
+    from textkin.indexer.store import Store
+
+    check_outputs([csv], [queries, *(corpus or ()), *beir_files(queries), *store.glob("textkin.*")])
+    if queries.is_dir():
+        judged = load_beir(queries, split, encoding)
+        corpus = corpus or ([] if collection else [beir_file(queries, "corpus")])
+    elif split:
+        raise InputError("Only a BEIR folder has splits. Leave out --split.")
+    else:
+        with open_sources([queries], encoding, format, sheet) as [source]:
+            judged = load_judgements(source, QueryFields(query_field, answer_field, grade_field))
+    if bool(corpus) == bool(collection):
+        raise InputError("Say what to search: either files after the queries, or --collection NAME.")
+
+    with ExitStack() as stack:
+        records: CorpusLike = (
+            stack.enter_context(Store(store, create=False))[collection]
+            if collection
+            else Feed(
+                stack.enter_context(open_sources(corpus or [], encoding)),
+                Fields(text_field or (), id_field),
+                store.resolve().parent,  # So that documents get the ids that `index` gives them.
+            )
+        )
+        rankings: Any = rank_by
+        found = retrieval.evaluate(judged, records, encoders, rank_by=rankings, k=k, progress=progress)
+
+    for note in (*_notes(found), *describe(found.skipped_files)):
+        say(note)
+    headings = ["encoder", "rank_by", *(f"{name}@{found.k}" for name in ("ndcg", "recall", "mrr"))]
+    rows = [[each.encoder or "", each.rank_by, each.ndcg, each.recall, each.mrr] for each in found.results]
+    if as_json:
+        print_json(found)
+    else:
+        print_table(headings, rows)
+        print(f"\n{harmless(found.verdict)}")
+    if csv:
+        write_csv(
+            csv,
+            [*headings, "ndcg_low", "ndcg_high", "clearly_behind"],
+            (
+                [*row, *each.ndcg_interval, "yes" if each.clearly_behind else "no"]
+                for row, each in zip(rows, found.results, strict=True)
+            ),
+        )
+
+
+def _notes(found: "Evaluation") -> Iterator[str]:
+    yield f"Queries: {found.queries:,}. Records: {found.records:,}."
+    for what, counted in (
+        ("Empty records, left out", found.empty_records),
+        ("Right ids that no record has, counted as missed", found.unknown_ids),
+        ("Queries without judgements, left out", found.unjudged_queries),
+        ("Judged ids that no query has, left out", found.unknown_queries),
+        ("Queries with no grade above 0, which score 0", found.queries_without_relevant),
+    ):
+        if counted and isinstance(counted, list):
+            examples = ", ".join(map(repr, counted[:3])) + ", …" * (len(counted) > 3)
+            yield f"{what}: {len(counted):,} ({examples})."
+        elif counted:
+            yield f"{what}: {counted:,}."

@@ -1,0 +1,183 @@
+"""Queries with their right answers: from Python, from a simple file, or from a BEIR folder."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from textkin.errors import InputError
+from textkin.files.pairs import _label as read_label
+from textkin.files.rows import Column, chosen_rows, find
+from textkin.files.source import Source, open_sources
+from textkin.text.checks import text_fault
+
+_QUERY_NAMES = ("query", "question", "text", "查询", "问题", "问句")
+# A bare id comes last: beside any of the others it numbers the queries.
+_ANSWER_NAMES = (
+    *(f"{kind}_id" for kind in ("right", "answer", "correct", "relevant", "expected", "target")),
+    *("corpus_id", "doc_id", "document_id", "record_id", "答案编号", "文档编号", "答案id", "文档id"),
+    *("id", "_id", "编号"),
+)
+_GRADE_NAMES = ("score", "grade", "relevance", "label", "相关度", "分数", "标签")
+
+_Fault = Callable[[str], InputError]
+
+
+@dataclass(frozen=True)
+class JudgedQuery:
+    text: str
+    grades: dict[str, float]
+    """By record id. A record is relevant if its grade is above 0."""
+
+
+@dataclass(frozen=True)
+class Judgements:
+    queries: list[JudgedQuery]
+    unjudged_queries: int = 0
+    unknown_queries: Sequence[str] = ()
+    """Ids that are judged and have no text among the queries."""
+
+
+@dataclass(frozen=True)
+class QueryFields:
+    """The columns that the user named or, in a file without a header, numbered from 1."""
+
+    query: str | None = None
+    answer: str | None = None
+    grade: str | None = None
+
+
+def check_judgements(rows: Judgements | Iterable[Sequence[Any]]) -> Judgements:
+    """From (query, id) or (query, id, grade). A query with several right ids takes a row for each."""
+    if isinstance(rows, Judgements):
+        return rows
+    form = "Write [(query, id)] or [(query, id, grade)]."
+    if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
+        raise InputError(f"Expected a list of queries with their right ids. {form}", param="queries")
+    graded: dict[str, dict[str, float]] = {}
+    for place, row in enumerate(rows):
+
+        def fault(reason: str, place: int = place) -> InputError:
+            return InputError(f"Query {place} (counting from 0): {reason}", param="queries")
+
+        if not isinstance(row, tuple | list) or len(row) not in (2, 3):
+            raise fault(f"this is not a query with an id. {form}")
+        query, id_, grade = row[0], row[1], row[2] if len(row) == 3 else 1
+        if reason := text_fault(query):
+            raise fault(f"the text {reason}")
+        if not isinstance(id_, str | Integral) or not isinstance(grade, Real):
+            raise fault(f"the id is no string or the grade no number. {form}")
+        _add(graded.setdefault(query, {}), str(id_), float(grade), fault)
+    return _of_texts(graded)
+
+
+def load_judgements(source: Source, fields: QueryFields) -> Judgements:
+    columns = [
+        Column("the query", _QUERY_NAMES, "--query-field, or without a header give its number", fields.query),
+        Column("the right id", _ANSWER_NAMES, "--answer-field", fields.answer),
+        Column("the grade", _GRADE_NAMES, stated=fields.grade, required=False),
+    ]
+    numbered = (fields.query or "").isdecimal() and (fields.answer or "").isdecimal()
+
+    def numbers(rows: list[list[str]]) -> list[str] | None:
+        return [str(place + 1) for place in range(max(map(len, rows)))] if numbered else None
+
+    return _of_texts(_graded(_cells(source, columns, numbers)))
+
+
+def load_beir(folder: Path, split: str | None = None, encoding: str | None = None) -> Judgements:
+    """The queries of a BEIR folder that `qrels.tsv`, or the split's file in `qrels/`, judges."""
+    judged = [
+        Column("the query's id", ("query_id", "qid")),
+        Column("the record's id", ("corpus_id", "doc_id", "pid")),
+        Column("the grade", _GRADE_NAMES, required=False),
+    ]
+    asked = [Column("the id", ("_id", "id", "query_id", "qid")), Column("the query", _QUERY_NAMES)]
+
+    def usual(rows: list[list[str]]) -> list[str] | None:
+        headless = len(rows[0]) == 3 and rows[0][2].removeprefix("-").isdecimal()
+        return ["query_id", "corpus_id", "score"] if headless else None
+
+    with open_sources([_qrels(folder, split), beir_file(folder, "queries")], encoding) as [qrels, queries]:
+        graded, texts = _graded(_cells(qrels, judged, usual)), dict[str, str]()
+        for (id_, text), fault in _cells(queries, asked, lambda rows: None):
+            if text and texts.setdefault(id_, text) != text:
+                raise fault(f"the id {id_!r} was used by an earlier query. Change it.")
+    found = [JudgedQuery(texts[id_], grades) for id_, grades in graded.items() if grades and id_ in texts]
+    if not found:
+        raise qrels.fault(
+            None, f"it judges none of the queries in {queries.label}. Check that their ids agree."
+        )
+    return Judgements(found, len(texts) - len(found), [id_ for id_ in graded if id_ not in texts])
+
+
+def beir_file(folder: Path, stem: str) -> Path:
+    found = sorted(path for path in folder.glob(f"{stem}.*") if path.is_file())
+    if (usual := folder / f"{stem}.jsonl") in found:
+        return usual
+    if len(found) != 1:
+        raise InputError(
+            f"{folder} has {' and '.join(path.name for path in found) or f'no {stem} file'}. "
+            "A BEIR folder holds corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv."
+        )
+    return found[0]
+
+
+def beir_files(folder: Path) -> list[Path]:
+    return [path for name in ("corpus.*", "queries.*", "qrels.*", "qrels/*") for path in folder.glob(name)]
+
+
+def _qrels(folder: Path, split: str | None) -> Path:
+    splits = {path.name.partition(".")[0]: path for path in sorted(folder.glob("qrels/[!.]*.*"))}
+    if split is None and (not splits or any(folder.glob("qrels.*"))):
+        return beir_file(folder, "qrels")
+    name = split or (next(iter(splits)) if len(splits) == 1 else "test")
+    if name not in splits:
+        remedy = f"Choose from {', '.join(splits)} with --split" if splits else "Leave out --split"
+        raise InputError(f"{folder} has no split {name!r}. {remedy}.", param="split")
+    return splits[name]
+
+
+def _cells(
+    source: Source, columns: list[Column], namer: Callable[[list[list[str]]], list[str] | None]
+) -> Iterator[tuple[list[str], _Fault]]:
+    """Only the first column must be filled: a query may lack an answer, and an id its text."""
+    headings = [name for column in columns for name in ([column.stated] if column.stated else column.names)]
+    for row in chosen_rows(source, headings, lambda names: [find(each, names) for each in columns], namer):
+        fault = partial(row.source.fault, row.line)
+        if not row.cells[0]:
+            raise fault(f"{columns[0].role} is missing. Fill it in, or remove the row.")
+        yield row.cells, fault
+
+
+def _graded(rows: Iterable[tuple[list[str], _Fault]]) -> dict[str, dict[str, float]]:
+    graded: dict[str, dict[str, float]] = {}
+    kinds: set[bool] = set()
+    for (query, id_, cell), fault in rows:
+        grades = graded.setdefault(query, {})
+        if not id_:
+            continue
+        kinds.add(bool(cell))
+        if len(kinds) > 1:
+            raise fault("some rows have a grade and some have none. Grade all of them, or none.")
+        grade = read_label(cell) if cell else 1.0
+        if grade is None:
+            raise fault(f"the grade {cell[:40]!r} is not a number, yes or no. Correct it.")
+        _add(grades, id_, grade, fault)
+    return graded
+
+
+def _add(grades: dict[str, float], id_: str, grade: float, fault: _Fault) -> None:
+    if not abs(grade) < 1e15:
+        raise fault(f"the grade is {grade}. Give a small number, such as 0, 1 or 2.")
+    if grades.setdefault(id_, grade) != grade:
+        raise fault(f"this query already gave {id_!r} the grade {grades[id_]:g}. Keep one of the two.")
+
+
+def _of_texts(graded: dict[str, dict[str, float]]) -> Judgements:
+    found = [JudgedQuery(text, grades) for text, grades in graded.items() if grades]
+    if not found:
+        raise InputError("No query has a right id. Give at least one.", param="queries")
+    return Judgements(found, len(graded) - len(found))

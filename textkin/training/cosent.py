@@ -1,0 +1,156 @@
+"""Running sentence-transformers' trainer with the CoSENT loss. Importing this needs the torch extra."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+import transformers
+from datasets import Dataset  # type: ignore[import-untyped]
+from sentence_transformers import SentenceTransformerTrainer, SentenceTransformerTrainingArguments
+from sentence_transformers.sentence_transformer.losses import CoSENTLoss
+
+from textkin.embeddings.transformer import TransformerEncoder
+from textkin.errors import ModelError
+from textkin.evaluation.pairs import Pairs
+from textkin.runtime.batches import plan_batches
+from textkin.runtime.devices import cores
+from textkin.runtime.hub import locate
+from textkin.runtime.torch_engine import sentence_transformer
+
+if TYPE_CHECKING:
+    from textkin.training.encoder import Settings
+
+_PADDING = 0.35
+"""Tighter groups would pad less, but each costs a pass over the weights."""
+
+
+def fine_tune(
+    encoder: TransformerEncoder,
+    pairs: Pairs,
+    settings: "Settings",
+    folder: Path,
+    advance: Callable[[int], None],
+) -> None:
+    """Trains a copy of the encoder's model and saves it. `advance` hears of each batch's pairs."""
+    assert encoder.spec.model
+    assert pairs.labels is not None
+    device = encoder.engine.device
+    with _quietly(), tempfile.TemporaryDirectory() as unused:
+        model = sentence_transformer(locate(encoder.spec.model, encoder.spec.options.get("revision")), device)
+        # Saved with the model, so that its folder needs no options to read text as it was trained to.
+        model.max_seq_length, model.prompts = encoder.recipe.limit, dict(encoder.recipe.prompts)
+        model.default_prompt_name = None
+        # Most of a multilingual model is this table, and few of its rows occur in anyone's pairs.
+        model.float().transformers_model.get_input_embeddings().requires_grad_(False)
+        arguments = SentenceTransformerTrainingArguments(
+            output_dir=unused,
+            num_train_epochs=settings.epochs,
+            per_device_train_batch_size=settings.batch_size,
+            learning_rate=settings.learning_rate,
+            warmup_steps=0.1,
+            weight_decay=0.01,
+            seed=settings.seed,
+            use_cpu=device == "cpu",
+            dataloader_pin_memory=False,
+            save_strategy="no",
+            logging_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+        )
+        trainer = _Trainer(
+            model=model,
+            args=arguments,
+            train_dataset=Dataset.from_dict({"a": pairs.first, "b": pairs.second, "label": pairs.labels}),
+            data_collator=LengthGroups(model, encoder),  # type: ignore[arg-type]
+            loss=GroupedCoSENT(model, has_bf16(device), advance),
+        )
+        trainer.remove_callback(transformers.PrinterCallback)
+        try:
+            trainer.train()
+        except torch.OutOfMemoryError as error:
+            raise ModelError(f"{device} ran out of memory. Lower --batch-size.") from error
+        if not all(weights.isfinite().all() for weights in model.parameters() if weights.requires_grad):
+            raise ModelError("Training diverged, so nothing was written. Lower --learning-rate.")
+        try:
+            model.save(str(folder), create_model_card=False)
+        except Exception as error:  # safetensors and tokenizers report a full disk in their own ways.
+            raise ModelError(f"Cannot save the trained model ({error}). Free some space.") from error
+
+
+def has_bf16(device: str) -> bool:
+    """Only in hardware: emulated, it is slower than fp32."""
+    if device == "cpu":
+        return torch.cpu._is_avx512_bf16_supported()
+    return device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+@dataclass(frozen=True)
+class LengthGroups:
+    """Collates a batch's texts into groups of like length.
+
+    The pairs of a batch stay a random sample, which a ranking loss needs, and yet little is padded.
+    """
+
+    model: Any
+    encoder: TransformerEncoder
+    valid_label_columns: list[str] = field(default_factory=lambda: ["label"])
+
+    def __call__(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
+        texts, recipe = [row[side] for side in "ab" for row in rows], self.encoder.recipe
+        lengths = [min(len(ids) + 2, recipe.limit) for ids in self.encoder.tokenizer.ids(texts)]
+        groups = plan_batches(lengths, len(texts) * recipe.limit, padding=_PADDING)
+        batch = {
+            f"group{number}_{name}": value
+            for number, group in enumerate(groups)
+            for name, value in self.model.preprocess(
+                [texts[place] for place in group], prompt=recipe.prompts["document"] or None
+            ).items()
+        }
+        places = torch.tensor([place for group in groups for place in group]).argsort()
+        return {**batch, "label": (torch.tensor([row["label"] for row in rows]), places)}
+
+
+class GroupedCoSENT(CoSENTLoss):
+    """CoSENT on what `LengthGroups` collates."""
+
+    def __init__(self, model: Any, bf16: bool, advance: Callable[[int], None]) -> None:
+        super().__init__(model)
+        self._bf16, self._advance = bf16, advance
+
+    def forward(self, sentence_features: Iterable[dict[str, torch.Tensor]], labels: Any) -> torch.Tensor:
+        grades, places = labels
+        # Around the network alone: bf16 is too coarse for the cosines, which the loss multiplies by 20.
+        with torch.autocast(places.device.type, torch.bfloat16, enabled=self._bf16):
+            vectors = torch.cat([self.model(group)["sentence_embedding"] for group in sentence_features])
+        self._advance(len(grades))
+        return self.compute_loss_from_embeddings(list(vectors.float()[places].chunk(2)), grades)
+
+
+class _Trainer(SentenceTransformerTrainer):
+    def add_model_card_callback(self, default_args_dict: dict[str, Any]) -> None:
+        """No model card: it would quote the user's texts."""
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without transformers' own progress bars and remarks, and on the cores that textkin may use."""
+    logging: Any = transformers.logging
+    had_bars, level, threads = (
+        logging.is_progress_bar_enabled(),
+        logging.get_verbosity(),
+        torch.get_num_threads(),
+    )
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    torch.set_num_threads(min(threads, cores()))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        logging.set_verbosity(level)
+        if had_bars:
+            logging.enable_progress_bar()

@@ -1,0 +1,187 @@
+"""Fine-tuning an `sbert` model on labelled pairs, and measuring what that gained."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from textkin.embeddings.registry import DEFAULT, load_encoder
+from textkin.embeddings.spec import Spec
+from textkin.embeddings.transformer import TransformerEncoder
+from textkin.errors import InputError, require
+from textkin.evaluation.advice import FEWEST_PAIRS
+from textkin.evaluation.pairs import Pairs, check_pairs, score_pairs
+from textkin.evaluation.progress import Progress, unwatched
+from textkin.evaluation.statistics import Interval, Ranked, agreement, interval, resamples
+from textkin.indexer.records import check_count
+from textkin.runtime.batches import chunk_texts
+from textkin.runtime.engines import RunOptions
+from textkin.training.held_out import split_pairs, without
+from textkin.training.model_folder import replacing_model, seal
+
+
+@dataclass(frozen=True)
+class Settings:
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        check_count(self.epochs, "epochs")
+        if check_count(self.batch_size, "batch_size") < 2:
+            raise InputError("The loss compares pairs. Give a batch size from 2 up.", param="batch_size")
+        if type(self.seed) is not int or not 0 <= self.seed < 2**32:
+            raise InputError(f"seed is {self.seed!r}. Give a whole number from 0 to 2^32 - 1.", param="seed")
+        _check_fraction(self.learning_rate, "learning_rate", "0.00005")
+
+
+@dataclass(frozen=True)
+class Correlations:
+    """Of the cosines with the labels, on the held-out pairs."""
+
+    encoder: str
+    spearman: float
+    pearson: float
+
+
+@dataclass(frozen=True)
+class Training:
+    before: Correlations
+    after: Correlations
+    """Its `encoder` is the spec of the trained model."""
+    gain: float
+    """In Spearman."""
+    gain_interval: Interval
+    trained_pairs: int
+    held_out_pairs: int
+    repeats_left_out: int
+    """Pairs that were not trained on because the test pairs hold them too."""
+    long_texts: int
+    """Training texts past the model's token limit, of which only the start was learnt from."""
+    verdict: str
+
+
+def train_encoder(
+    pairs: Pairs | Iterable[Sequence[Any]],
+    output: str | os.PathLike[str] = "models/encoder",
+    encoder: str = DEFAULT,
+    *,
+    test: Pairs | Iterable[Sequence[Any]] | None = None,
+    held_out: float | None = None,
+    epochs: int = 1,
+    batch_size: int = 32,
+    learning_rate: float = 5e-5,
+    seed: int = 0,
+    progress: Progress = unwatched,
+) -> Training:
+    """Fine-tune on (text, text, label) pairs, into a folder for `sbert:FOLDER`. Higher labels are more alike.
+
+    The model is judged on `test`, or else on the share `held_out` of the pairs, a fifth by default.
+    """
+    settings, given = Settings(epochs, batch_size, learning_rate, seed), check_pairs(pairs)
+    training, judging = _divided(given, None if test is None else check_pairs(test), held_out)
+    folder, spec = Path(output).expanduser().resolve(), Spec.parse(encoder)
+    if Spec.parse(f"sbert:{folder}").model != str(folder):
+        raise InputError(
+            f"An encoder spec could not name {str(folder)!r}. Choose a plainer name.", param="output"
+        )
+    for library in ("torch", "sentence_transformers", "accelerate", "datasets"):
+        require(library, extra="torch", purpose="Training an encoder")
+    from textkin.training.cosent import fine_tune
+
+    with replacing_model(folder) as draft:
+        base = _trainable(spec)
+        before = score_pairs(base, judging).cosine
+        with progress("Training", epochs * len(training)) as advance:
+            fine_tune(base, training, settings, draft, advance)
+        # The saved files on the engine that will serve them, so that the figure is what a user gets.
+        running = {option.name: spec.options.get(option.name) for option in fields(RunOptions)}
+        after = score_pairs(load_encoder(Spec("sbert", str(draft)), **running), judging).cosine
+
+        scores, labels = [Ranked.of(before), Ranked.of(after)], Ranked.of(np.asarray(judging.labels))
+        was, now = agreement(scores, labels)[:, :2, 0].tolist()
+        resampled = np.hstack([agreement(scores, labels, counts)[:, 0] for counts in resamples(len(judging))])
+        gain_interval = interval(resampled[1] - resampled[0])
+        result = Training(
+            before=Correlations(str(base.spec), *was),
+            after=Correlations(f"sbert:{folder}", *now),
+            gain=now[0] - was[0],
+            gain_interval=gain_interval,
+            trained_pairs=len(training),
+            held_out_pairs=len(judging),
+            repeats_left_out=0 if test is None else len(given) - len(training),
+            long_texts=_count_long(base, list({*training.first, *training.second})),
+            verdict=_verdict(now[0] - was[0], *gain_interval),
+        )
+        seal(draft, {"settings": asdict(settings), **asdict(result)})
+    return result
+
+
+def _divided(pairs: Pairs, test: Pairs | None, share: float | None) -> tuple[Pairs, Pairs]:
+    if test is None:
+        training, test = split_pairs(
+            pairs, 0.2 if share is None else _check_fraction(share, "held_out", "0.2")
+        )
+    elif share is None:
+        training = without(pairs, test)
+    else:
+        raise InputError("Test pairs take the place of a held-out share. Give only one.", param="held_out")
+    for part, purpose in ((training, "train on"), (test, "judge by")):
+        if part.labels is None:
+            raise InputError(
+                f"The pairs to {purpose} have no labels. "
+                "Add a column of grades, or of 1 for a match and 0 for none.",
+                param="pairs",
+            )
+        if len(part) < FEWEST_PAIRS:
+            raise InputError(
+                f"That leaves {len(part)} pairs to {purpose}, as none is both learnt and judged. "
+                f"Give at least {FEWEST_PAIRS} for each; a useful gain takes hundreds or more.",
+                param="pairs",
+            )
+        if not np.ptp(part.labels):
+            raise InputError(
+                f"All {len(part):,} pairs to {purpose} have the label {part.labels[0]:g}. "
+                "Give more pairs with another label: both matches and mismatches are needed.",
+                param="pairs",
+            )
+    return training, test
+
+
+def _check_fraction(value: float, name: str, usual: str) -> float:
+    if not isinstance(value, int | float) or not 0 < value < 1:
+        raise InputError(f"{name} is {value!r}. Give a number between 0 and 1, such as {usual}.", param=name)
+    return value
+
+
+def _trainable(spec: Spec) -> TransformerEncoder:
+    if spec.name == "sbert" and "whiten" not in spec.options:
+        encoder = load_encoder(spec)
+        if isinstance(encoder, TransformerEncoder):
+            return encoder
+    raise InputError(
+        f"{spec} cannot be fine-tuned. Name a transformer as sbert:MODEL, without whiten; "
+        "for word vectors there is `textkin train word2vec`.",
+        param="encoder",
+    )
+
+
+def _count_long(encoder: TransformerEncoder, texts: list[str]) -> int:
+    return sum(len(spans) > 1 for chunk in chunk_texts(texts) for spans in encoder.passages(texts[chunk]))
+
+
+def _verdict(gain: float, low: float, high: float) -> str:
+    change = f"Spearman changed by {gain:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
+    if low > 0:
+        return f"The trained model is better on the held-out pairs: {change}."
+    if gain < 0:
+        chance = ", which may be chance" if high >= 0 else ""
+        return (
+            f"The trained model is worse on the held-out pairs: {change}{chance}. "
+            "Keep the original, or try more pairs or a lower learning rate."
+        )
+    return f"The trained model is not clearly better: {change}. Try more pairs or more epochs."
