@@ -14,11 +14,14 @@ if TYPE_CHECKING:
     from textkin.evaluation.comparison import compare as compare
     from textkin.evaluation.findings import Comparison as Comparison
     from textkin.evaluation.report import html_report as html_report
+    from textkin.evaluation.retrieval import evaluate as evaluate
     from textkin.indexer.collection import Collection as Collection
     from textkin.indexer.records import Hit as Hit
     from textkin.indexer.records import Record as Record
     from textkin.indexer.store import Store as Store
     from textkin.server.app import create_app as create_app
+    from textkin.text.discovery import new_words as new_words
+    from textkin.training.encoder import train_encoder as train_encoder
 
 # Imported on first use, so that `textkin --help` does not wait for NumPy.
 _HOMES = {
@@ -34,9 +37,12 @@ _HOMES = {
     "TextkinError": "errors",
     "compare": "evaluation.comparison",
     "create_app": "server.app",
+    "evaluate": "evaluation.retrieval",
     "html_report": "evaluation.report",
     "load_encoder": "embeddings.registry",
+    "new_words": "text.discovery",
     "similarity": "embeddings.similarity",
+    "train_encoder": "training.encoder",
 }
 __all__ = list(_HOMES)
 

@@ -42,9 +42,9 @@ def compare(
     from textkin.evaluation.pairs import check_pairs, load_pairs
     from textkin.evaluation.report import html_report
     from textkin.evaluation.tables import every_pair
+    from textkin.files.documents import read_document
     from textkin.files.output import replacing, write_csv
     from textkin.files.pairs import PairFields
-    from textkin.files.records import read_document
     from textkin.files.source import open_sources
 
     texts = texts or []

@@ -5,7 +5,19 @@ import sys
 
 import typer
 
-from textkin.cli import collections, compare, dedupe, doctor, embed, index, search, serve, train
+from textkin.cli import (
+    collections,
+    compare,
+    dedupe,
+    doctor,
+    embed,
+    evaluate,
+    index,
+    new_words,
+    search,
+    serve,
+    train,
+)
 from textkin.cli.terminal import say
 from textkin.errors import TextkinError
 
@@ -22,6 +34,8 @@ for command in (
     search.search,
     serve.serve,
     compare.compare,
+    evaluate.evaluate,
+    new_words.new_words,
     embed.embed,
     dedupe.dedupe,
     doctor.doctor,

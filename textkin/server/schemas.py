@@ -87,3 +87,13 @@ class Compare(Request):
     encoders: Annotated[list[str], Field(min_length=1)] | None = None
     fit: bool = True
     report: bool = False
+
+
+class NewWords(Request):
+    texts: list[str]
+    k: Annotated[int, Field(ge=1, le=MAX_ITEMS)] = 100
+    min_count: int = 5
+    max_length: int = 6
+    min_cohesion: float = 1.5
+    min_entropy: float = 1.0
+    unknown_only: bool = False

@@ -16,6 +16,8 @@ class Service:
     enabled: Sequence[str]
     """Encoder specs; the first is the default."""
     reranker: str | None
+    segmenter: str | None = None
+    """The trained model behind the method `neural`."""
 
     def encoder(self, spec: str | None) -> Encoder:
         """A client's spec is only ever compared, never parsed, so it cannot reach a path or a model."""

@@ -9,6 +9,7 @@ from textkin.evaluation.report import html_report
 from textkin.server import schemas
 from textkin.server.protocol import parse_body, reply
 from textkin.server.service import service
+from textkin.text.discovery import new_words
 
 routes = Blueprint("texts", __name__, url_prefix="/v1")
 
@@ -32,3 +33,8 @@ def compare_encoders() -> Response:
     )
     figures = {"results": found.side_by_side()} if body.pairs is None else found.to_json()
     return reply(figures | {"report": html_report(found)} if body.report else figures)
+
+
+@routes.post("/new-words")
+def find_new_words() -> Response:
+    return reply({"words": new_words(**vars(parse_body(schemas.NewWords)))})
