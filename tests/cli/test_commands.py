@@ -143,3 +143,17 @@ def test_every_way_to_search_and_manage(tmp_path):
     assert "1 groups" in run("dedupe", "notes", "--min-cosine", 0.9).stderr
     run("collections", "backup", "copy")
     assert run("collections", "check", "--store", "copy").stderr == "first: ok\nnotes: ok\n"
+
+
+def test_standard_input_in_a_stated_format_and_sync(tmp_path):
+    command, table = ("index", "c", "-", "--encoder", "tfidf"), "id,text\n007,piped\n"
+    assert "--format csv" in run(*command, input=table, ok=False).stderr
+    assert "1 added" in run(*command, "--format", "csv", input=table).stderr
+    assert "one pipe from another" in run(*command, "--sync", input="words", ok=False).stderr
+    (tmp_path / "notes").mkdir()
+    for name in "a.md", "b.md", ".hidden":
+        (tmp_path / "notes" / name).write_text(name)
+    assert "Skipped hidden files and folders: 1\n  notes/.hidden" in run("index", "c", "notes").stderr
+    (tmp_path / "notes" / "a.md").unlink()
+    said = run("index", "c", "notes", "--sync").stderr
+    assert "c holds 2 records: 0 added, 0 replaced, 1 unchanged, 1 removed." in said

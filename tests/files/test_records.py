@@ -1,9 +1,20 @@
 import gzip
+import io
+import json
 import lzma
+import tracemalloc
+from datetime import date, datetime
+from decimal import Decimal
 
+import pyarrow
+import pyarrow.parquet
 import pytest
+import xlsxwriter
+from hypothesis import given
+from hypothesis import strategies as st
 
 from textkin.errors import InputError
+from textkin.files.objects import read_objects
 from textkin.files.records import Fields, read_records
 from textkin.files.source import Source
 
@@ -115,6 +126,16 @@ def test_lines_end_only_at_newlines(read):
         ("a.csv", ",words,kind\n0,hello,question\n1,bye,remark\n", "Name one of 'column 1', 'words'"),
         ("a.csv", "text;n\na;7\nb;1.234\n", "line 3: the mark in 1.234"),
         ("a.txt", "如何重置密码？\n".encode() * 9 + b"\xff\n", "damaged.*finds the line"),
+        ("a.txt", "The café’s door\n".encode() + b"is \xe9 open", "damaged"),
+        ("a.txt", "为什".encode("gb18030"), "could be in utf_8 or gb18030"),
+        ("a.txt", "一二三，我不太會用中文".encode("big5"), "damaged"),
+        ("a.txt", "id,text\n1,a\n", "starts like a table"),
+        ("a.txt", '{"text": "a"}\n', "starts like JSON"),
+        ("a.json", '[\n"a",\n{"text" 1}\n]', "line 3: this is not JSON"),
+        ("a.json", '["a",\n"b"', "line 2: this is not JSON"),
+        ("a.json", '["a",\n\n{"text": 1}]', "line 3: text is not a string"),
+        ("a.json", "[" * 100_000, "nested too deep"),
+        *((f"a.{ending}", "words", "a.*: this") for ending in ("xlsx", "parquet", "pdf", "docx")),
         ("a.jsonl", '[\n{"text": "a"}\n]', "name a list .json"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "line 2: this is not JSON"),
         ("a.jsonl", '{"text": 5}\n', "line 1: text is not a string"),
@@ -130,3 +151,105 @@ def test_a_stated_encoding_is_held_to(read):
     assert read("繁體".encode("big5"), "a.txt", encoding="big5")[0][1] == "繁體"
     with pytest.raises(InputError, match="line 2: this is not valid utf-8"):
         read(b"fine\n\xff\n", "a.txt", encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((text, "gb18030") for text in ("你好", "退款", "狗", "How do I say 密码?")),
+        *((text, "cp1252") for text in ("café", "it’s", "20°C", "A ação é rápida, não é? Informação")),
+        *((text, "utf-8") for text in ("é", "猫", "β-decay", "Привет", "€€€ ©®™")),
+    ],
+)
+def test_a_very_short_file_is_read_rightly(read, text, encoding):
+    assert read(text.encode(encoding), "a.txt")[0][1] == text
+
+
+def test_negative_numbers_as_accountants_write_them(read):
+    rows = read("text,n,mark\na,1,(1)\nb,\u22122,(2)\nc,(3.5),(3)\nd,4-,(4)\n")
+    assert [metadata["n"] for *_, metadata in rows] == [1, -2, -3.5, -4]
+    assert rows[0][2]["mark"] == "(1)"
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_long_integers_keep_their_digits(read, name):
+    [(id_, _, metadata)] = read(json.dumps({"id": 10**22 + 1, "text": "a", "n": [2**63, -(2**63) - 1]}), name)
+    assert (id_, metadata) == (str(10**22 + 1), {"n": [2**63, str(-(2**63) - 1)]})
+
+
+@pytest.mark.parametrize("layout", ["[%s,%s]", "%s\n%s\n", '{"count": 2, "data": [%s, %s]}'])
+def test_json_as_tools_write_it(read, layout):
+    assert [text for _, text, _ in read(layout % ('{"text": "a"}', '{"text": "b"}'), "a.json")] == ["a", "b"]
+
+
+@given(
+    st.lists(st.dictionaries(st.text(), st.text() | st.none() | st.floats(-9, 9) | st.booleans())),
+    st.sampled_from([None, 1]),
+    st.integers(1, 40),
+)
+def test_a_json_list_may_be_cut_anywhere(tmp_path_factory, items, indent, piece):
+    path = tmp_path_factory.getbasetemp() / "cut.json"
+    path.write_text(json.dumps(items, indent=indent))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("textkin.files.objects._PIECE", piece)
+        assert [item for _, item in read_objects(Source(path, "cut.json"), ())] == items
+
+
+def test_a_json_list_is_not_held_in_memory(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"text": "word " * 400}] * 5000))
+    tracemalloc.start()
+    count = sum(1 for _ in read_records(Source(tmp_path / "a.json", "a.json", "utf-8"), Fields()))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 5000
+    assert peak < 1_000_000
+
+
+def workbook(**sheets):
+    with xlsxwriter.Workbook(file := io.BytesIO(), {"default_date_format": "d/m/yy"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows, 2):
+                sheet.write_row(number, 1, row)
+            if name == "secret":
+                sheet.hide()
+    return file.getvalue()
+
+
+def test_a_workbook_reads_as_its_owner_sees_it(read):
+    rows = [["Export"], ["id", "问题", "day", "n"], [7, "退款", date(2024, 1, 31), 0.1 + 0.2], ["007", 12]]
+    assert read(workbook(faq=rows, empty=[]), "a.xlsx") == [
+        ("7", "退款", {"day": "2024-01-31", "n": 0.3}),
+        ("007", "12", {}),
+    ]
+    with pytest.raises(InputError, match=r"a\.xlsx, sheet 'faq', row 7: id is empty"):
+        read(workbook(faq=[*rows, ["", "text"]]), "a.xlsx")
+
+
+def test_every_sheet_is_read_or_accounted_for(tmp_path):
+    sheets = {"about": [["Made in May"]], "zh": [["text"], ["好"]], "en": [["text"], ["good"]]}
+    (path := tmp_path / "a.xlsx").write_bytes(workbook(**sheets, secret=[["text"], ["no"]]))
+    assert [(row.text or row.skipped, row.metadata) for row in read_records(Source(path, "a"), Fields())] == [
+        ("sheets of notes", {}),
+        ("好", {"sheet": "zh"}),
+        ("good", {"sheet": "en"}),
+        ("hidden sheets", {}),
+    ]
+    assert [row.text for row in read_records(Source(path, "a", sheet="secret"), Fields())] == ["no"]
+    with pytest.raises(InputError, match=r"no sheet 'fr'\. Choose from 'about', 'zh'"):
+        list(read_records(Source(path, "a", sheet="fr"), Fields()))
+
+
+def test_parquet_values_become_json(read):
+    columns = {
+        "id": [1.0, 2.0],
+        "text": ["密码", "b"],
+        "price": [Decimal("1.50"), None],
+        "at": [datetime(2024, 1, 2, 3, 4), None],
+        "tags": [[1.0, float("nan")], []],
+    }
+    pyarrow.parquet.write_table(pyarrow.table(columns), file := io.BytesIO(), row_group_size=1)
+    assert read(file.getvalue(), "a.parquet") == [
+        ("1", "密码", {"price": 1.5, "at": "2024-01-02T03:04:00", "tags": [1.0, None]}),
+        ("2", "b", {"price": None, "at": None, "tags": []}),
+    ]

@@ -20,7 +20,7 @@ _TEXT_NAMES = [
     ("question", "answer"),
     ("source", "target"),
     ("问题", "答案"),
-    *(("query", other) for other in ("document", "passage", "title", "text", "answer", "candidate")),
+    *(("query", other) for other in ("document", "passage", "text", "answer", "candidate")),
 ]
 _LABEL_NAMES = (
     "score label labels similarity similarityscore relatednessscore isduplicate duplicate match similar "

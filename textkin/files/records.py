@@ -57,10 +57,6 @@ class FileRecord:
     """What went wrong in reading it."""
 
 
-def is_documents(source: Source) -> bool:
-    return source.path.is_dir() or source.format in DOCUMENT_FORMATS
-
-
 def read_records(
     source: Source, fields: Fields, unchanged: Unchanged = lambda source, metadata: False
 ) -> Iterator[FileRecord]:
@@ -132,8 +128,8 @@ def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[
 
 def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
     source = table.source
-    if table.hidden:
-        yield FileRecord(source, 0, None, "", {}, "hidden sheets", f"{source.label}, {source.sheet!r}")
+    if table.skipped:
+        yield FileRecord(source, 0, None, "", {}, table.skipped, f"{source.label}, {source.sheet!r}")
     if not table.header:
         return
     id_, *chosen = blaming(source, None, partial(_choose, fields), table.header)

@@ -5,7 +5,6 @@ import gzip
 import io
 import lzma
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -19,6 +18,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from textkin.errors import InputError
+from textkin.files.encodings import readings
 
 FORMATS = {
     ending: name
@@ -41,15 +41,6 @@ FORMATS = {
 MAX_LINE_CHARACTERS = 1 << 28
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
-_ENCODINGS = ["ascii", "utf_8", "utf_16"]
-"""Only once it has tried ascii does charset-normalizer prefer plausible UTF-8 to the others."""
-_ANY_MESS = 1000.0
-"""By default the library drops a valid reading that has many symbols, as short texts do."""
-_UNLIKELY = {
-    "cp1252": re.compile(rb"[\x80-\xff]{4,}|(?<![a-zA-Z\x80-\xff])[\xa1-\xff]{2}(?![a-zA-Z\x80-\xff])"),
-    "gb18030": re.compile(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])"),
-}
-"""Western accents and quotes come singly among letters, and the bytes of Chinese come in runs."""
 _SAMPLE_BYTES = 1 << 24
 
 
@@ -150,44 +141,19 @@ class Source:
                     f"Unknown encoding {self.stated_encoding!r}. Try utf-8, gb18030 or cp1252."
                 ) from None
             return self.stated_encoding
-        from charset_normalizer import from_bytes
-
         with self.binary() as file:
             sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
             sample += file.read(len(sample) % 2 * sample.startswith(codecs.BOM_UTF16_LE))  # Whole characters.
-        # Not preemptive: a "charset=" in the file is somebody's text, and declares nothing.
-        legacy = [name for name in _UNLIKELY if not _would_garble(sample, name)]
-        matches = from_bytes(
-            sample, cp_isolation=[*_ENCODINGS, *legacy], preemptive_behaviour=False, threshold=_ANY_MESS
-        )
-        fitting = {name for match in matches for name in match.could_be_from_charset}
-        if fitting & {"ascii", "utf_8"}:  # An ASCII sample may not be the whole file.
-            return "utf_8"
-        if "utf_16" in fitting or (fitting and len(legacy) == 1):
-            return "utf_16" if "utf_16" in fitting else legacy[0]
-        raise self.fault(
-            None,
-            "it could be GB18030 or cp1252. Name its encoding with --encoding."
-            if fitting
-            else "it is damaged, or not text in UTF-8, UTF-16, GB18030 or cp1252. Name its format with "
-            "--format, or its encoding with --encoding, which also finds the line of a bad byte.",
-        )
-
-
-def _would_garble(sample: bytes, encoding: str) -> bool:
-    """Nearly any bytes are valid in a legacy encoding, and so it is offered only where it is likely."""
-    plain = len(sample.decode("ascii", "ignore"))
-    high, as_utf_8 = len(sample) - plain, len(sample.decode("utf_8", "ignore").encode()) - plain
-    if as_utf_8 == high or 2 * len(_UNLIKELY[encoding].sub(b"", sample)) < 2 * len(sample) - high:
-        return True
-    if encoding == "gb18030":
-        # Big5 read this way is full of private-use characters.
-        if 60 * len(re.findall("[\ue000-\uf8ff]", sample.decode(encoding, "ignore"))) > high:
-            return True
-        # Short runs of everyday Chinese are often half valid as UTF-8 by chance.
-        if "\ufffd" not in sample.decode("gb2312", "replace"):
-            return False
-    return 3 * as_utf_8 >= 2 * high
+        found = readings(sample)
+        if len(found) != 1:
+            raise self.fault(
+                None,
+                f"it could be in {' or '.join(found)}. Name its encoding with --encoding."
+                if found
+                else "it is damaged, or not text in UTF-8, UTF-16, GB18030 or cp1252. Name its format with "
+                "--format, or its encoding with --encoding, which also finds the line of a bad byte.",
+            )
+        return found[0]
 
 
 @contextmanager

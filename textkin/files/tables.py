@@ -25,8 +25,9 @@ _NUMBERS = {
     ",": re.compile(_GROUPED % (".", ","), re.ASCII),
 }
 _NO_VALUE = re.compile(r"n/?a|nan|null|none|[-\u2013\u2014]+|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
-_NARROW = {point: point - 0xFEE0 for point in range(0xFF0B, 0xFF1A)}
+_NARROW = {point: point - 0xFEE0 for point in range(0xFF08, 0xFF1A)} | {0x2212: ord("-")}
 """Full-width digits, signs and marks, as a Chinese keyboard types them."""
+_DEBIT = re.compile(r"\((.+)\)|(.+)-")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,8 @@ class Table:
     decimal_mark: str | None
     """What a number that could be read both ways, such as 1,234, is taken to use; None if either may be."""
     among_several: bool = False
-    hidden: bool = False
+    skipped: str | None = None
+    """For a sheet that is not read, the kind that it is."""
 
 
 def read_delimited(source: Source, headings: Collection[str], namer: Namer | None = None) -> Table:
@@ -121,7 +123,8 @@ class NumberReader:
 
     def see(self, line: int, cell: str) -> None:
         if cell and self.marks and not _NO_VALUE.fullmatch(cell):
-            narrow, self.has_number = cell.translate(_NARROW), True
+            narrow = _signed(cell)
+            self.has_number |= narrow == cell.translate(_NARROW)  # A column of (1), (2) holds no debits.
             self.marks = [mark for mark in self.marks if _NUMBERS[mark].fullmatch(narrow)]
             if not self.doubtful and ("." in narrow or "," in narrow):
                 self.doubtful = line, cell
@@ -135,10 +138,16 @@ class NumberReader:
         mark = self.marks[0]
         plain = "".join(
             "." if sign == mark else sign
-            for sign in cell.translate(_NARROW)
+            for sign in _signed(cell)
             if sign == mark or sign in "0123456789+-eE"
         )
         return int(plain) if plain.lstrip("+-").isdecimal() else float(plain)
+
+
+def _signed(cell: str) -> str:
+    """Accountants write -5 as (5) or 5-."""
+    debit = _DEBIT.fullmatch(narrow := cell.translate(_NARROW))
+    return f"-{debit[1] or debit[2]}" if debit else narrow
 
 
 def settle_marks(source: Source, columns: Collection[NumberReader], usual: str | None) -> None:

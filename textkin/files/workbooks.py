@@ -17,7 +17,7 @@ _MAX_BYTES = 2_000_000_000
 
 
 def read_sheets(source: Source, headings: Collection[str], namer: Namer | None = None) -> Iterator[Table]:
-    """The stated sheet, or every visible one. A hidden one comes as an empty table."""
+    """The stated sheet, or every visible one. One that is skipped comes as an empty table."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     with _opened(source) as book:
@@ -31,15 +31,18 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet
         }
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
         # Old workbooks come with two empty sheets, which do not make the first one of several.
-        several = any(book.get_sheet_by_name(name).height for name in [*filter(shown.get, shown)][1:])
+        several = any(load(name).height for name in [*filter(shown.get, shown)][1:])
         for name in [source.sheet] if source.sheet else shown:
             part = replace(source, sheet=name)
-            if source.sheet or shown[name]:
-                table = table_of(part, partial(_cells, book.get_sheet_by_name(name)), headings, ".", namer)
-                yield replace(table, among_several=several)
-            else:
-                yield Table(part, [], lambda: iter(()), None, hidden=True)
+            if not (source.sheet or shown[name]):
+                yield Table(part, [], lambda: iter(()), None, skipped="hidden sheets")
+                continue
+            table = table_of(part, partial(_cells, load(name)), headings, ".", namer)
+            if several and not source.sheet and len(table.header) == 1 and table.header[0] not in headings:
+                table = replace(table, header=[], skipped="sheets of notes")
+            yield replace(table, among_several=several)
 
 
 def as_text(value: object) -> str:
@@ -67,7 +70,7 @@ def _opened(source: Source) -> Iterator["CalamineWorkbook"]:
     except CalamineError as error:
         raise source.fault(
             None,
-            f"this is not a whole workbook, or it has a password ({error}). "
+            f"this workbook is damaged, too large or has a password ({error}). "
             "Save it again as xlsx, or name its real format with --format.",
         ) from None
 

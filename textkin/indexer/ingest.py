@@ -51,6 +51,10 @@ class Survey:
     unread: set[Path] = field(default_factory=set)
     """Files and folders that are there but were not read, so that their records are not taken for gone."""
 
+    @property
+    def blank_rows(self) -> int:
+        return self.skipped.get(BLANK_ROWS, Skipped()).count
+
 
 @dataclass(frozen=True)
 class Feed:

@@ -1,0 +1,149 @@
+import os
+import shutil
+
+import pytest
+
+import textkin
+from textkin.errors import InputError
+from textkin.files.source import Source
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(files):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    return save
+
+
+@pytest.fixture
+def index(store):
+    return lambda *paths, **settings: store.index_files("c", paths, "tfidf", **settings)
+
+
+def texts(store):
+    return sorted(record.text for record in store["c"])
+
+
+def test_a_folder_gives_a_record_a_file_and_accounts_for_the_rest(store, index, save, tmp_path):
+    save({"n/sci.med/5901": "dose\nrate", "n/a.md": "# 密码", "n/empty.txt": " ", "n/.git/x": "x"})
+    save({"n/core": b"\x7fELF\0\0", "n/a.png": "x", "n/t.csv": "text\nx", "n/bad.pdf": "x"})
+    (tmp_path / "n/loop").symlink_to(".")
+    os.mkfifo(tmp_path / "n/pipe")
+    result = index("n")
+    assert [(r.id, r.text, r.metadata) for r in store["c"]] == [
+        ("n/a.md", "# 密码", {"folder": ""}),
+        ("n/sci.med/5901", "dose\nrate", {"folder": "sci.med"}),
+    ]
+    assert sum(each.count for each in result.skipped.values()) == 8
+    assert result.skipped["empty files"].examples == ["n/empty.txt"]
+
+
+def test_two_folders_never_share_ids_wherever_they_are_named_from(store, index, save, monkeypatch):
+    save({"a/docs/x": "one", "b/docs/x": "two"})
+    for place in "a", "../b":
+        monkeypatch.chdir(place)
+        index("docs", sync=True)
+    assert index("../a/docs", "../a/docs/../docs").unchanged == 1
+    assert texts(store) == ["one", "two"]
+
+
+def test_only_changed_documents_are_read_again(index, save, tmp_path):
+    save({"n/a": "one", "n/b": "two"})
+    index("n")
+    before, told = (tmp_path / "n/b").stat(), []
+    save({"n/b": "six"})
+    os.utime("n/b", ns=(before.st_atime_ns, before.st_mtime_ns))
+    result = index("n", progress=lambda *counts: told.append(counts))
+    assert (result.replaced, result.unchanged, told) == (1, 1, [(0, 1), (1, 1)])
+
+
+def test_a_deleted_record_comes_back_from_its_unchanged_file(store, index, save):
+    save({"n/a": "one"})
+    index("n")
+    store["c"].delete(["n/a"])
+    assert index("n").added == 1
+
+
+def test_sync_removes_only_what_left_the_named_folder(store, index, save, tmp_path):
+    names = ["kept", "gone", "emptied", "damaged", "mine"]
+    save({f"n/{name}": name for name in names} | {"n2/x": "neighbour", "n/rows.csv": "text\nrow"})
+    index("n", "n2", "n/rows.csv")
+    store["c"].upsert([{"id": "n/mine", "text": "edited"}, {"id": "n/own", "text": "own"}])
+    save({"n/emptied": "", "n/damaged": b"\0\0"})
+    for name in "n/gone", "n/mine", "n2/x":
+        (tmp_path / name).unlink()
+    assert index("n").removed == 0
+    assert index("n", sync=True).removed == 2
+    assert texts(store) == ["damaged", "edited", "kept", "neighbour", "own", "row"]
+    assert store["c"].search("gone", rank_by="bm25") == []
+
+
+def test_sync_keeps_rows_that_anything_else_supplies(store, index, save, monkeypatch):
+    monkeypatch.setattr("textkin.indexer.loading._PAGE", 2)
+    store.create("c", "tfidf").upsert([{"id": "1", "text": "before"}])
+    save({"a.csv": "id,text\n1,before\n2,after\n3,shared\n4,gone\n5,kept", "b.csv": "id,text\n3,shared\n6,b"})
+    index("a.csv")
+    index("b.csv")
+    store["c"].upsert([{"id": "2", "text": "after"}])
+    save({"a.csv": "id,text\n5,kept", "b.csv": "id,text\n6,b"})
+    index("a.csv", sync=True)
+    assert texts(store) == ["after", "b", "before", "kept", "shared"]
+    assert index("b.csv", sync=True).removed == 1
+
+
+def test_sync_follows_edits_across_a_move_and_a_reencoding(save, tmp_path):
+    save({"old/a.txt": "one\ntwo"})
+    with textkin.Store("old/store") as store:
+        store.index_files("c", "old/a.txt", "tfidf")
+        store.reencode("c", "tfidf")
+    shutil.move("old", "new")
+    save({"new/a.txt": "one\nthree"})
+    with textkin.Store("new/store") as store:
+        store.index_files("c", "new/a.txt", sync=True)
+        assert texts(store) == ["one", "three"]
+
+
+def test_a_folder_that_is_suddenly_empty_removes_nothing(store, index, save, tmp_path):
+    save({"n/a": "one"})
+    index("n")
+    (tmp_path / "n/a").unlink()
+    with pytest.raises(InputError, match="no text in n"):
+        index("n", sync=True)
+    assert texts(store) == ["one"]
+
+
+def test_the_store_is_not_indexed_with_the_folder_that_holds_it(store, index, save):
+    save({"a.md": "one"})
+    assert list(index(".", "a.md", sync=True).skipped) == ["textkin stores"]
+    assert [record.id for record in store["c"]] == ["a.md"]
+
+
+@pytest.mark.parametrize("name", ["faq.csv", "faq.md"])
+def test_an_upload_sent_again_gives_the_same_ids_and_spares_local_files(index, save, tmp_path, name):
+    save({"tmp1": "text\nhello", "tmp2": "text\nhello", name: "text\nhello"})
+    index(name)
+    assert index(Source(tmp_path / "tmp1", name, is_copy=True)).added == 1
+    again = index(Source(tmp_path / "tmp2", name, is_copy=True), sync=True)
+    assert (again.unchanged, again.records) == (1, 2)
+
+
+def test_an_interrupted_run_resumes(index, save, monkeypatch):
+    monkeypatch.setattr("textkin.indexer.ingest._BATCH_RECORDS", 2)
+    save({f"n/{number}": f"text {number}" for number in range(5)})
+
+    def interrupt(done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        index("n", progress=interrupt)
+    result = index("n")
+    assert (result.unchanged, result.added) == (2, 3)
