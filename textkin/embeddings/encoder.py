@@ -31,6 +31,8 @@ class Embedding:
     """False where the encoder knew nothing in the text, which then has cosine 0 to everything."""
     windows: NDArray[np.int32]
     """Above 1 where the text passed the model's token limit and was pooled over windows."""
+    tokens: NDArray[np.int32] | None = None
+    """How many tokens or words were read, if the encoder counts them."""
 
     @staticmethod
     def of(vectors: Matrix) -> "Embedding":
@@ -106,10 +108,11 @@ def _embed_distinct(encoder: Encoder, texts: list[str], role: Role) -> Embedding
         source = np.fromiter(map(numbers.__getitem__, texts), np.int64, len(texts))
         firsts = np.unique(source, return_index=True)[1]
 
-    known, windows = np.empty(len(distinct), np.bool_), np.empty(len(distinct), np.int32)
+    known, (windows, tokens) = np.empty(len(distinct), np.bool_), np.empty((2, len(distinct)), np.int32)
     dense, sparse = None, []
     for chunk, part in map_chunks(lambda batch: encoder.embed_batch(batch, role), distinct, encoder.threads):
         known[chunk], windows[chunk] = part.known, part.windows
+        tokens[chunk] = 0 if part.tokens is None else part.tokens
         if not isinstance(part.vectors, np.ndarray):
             sparse.append(part.vectors)
             continue
@@ -121,12 +124,13 @@ def _embed_distinct(encoder: Encoder, texts: list[str], role: Role) -> Embedding
             dense = np.empty((len(texts), encoder.dim), np.float32)
         dense[firsts[chunk]] = part.vectors
 
+    notes = known[source], windows[source], tokens[source]
     if dense is None:
         from scipy.sparse import vstack
 
         stacked = sparse[0] if len(sparse) == 1 else vstack(sparse, format="csr")
-        return Embedding(stacked if source is firsts else stacked[source], known[source], windows[source])
+        return Embedding(stacked if source is firsts else stacked[source], *notes)
     # Repeats are filled in place, a block at a time, so the result is never in memory twice.
     for start in range(0, 0 if source is firsts else len(texts), 8192):
         dense[start : start + 8192] = dense[firsts[source[start : start + 8192]]]
-    return Embedding(dense, known[source], windows[source])
+    return Embedding(dense, *notes)

@@ -65,12 +65,14 @@ class TransformerEncoder(Encoder):
                 rows.append([*tokenizer.opening, *ids[:skip], *own[start:end], *tokenizer.closing])
                 sizes.append(end - start)
         vectors = self._normalised(self.engine.run(rows, skip and skip + len(tokenizer.opening)))
+        tokens = np.fromiter(map(len, rows), np.int32, len(rows))
         if len(rows) > len(texts):
             firsts = windows.cumsum() - windows
+            tokens = np.add.reduceat(tokens, firsts)
             weights = np.array(sizes, np.float32).clip(1)[:, None]
             weights /= np.add.reduceat(weights, firsts).repeat(windows, axis=0)
             vectors = self._normalised(np.add.reduceat(vectors * weights, firsts))
-        return Embedding(vectors, known, windows)
+        return Embedding(vectors, known, windows, tokens)
 
     def passages(self, texts: Sequence[str]) -> list[list[Span]]:
         room = self._room - self._prompt_lengths["document"]

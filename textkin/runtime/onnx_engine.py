@@ -1,17 +1,15 @@
 """Runs a compiled graph on the CPU."""
 
 import threading
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
 from textkin.errors import ModelError
-from textkin.runtime.batches import plan_batches
 from textkin.runtime.devices import cores
+from textkin.runtime.lanes import Lanes, Rows
 from textkin.runtime.network import Floats, Pooling
 
 _BATCH_TOKENS = 256
@@ -55,7 +53,7 @@ class EmbeddingTables:
         self._positions: Floats = np.load(folder / "positions.npy")
         self.width: int = self._words.shape[1]
 
-    def inputs(self, rows: Sequence[Sequence[int]]) -> dict[str, np.ndarray]:
+    def inputs(self, rows: Rows) -> dict[str, np.ndarray]:
         """What the graph takes: the tokens end to end, and the way to a row for each text and back."""
         lengths = np.array([len(row) for row in rows])
         real = np.arange(lengths.max()) < lengths[:, None]
@@ -86,31 +84,16 @@ class OnnxEngine:
         self._pooling = pooling
         self._sessions: dict[int, onnxruntime.InferenceSession] = {}
         self._opening = threading.Lock()
-        self._all_cores = threading.Lock()
+        self._lanes = Lanes(self._run_batch, self._cores, _BATCH_TOKENS, padding=1)
 
-    def run(self, rows: Sequence[Sequence[int]], prompt_length: int = 0) -> Floats:
-        vectors = np.empty((len(rows), self.dim), np.float32)
+    def run(self, rows: Rows, prompt_length: int = 0) -> Floats:
+        return self._lanes.run(rows, 0, self.dim)
 
-        def run_batch(batch: list[int], threads: int = 1) -> None:
-            inputs, start = self._tables.inputs([rows[position] for position in batch]), 0
-            [states] = self._session(threads).run(None, inputs)
-            for position in batch:
-                vectors[position] = pool_tokens(
-                    states[start : (start := start + len(rows[position]))], self._pooling
-                )
-
-        batches = plan_batches([len(row) for row in rows], _BATCH_TOKENS, padding=1)
-        if len(batches) > 1:
-            with ThreadPoolExecutor(self._cores) as pool:
-                list(pool.map(run_batch, batches))
-        elif batches and self._all_cores.acquire(blocking=False):
-            try:
-                run_batch(batches[0], min(self._cores, _THREADS_ON_ONE_BATCH))
-            finally:
-                self._all_cores.release()
-        elif batches:
-            run_batch(batches[0])
-        return vectors
+    def _run_batch(self, rows: Rows, _prompt_length: int, alone: bool) -> Floats:
+        session = self._session(min(self._cores, _THREADS_ON_ONE_BATCH) if alone else 1)
+        [states] = session.run(None, self._tables.inputs(rows))
+        edges = pairwise(accumulate(map(len, rows), initial=0))
+        return np.array([pool_tokens(states[start:end], self._pooling) for start, end in edges])
 
     def _session(self, threads: int) -> onnxruntime.InferenceSession:
         with self._opening:

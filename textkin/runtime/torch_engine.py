@@ -1,8 +1,7 @@
 """Runs a network on torch: on GPUs, and for the architectures that are not compiled."""
 
 import logging
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,15 @@ import tokenizers
 from textkin.errors import ModelError, TextkinError, require
 from textkin.runtime.batches import plan_batches
 from textkin.runtime.hub import ModelFiles
+from textkin.runtime.lanes import Lanes, Rows
 from textkin.runtime.network import Floats, Readout
 
 log = logging.getLogger(__name__)
 
 Forward = Callable[[Any, Any, int], Any]
 """Token ids, their mask and the prompt's length, to a tensor of vectors."""
+
+_PADDING = 0.25
 
 
 class TorchEngine:
@@ -26,39 +28,33 @@ class TorchEngine:
         self.device, self.precision = device, precision
         self._module, self._forward, self._padding_id = module, forward, padding_id
         self._budget = 2048 if device == "cpu" else 32768
-        self._turn = threading.Lock()
+        self._lanes = Lanes(self._run_within_memory, 1, self._budget, _PADDING)
         self._torch = require("torch", extra="torch", purpose="This model")
         # Cast on each product rather than once: the weights stay whole for a return to fp32.
         module.float().to(device).eval()
         self.dim: int = self._run_batch([[0, 0]], 0).shape[1]
 
-    def run(self, rows: Sequence[Sequence[int]], prompt_length: int = 0) -> Floats:
+    def run(self, rows: Rows, prompt_length: int = 0) -> Floats:
+        return self._lanes.run(rows, prompt_length, self.dim)
+
+    def _run_within_memory(self, rows: Rows, prompt_length: int, alone: bool) -> Floats:
         vectors = np.empty((len(rows), self.dim), np.float32)
-        waiting = list(range(len(rows)))
-        with self._turn:
-            while waiting:
-                planned = plan_batches(
-                    [len(rows[position]) for position in waiting], self._budget, padding=0.25
-                )
-                batches = [[waiting[place] for place in batch] for batch in planned]
-                waiting = []
-                for number, batch in enumerate(batches):
-                    try:
-                        vectors[batch] = self._run_batch(
-                            [rows[position] for position in batch], prompt_length
-                        )
-                    except self._torch.OutOfMemoryError as error:
-                        if len(batch) == 1:
-                            raise ModelError(
-                                f"{self.device} has no memory left for even one text. "
-                                "Free some, or use device=cpu."
-                            ) from error
-                        self._budget = len(batch) * len(rows[batch[0]]) // 2
-                        waiting = [position for rest in batches[number:] for position in rest]
-                        break
+        for batch in plan_batches([len(row) for row in rows], self._budget, padding=_PADDING):
+            chosen = [rows[position] for position in batch]
+            try:
+                vectors[batch] = self._run_batch(chosen, prompt_length)
+                continue
+            except self._torch.OutOfMemoryError as error:
+                if len(batch) == 1:
+                    raise ModelError(
+                        f"{self.device} has no memory left for even one text. Free some, or use device=cpu."
+                    ) from error
+            # Outside the handler, whose traceback holds on to the failed batch's tensors.
+            self._budget = min(self._budget, len(batch) * len(chosen[0]) // 2)
+            vectors[batch] = self._run_within_memory(chosen, prompt_length, alone)
         return vectors
 
-    def _run_batch(self, rows: Sequence[Sequence[int]], prompt_length: int) -> Floats:
+    def _run_batch(self, rows: Rows, prompt_length: int) -> Floats:
         torch, lengths = self._torch, np.array([len(row) for row in rows])
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids = np.full(mask.shape, self._padding_id)
