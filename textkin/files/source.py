@@ -163,7 +163,7 @@ def open_sources(
     """Sources for paths. `-` is standard input; it and any pipe are kept in a temporary file."""
     with tempfile.TemporaryDirectory() as folder:
         sources = []
-        for number, path in enumerate({os.path.normpath(path): path for path in paths}.values()):
+        for number, path in enumerate({os.path.realpath(path): path for path in paths}.values()):
             label = "standard input" if str(path) == "-" else str(path)
             source = Source(path, label, encoding, stated_format=format, sheet=sheet)
             if str(path) == "-" or path.is_fifo():
