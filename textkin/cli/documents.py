@@ -1,0 +1,65 @@
+"""The texts that `keywords` and `summarize` work on."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from textkin.cli.terminal import say
+from textkin.errors import InputError
+
+if TYPE_CHECKING:
+    from textkin.indexer.records import Record
+
+Paths = Annotated[
+    list[Path] | None,
+    Argument(help="Documents, folders or tables; - for standard input. A .txt file is one text."),
+]
+Text = Annotated[str | None, Option("--text", help="The text itself, instead of files.")]
+
+
+def read_documents(
+    paths: list[Path],
+    text_fields: list[str] | None,
+    id_field: str | None,
+    encoding: str | None,
+    format: str | None,
+    sheet: str | None,
+) -> "list[Record]":
+    """As `index` reads them, except that a plain file is one text unless its format is `lines`."""
+    import orjson
+
+    from textkin.files.records import Fields
+    from textkin.files.source import open_sources
+    from textkin.indexer.ingest import Feed, describe
+    from textkin.indexer.records import Record
+
+    for path in paths:
+        if str(path) != "-" and not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a long name.)
+            raise InputError(
+                f"There is no file {str(path)[:200]!r}. Check the path, or give a text with --text."
+            )
+    with open_sources(paths, encoding, format, sheet) as sources:
+        folders = [source.path for source in sources if source.path.is_dir()]
+        plain = () if format or text_fields or id_field else ("", ".txt")
+        whole = [
+            replace(source, stated_format="text")
+            if source.plain_name.suffix.lower() in plain and source.path not in folders
+            else source
+            for source in sources
+        ]
+        feed, records = Feed(whole, Fields(text_fields or (), id_field), Path.cwd()), []
+
+        def keep(id_: str, text: str, fields: str) -> None:
+            metadata = orjson.loads(fields)
+            # Several folders may have sub-folders of one name, or none. A document's id is its path.
+            if len(folders) > 1 and list(metadata) == ["folder"] and "/" in id_:
+                metadata["folder"] = id_.rpartition("/")[0]
+            records.append(Record(id_, text, metadata))
+
+        survey = feed.survey(lambda record, claim: keep(*record))
+    for line in describe(survey.skipped):
+        say(line)
+    return records

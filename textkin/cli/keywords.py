@@ -1,0 +1,90 @@
+"""`textkin keywords`."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from textkin.cli import documents, options
+from textkin.cli.terminal import harmless, print_json, print_table, say
+from textkin.errors import InputError
+
+if TYPE_CHECKING:
+    from textkin.text.keywords import Against, Keyword
+
+
+def keywords(
+    paths: documents.Paths = None,
+    text: documents.Text = None,
+    k: Annotated[int, Option("-k", help="How many keywords.")] = 5,
+    by: Annotated[
+        str | None, Option(metavar="FIELD", help="For each value of this field, such as folder.")
+    ] = None,
+    against: Annotated[
+        list[Path] | None, Option(metavar="PATH", help="Weigh against these files; may be repeated.")
+    ] = None,
+    collection: Annotated[
+        str | None, Option(metavar="NAME", help="Weigh against a collection; alone, take its records too.")
+    ] = None,
+    phrases: Annotated[
+        bool, Option("--phrases/--words", help="Phrases too, or plain TF-IDF on words.")
+    ] = True,
+    tf: Annotated[str, Option(help="raw, relative, log, log1p, augmented, boolean or log-average.")] = "raw",
+    idf: Annotated[str, Option(help="smooth, plain, plus-one, shifted, probabilistic or none.")] = "smooth",
+    stopwords: Annotated[str, Option(help="builtin, none, FILE or builtin+FILE.")] = "builtin",
+    dictionary: Annotated[str | None, Option(metavar="FILE", help="Words to keep whole.")] = None,
+    segmenter: Annotated[str, Option(help="What cuts Chinese into words.")] = "jieba",
+    text_field: options.TextFields = None,
+    id_field: options.IdField = None,
+    encoding: options.Encoding = None,
+    format: options.Format = None,
+    sheet: options.Sheet = None,
+    as_json: options.AsJson = False,
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Show the keywords of a text, of each document, or of each category or folder."""
+    from textkin.indexer.records import Record
+    from textkin.indexer.store import Store
+    from textkin.indexer.vocabulary import CollectionCorpus, by_field
+    from textkin.text.keywords import keywords_by_category, keywords_many
+
+    if (paths and text is not None) or not (paths or collection or text is not None):
+        raise InputError("Give either files or --text; or --collection alone, for its records.")
+    if against and collection:
+        raise InputError("Give either --against or --collection.")
+    settings: dict[str, Any] = {"phrases": phrases, "tf": tf, "idf": idf, "stopwords": stopwords}
+    settings |= {"dictionary": dictionary, "segmenter": segmenter}
+    reading = text_field, id_field, encoding, format, sheet
+    records = documents.read_documents(paths, *reading) if paths else [Record("text", text or "")]
+    corpus: Against = None
+    with ExitStack() as opened:
+        if against:
+            corpus = [record.text for record in documents.read_documents(against, *reading)]
+        elif collection:
+            stored = opened.enter_context(Store(store, create=False))[collection]
+            corpus = CollectionCorpus(stored)
+            if not paths and text is None:
+                records = [record for record in stored if record.text.strip()]
+        elif len(records) > 1:
+            corpus = [record.text for record in records]
+        if by is None:
+            found = keywords_many([record.text for record in records], k, corpus=corpus, **settings)
+            _show("id", list(zip((record.id for record in records), found, strict=True)), as_json)
+        else:
+            grouped = keywords_by_category(*by_field(records, by), k, corpus=corpus, **settings)
+            _show("category", sorted(grouped.items()), as_json)
+
+
+def _show(kind: str, results: "list[tuple[str, list[Keyword]]]", as_json: bool) -> None:
+    from textkin.text.keywords import labelled
+
+    if as_json:
+        print_json([{kind: name, "keywords": labelled(found)} for name, found in results])
+    elif not any(found for _, found in results):
+        say("There are no keywords: the text has nothing but stop words and punctuation.")
+    elif len(results) == 1 and kind == "id":
+        print_table(["keyword", "weight"], results[0][1])
+    else:
+        for name, found in results:
+            print(harmless(f"{' '.join(name.split()) or '(none)'}\t{', '.join(term for term, _ in found)}"))

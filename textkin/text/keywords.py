@@ -1,0 +1,204 @@
+"""Keywords: the words and phrases of highest TF-IDF weight, in a text or a category of texts."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, fields
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args
+
+import numpy as np
+
+from textkin.errors import InputError
+from textkin.runtime.batches import chunk_texts
+from textkin.runtime.network import Doubles
+from textkin.text.analyser import Analyser, Ids, TextOptions
+from textkin.text.checks import check_texts, text_fault
+from textkin.text.corpora import Corpus, TextCorpus, general_holders
+from textkin.text.lexicon import Lexicon
+from textkin.text.phrases import phrases, read_words, single_words
+from textkin.text.weights import Tf, rarities, term_weights, top_entries
+
+Keyword = tuple[str, float]
+KeywordIdf = Literal["smooth", "none", "plain", "plus-one", "shifted", "probabilistic"]
+Against = Corpus | Iterable[str] | None
+Category = TypeVar("Category", bound=Hashable)
+
+_VOTES = 30
+"""How many of each text's keywords count towards its category's."""
+
+
+class Options(TypedDict, total=False):
+    phrases: bool
+    tf: Tf
+    idf: KeywordIdf
+    stopwords: str
+    dictionary: str | None
+    segmenter: str
+
+
+@dataclass(frozen=True)
+class _Settings:
+    phrases: bool = True
+    tf: Tf = "raw"
+    idf: KeywordIdf = "smooth"
+    stopwords: str = "builtin"
+    dictionary: str | None = None
+    segmenter: Any = "jieba"
+
+
+def keywords(text: str, k: int = 5, *, corpus: Against = None, **options: Unpack[Options]) -> list[Keyword]:
+    """The `k` weightiest words and phrases of a text, best first, as they are written in it.
+
+    Without a `corpus`, rarity is judged by general Chinese and English.
+    """
+    if fault := text_fault(text):
+        raise InputError(f"The text {fault}", param="text")
+    [found] = _extractor(options).extract([text], check_count(k, "k"), _corpus(corpus))
+    return list(found.values())
+
+
+def keywords_many(
+    texts: Iterable[str], k: int = 5, *, corpus: Against = None, **options: Unpack[Options]
+) -> list[list[Keyword]]:
+    """`keywords` for each text. To weigh them against each other, give them as the `corpus` too."""
+    found = _extractor(options).extract(check_texts(texts), check_count(k, "k"), _corpus(corpus))
+    return [list(each.values()) for each in found]
+
+
+def keywords_by_category(
+    texts: Iterable[str],
+    categories: Iterable[Category],
+    k: int = 5,
+    *,
+    corpus: Against = None,
+    **options: Unpack[Options],
+) -> dict[Category, list[Keyword]]:
+    """The keywords that are common within each category and rare in the others; a category for each text."""
+    listed, k = check_texts(texts), check_count(k, "k")
+    names = list(categories) if isinstance(categories, Iterable) and not isinstance(categories, str) else []
+    if len(names) != len(listed) or not all(isinstance(name, Hashable) for name in names):
+        raise InputError(
+            f"Give a list of {len(listed):,} categories, a string or number for each text.",
+            param="categories",
+        )
+    sizes: dict[Category, int] = defaultdict(int)
+    for name in names:
+        sizes[name] += 1
+    means: dict[Category, dict[int, float]] = {name: defaultdict(float) for name in sizes}
+    totals: dict[int, float] = defaultdict(float)
+    spellings: dict[tuple[Category, int], str] = {}
+    each_text = _extractor(options).extract(listed, max(k, _VOTES), _corpus(corpus))
+    for name, found in zip(names, each_text, strict=True):
+        # Scaled by its best, so that a long text has no more say than a short one.
+        scale = max((weight for _, weight in found.values()), default=0) * sizes[name]
+        for key, (term, weight) in found.items():
+            if weight > 0:
+                means[name][key] += weight / scale
+                totals[key] += weight / scale
+                spellings.setdefault((name, key), term)
+    return {
+        name: sorted(
+            ((spellings[name, key], mean * mean / totals[key]) for key, mean in weights.items()),
+            key=lambda keyword: -keyword[1],
+        )[:k]
+        for name, weights in means.items()
+    }
+
+
+def labelled(found: list[Keyword]) -> list[dict[str, str | float]]:
+    """For JSON."""
+    return [{"term": term, "weight": weight} for term, weight in found]
+
+
+def check_count(value: object, param: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{param} is {value!r}. Give a whole number from 1 up.", param=param)
+    return min(int(value), 1 << 40)
+
+
+class _Extractor:
+    def __init__(self, settings: _Settings) -> None:
+        cutting = {"dictionary": settings.dictionary, "segmenter": settings.segmenter}
+        self._settings = settings
+        self._analyser = Analyser(TextOptions(**cutting))
+        self._stemming = Analyser(TextOptions(**cutting), stem=True)
+        self._lexicon = Lexicon(TextOptions(settings.stopwords, **cutting))
+
+    def extract(self, texts: list[str], k: int, corpus: Corpus | None) -> Iterator[dict[int, Keyword]]:
+        """Each text's keywords, best first, by a key that a phrase's spellings share."""
+        # Small chunks stay in the processor's cache.
+        for chunk in chunk_texts(texts, 512, 200_000):
+            yield from self._extract(texts[chunk], k, corpus)
+
+    def _extract(self, texts: list[str], k: int, corpus: Corpus | None) -> list[dict[int, Keyword]]:
+        words = read_words(self._analyser, self._lexicon, texts)
+        firsts, lasts, keys, counts, fits = (
+            phrases(words, texts) if self._settings.phrases else single_words(words)
+        )
+        owners, idf = words.texts[firsts], self._idf(words.ids, corpus)
+        # Whole numbers add up exactly, so that a weight does not depend on the texts before it.
+        sums = (idf * 2.0**32).astype(np.int64).cumsum()
+        mean_idf = (sums[lasts] - sums[firsts - 1]) / ((lasts - firsts + 1) * 2.0**32)
+        weights = term_weights(self._settings.tf, counts, owners) * mean_idf * fits  # type: ignore[arg-type]
+        # Chinese may be cut differently in two places, and then one phrase comes twice.
+        best = top_entries(weights, owners, k + 3)
+        columns = owners, keys, words.starts[firsts], words.ends[lasts], weights
+        found: list[dict[int, Keyword]] = [{} for _ in texts]
+        shown = set()
+        for owner, key, start, end, weight in zip(*(each[best].tolist() for each in columns), strict=True):
+            term = words.joined[start:end]
+            if len(found[owner]) < k and (owner, term) not in shown:
+                shown.add((owner, term))
+                found[owner][key] = term, weight
+        return found
+
+    def _idf(self, ids: Ids, corpus: Corpus | None) -> Doubles:
+        scheme = self._settings.idf
+        if corpus is None:
+            return rarities(scheme, *general_holders(ids))
+        own = rarities(scheme, *corpus.holders(self._stemming, ids))
+        # A few texts cannot tell an everyday word from a rare one.
+        return (own + rarities(scheme, *general_holders(ids))) / 2 if self._settings.phrases else own
+
+
+def _extractor(options: Options) -> _Extractor:
+    if not options:
+        return _built(_DEFAULTS, ())
+    known = [field.name for field in fields(_Settings)]
+    for name, value in options.items():
+        if name not in known:
+            raise InputError(f"There is no option {name}. Choose from {', '.join(known)}.", param=name)
+        choices = {"tf": get_args(Tf), "idf": get_args(KeywordIdf), "phrases": (True, False)}.get(name)
+        if choices and value not in choices:
+            raise InputError(f"{name} is {value!r}. Choose from {', '.join(map(str, choices))}.", param=name)
+        if not choices and not isinstance(value, str) and (name, value) != ("dictionary", None):
+            raise InputError(f"{name} is {type(value).__name__}. Give it as a string.", param=name)
+    settings = _Settings(**options)
+    files = (
+        settings.stopwords.removeprefix("builtin+"),
+        settings.dictionary,
+        settings.segmenter.partition(":")[2],
+    )
+    return _built(settings, tuple(_stamp(file) for file in files if file))
+
+
+def _stamp(file: str) -> object:
+    """Changes when the file does, so that an edited list is read again."""
+    try:
+        status = Path(file).expanduser().stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@lru_cache(8)
+def _built(settings: _Settings, stamps: tuple[object, ...]) -> _Extractor:
+    return _Extractor(settings)
+
+
+def _corpus(corpus: Against) -> Corpus | None:
+    return corpus if corpus is None or hasattr(corpus, "holders") else TextCorpus(corpus)  # type: ignore
+
+
+_DEFAULTS = _Settings()
