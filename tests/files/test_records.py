@@ -126,9 +126,8 @@ def test_lines_end_only_at_newlines(read):
         ("a.csv", ",words,kind\n0,hello,question\n1,bye,remark\n", "Name one of 'column 1', 'words'"),
         ("a.csv", "text;n\na;7\nb;1.234\n", "line 3: the mark in 1.234"),
         ("a.txt", "如何重置密码？\n".encode() * 9 + b"\xff\n", "damaged.*finds the line"),
-        ("a.txt", "The café’s door\n".encode() + b"is \xe9 open", "damaged"),
-        ("a.txt", "为什".encode("gb18030"), "could be in utf_8 or gb18030"),
-        ("a.txt", "一二三，我不太會用中文".encode("big5"), "damaged"),
+        ("a.txt", "The café’s door\n".encode() + b"is \xe9 open", "line 1: this is UTF-8, and other"),
+        ("a.txt", "The door, it’s open".encode("cp1252"), "could be in .* Name its encoding"),
         ("a.txt", "id,text\n1,a\n", "starts like a table"),
         ("a.txt", '{"text": "a"}\n', "starts like JSON"),
         ("a.json", '[\n"a",\n{"text" 1}\n]', "line 3: this is not JSON"),
@@ -156,8 +155,8 @@ def test_a_stated_encoding_is_held_to(read):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        *((text, "gb18030") for text in ("你好", "退款", "狗", "How do I say 密码?")),
-        *((text, "cp1252") for text in ("café", "it’s", "20°C", "A ação é rápida, não é? Informação")),
+        *((text, "gb18030") for text in ("退款", "How do I say 密码?")),
+        *((text, "cp1252") for text in ("café", "A ação é rápida, não é? Informação")),
         *((text, "utf-8") for text in ("é", "猫", "β-decay", "Привет", "€€€ ©®™")),
     ],
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from textkin.errors import InputError
-from textkin.files.pairs import _label as read_label
+from textkin.files.pairs import read_label
 from textkin.files.rows import Column, chosen_rows, find
 from textkin.files.source import Source, open_sources
 from textkin.text.checks import text_fault

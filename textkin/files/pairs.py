@@ -64,7 +64,7 @@ def read_pairs(source: Source, fields: PairFields) -> Iterator[FilePair]:
         text1, text2, cell = row.cells
         if not (text1 and text2):
             raise row.source.fault(row.line, "a text of this pair is missing. Add it, or remove the row.")
-        label = _label(cell)
+        label = read_label(cell)
         if cell and label is None:
             raise row.source.fault(
                 row.line,
@@ -82,7 +82,7 @@ def read_pairs(source: Source, fields: PairFields) -> Iterator[FilePair]:
         raise source.fault(None, "it holds no pairs. Put two texts on each row.")
 
 
-def _label(cell: str) -> float | None:
+def read_label(cell: str) -> float | None:
     # No label runs into thousands, so a comma is a decimal mark.
     plain = unicodedata.normalize("NFKC", cell).lower().replace(",", ".").replace("\u2212", "-")
     return float(plain) if _NUMBER.fullmatch(plain) else _WORDS.get(plain)
@@ -117,7 +117,7 @@ def _headless_names(fields: PairFields, headings: Headings, rows: list[list[str]
         names, columns = ["label"], columns[:-1]
     elif any(cell in headings for row in rows[:2] for cell in row) or not _reads_as_pair(columns[-2:]):
         return None
-    if len(columns) not in (2, 3) or not all(c[0] and _label(c[0]) is None for c in columns[-2:]):
+    if len(columns) not in (2, 3) or not all(c[0] and read_label(c[0]) is None for c in columns[-2:]):
         return None
     if len(columns) == 2:
         return ["text1", "text2", *names]
@@ -126,13 +126,15 @@ def _headless_names(fields: PairFields, headings: Headings, rows: list[list[str]
     codes = len(set(lead)) == len(lead) and all(re.fullmatch(r"[\w.-]*\d[\w.-]*", c, re.ASCII) for c in lead)
     if (codes and (names or not _holds_labels(lead))) or (counts and len(lead) > 2):
         return ["id", "text1", "text2", *names]
-    repeats = len(set(lead)) < len(lead) and all(0 <= (_label(cell) or 0) <= 5 for cell in lead)
+    repeats = len(set(lead)) < len(lead) and all(0 <= (read_label(cell) or 0) <= 5 for cell in lead)
     return ["label", "text1", "text2"] if not names and _holds_labels(lead) and repeats else None
 
 
 def _holds_labels(column: list[str]) -> bool:
     """A few faulty cells do not change what a column is; they are reported by line."""
-    return _label(column[0]) is not None and 2 * sum(_label(c) is not None for c in column) >= len(column)
+    return read_label(column[0]) is not None and 2 * sum(read_label(c) is not None for c in column) >= len(
+        column
+    )
 
 
 def _reads_as_pair(columns: list[list[str]]) -> bool:

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -18,7 +19,6 @@ from pathlib import Path
 from typing import IO, Any
 
 from textkin.errors import InputError
-from textkin.files.encodings import readings
 
 FORMATS = {
     ending: name
@@ -42,6 +42,10 @@ MAX_LINE_CHARACTERS = 1 << 28
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
 _SAMPLE_BYTES = 1 << 24
+_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_MOJIBAKE = re.compile("[ÂÃ][\xa0-\xbf]|â€")
+_CLEAR_LEAD = 0.1
+"""In charset-normalizer's measure of mess. Nearer than this, its first choice is often the wrong one."""
 
 
 @dataclass(frozen=True)
@@ -111,12 +115,16 @@ class Source:
     def lines(self, piece: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
         """The lines, each ending in one newline whichever kind the file has; longer ones come in pieces."""
         with self.binary() as file, io.TextIOWrapper(file, self._encoding, "surrogateescape") as text:
-            number = 1
+            number, guessed_western = 1, not self.stated_encoding and self._encoding == "cp1252"
             try:
                 while line := text.readline(piece):
                     if len(line) == MAX_LINE_CHARACTERS:
                         raise self.fault(number, f"the line is over {piece:,} characters long. Split it.")
                     line.encode()
+                    if guessed_western and not line.isascii() and _MOJIBAKE.search(line):
+                        raise self.fault(
+                            number, "this is UTF-8, and other lines are not. Save it all as UTF-8."
+                        )
                     if "\0" in line:
                         raise self.fault(
                             number,
@@ -144,7 +152,7 @@ class Source:
         with self.binary() as file:
             sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
             sample += file.read(len(sample) % 2 * sample.startswith(codecs.BOM_UTF16_LE))  # Whole characters.
-        found = readings(sample)
+        found = _readings(sample)
         if len(found) != 1:
             raise self.fault(
                 None,
@@ -154,6 +162,18 @@ class Source:
                 "--format, or its encoding with --encoding, which also finds the line of a bad byte.",
             )
         return found[0]
+
+
+def _readings(sample: bytes) -> list[str]:
+    """One encoding, or none if the bytes are damaged, or two if only their owner can tell."""
+    from charset_normalizer import from_bytes
+
+    # Not preemptive: a "charset=" in the file is somebody's text. No threshold: it drops short, valid texts.
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=1000.0)
+    mess = {name: match.chaos for match in matches for name in match.could_be_from_charset}
+    return [name for name in mess if name.startswith("utf")][:1] or [
+        name for name in mess if mess[name] <= min(mess.values()) + _CLEAR_LEAD
+    ]
 
 
 @contextmanager
