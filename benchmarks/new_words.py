@@ -1,4 +1,4 @@
-"""What `new_words` finds in questions and in raw PKU text, and its time and memory on 10 million characters."""
+"""What `new_words` finds in questions and in raw PKU text, and its cost on 10 million characters."""
 
 import json
 import lzma

@@ -36,6 +36,8 @@ def compare(
     text_field: options.TextFields = None,
     label_field: options.LabelField = None,
     encoding: options.Encoding = None,
+    format: options.Format = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Score two texts, or a file of pairs, under each encoder; with labels, find the best."""
     from textkin.evaluation import comparison
@@ -59,11 +61,16 @@ def compare(
         )
     paths = [pairs] if pairs else list(map(Path, texts)) if files else []
     check_outputs([csv, report], paths)
-    with open_sources(paths, encoding) as sources:
+    with open_sources(paths, encoding, format, sheet) as sources:
         if pairs:
             given = load_pairs(sources[0], PairFields(text_field or (), label_field))
         else:
             given = check_pairs([[read_document(sources[0]), read_document(sources[-1])] if files else texts])
+    if pairs and given.labels is None:
+        say(
+            "No labels were found, so no encoder is judged. "
+            "If a column holds some, name it with --label-field."
+        )
     named = comparison.named_encoders(encoders)
     with (
         progress("Scoring", len(given) * len(named)) if pairs else nullcontext(lambda count: None) as advance

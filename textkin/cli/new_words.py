@@ -24,6 +24,8 @@ def new_words(
     min_entropy: Annotated[float, Option(help="The least entropy of the neighbours on each side.")] = 1.0,
     text_field: options.TextFields = None,
     encoding: options.Encoding = None,
+    format: options.Format = None,
+    sheet: options.Sheet = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Find a Chinese corpus's own words."""
@@ -34,7 +36,7 @@ def new_words(
     from textkin.text import discovery
 
     check_outputs([output], paths)
-    with open_sources(paths, encoding) as sources:
+    with open_sources(paths, encoding, format, sheet) as sources:
         batches = Feed(sources, Fields(text_field or ()), Path.cwd()).batches()
         words = discovery.new_words(
             (record["text"] for batch in batches for record in batch),

@@ -23,17 +23,33 @@ def serve(
     encoders: Annotated[
         list[str] | None,
         Option(
-            "--encoder",
-            metavar="SPEC",
-            help="An encoder that clients may choose; repeat it for more. The first is the default.",
+            "--encoder", metavar="SPEC", help="An encoder that clients may choose; the first is the default."
         ),
     ] = None,
-    reranker: Annotated[
-        str | None, Option(metavar="MODEL", help="The cross-encoder for clients that ask to rerank.")
+    reranker: Annotated[str | None, Option(metavar="MODEL", help="A cross-encoder for reranking.")] = None,
+    segmenter: Annotated[
+        str | None, Option(metavar="MODEL", help="A trained segmenter, offered as `neural`.")
     ] = None,
+    api_key: Annotated[list[str] | None, Option(metavar="KEY", help="A key that may read and write.")] = None,
+    read_key: Annotated[list[str] | None, Option(metavar="KEY", help="A key that may only read.")] = None,
     no_auth: Annotated[
         bool, Option("--no-auth", help="Allow an address that other machines reach, open to all of them.")
     ] = False,
+    hosts: Annotated[
+        list[str] | None, Option("--allow-host", metavar="NAME", help="A host name to answer to.")
+    ] = None,
+    cors: Annotated[
+        list[str] | None, Option(metavar="ORIGIN", help="A site whose pages may call the API.")
+    ] = None,
+    queue: Annotated[
+        int | None, Option(help="How many requests may wait before a 429; 256 by default.")
+    ] = None,
+    max_upload_mb: Annotated[int | None, Option(help="The largest file; 1024 by default.")] = None,
+    access_log: Annotated[bool, Option("--access-log", help="Log a line for each request.")] = False,
+    grace: Annotated[
+        int,
+        Option(envvar="TEXTKIN_GRACE", min=1, max=1800, help="Seconds that accepted work gets on shutdown."),
+    ] = 60,
     text_field: options.TextFields = None,
     id_field: options.IdField = None,
     encoding: options.Encoding = None,
@@ -41,18 +57,35 @@ def serve(
     sheet: options.Sheet = None,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
-    """Serve a store over HTTP."""
+    """Serve a store over HTTP, with a web page.
+
+    Options that name an encoder, key, host or origin may be repeated. Each also has a TEXTKIN_ variable.
+    """
     from textkin.embeddings.registry import load_encoder
     from textkin.embeddings.reranker import load_reranker
     from textkin.files.source import Source
     from textkin.indexer.store import Store
     from textkin.server import run
+    from textkin.server.settings import Settings
 
-    host, port = run.claim_address(host, port, allow_remote=no_auth)
-    for spec in encoders or []:
+    settings = Settings.of(
+        encoders=encoders,
+        reranker=reranker,
+        segmenter=segmenter,
+        api_key=api_key,
+        read_key=read_key,
+        no_auth=no_auth or None,
+        hosts=hosts,
+        cors=cors,
+        queue=queue,
+        max_upload_mb=max_upload_mb,
+        access_log=access_log or None,
+    )
+    host, port = run.claim_address(host, port, allow_remote=settings.no_auth or settings.has_keys)
+    for spec in settings.encoders:
         load_encoder(spec)  # A mistyped one should stop the server now, not fail a client later.
-    if reranker:
-        load_reranker(reranker)
+    if settings.reranker:
+        load_reranker(settings.reranker)
     by_name: dict[str, list[Path]] = {}
     for path in paths or []:
         name = (
@@ -67,7 +100,7 @@ def serve(
             store,
             name,
             files,
-            encoders[0] if encoders else None,
+            next(iter(settings.encoders), None),
             text_field,
             id_field=id_field,
             encoding=encoding,
@@ -80,7 +113,8 @@ def serve(
     def announce(url: str) -> None:
         route = f"/{quote(names[0])}/search" if names else ""
         body = '{"query": "forgot my login", "k": 3}' if names else '{"name": "faq"}'
-        say(f"Serving {opened.path} at {url} (Ctrl+C stops it). Try:\n")
-        say(f"  curl {url}/v1/collections{route} -H 'Content-Type: application/json' -d '{body}'\n")
+        key = " -H 'Authorization: Bearer KEY'" * settings.has_keys
+        say(f"Serving {opened.path}. Open {url} in a browser (Ctrl+C stops it), or try:\n")
+        say(f"  curl {url}/v1/collections{route}{key} -H 'Content-Type: application/json' -d '{body}'\n")
 
-    run.serve(opened.path, encoders, reranker, host, port, announce)
+    run.serve(str(opened.path), settings, host, port, grace, announce)

@@ -1,11 +1,32 @@
-"""Cross-encoders, which read a query and a passage together."""
+"""Scoring given documents for a query, above all with cross-encoders, which read the two together."""
 
 import threading
 from collections.abc import Callable
 from functools import lru_cache
 
-from textkin.errors import ModelError
-from textkin.runtime.network import Floats
+import numpy as np
+
+from textkin.embeddings.encoder import Encoder
+from textkin.embeddings.similarity import measure
+from textkin.errors import InputError, ModelError
+from textkin.runtime.network import Doubles, Floats
+from textkin.text.checks import check_texts, text_fault
+
+
+def relevance(query: str, documents: list[str], encoder: Encoder, reranker: str | None = None) -> Doubles:
+    """Each document's best passage: by the cross-encoder's score if one is named, or else by cosine."""
+    if fault := text_fault(query):
+        raise InputError(f"The query {fault}", param="query")
+    spans = encoder.passages(check_texts(documents))
+    passages = [text[start:end] for text, each in zip(documents, spans, strict=True) for start, end in each]
+    if not passages:
+        return np.empty(0)
+    if reranker:
+        scores = load_reranker(reranker)(query, passages).astype(np.float64)
+    else:
+        asked = encoder.embed([query], "query").comparable()[np.zeros(len(passages), np.int64)]
+        scores = measure(encoder.embed(passages).comparable(), asked)[0]
+    return np.maximum.reduceat(scores, np.cumsum([0, *map(len, spans[:-1])]))
 
 
 @lru_cache(maxsize=2)

@@ -6,7 +6,7 @@ from typing import Any
 from textkin.evaluation.pairs import Pairs, Roles
 from textkin.evaluation.statistics import Interval
 from textkin.evaluation.thresholds import Threshold
-from textkin.runtime.network import Doubles
+from textkin.runtime.network import NumberList
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,16 @@ class Example:
 
 
 @dataclass(frozen=True)
+class PairFigures:
+    encoder: str
+    cosine: float
+    euclidean: float
+    angle: float
+    known: bool
+    """False if the encoder knew nothing in one of the texts."""
+
+
+@dataclass(frozen=True)
 class Result:
     """One encoder's. What needs labels is None without them; `auc` and `threshold` need yes/no labels."""
 
@@ -37,9 +47,9 @@ class Result:
     bytes_per_vector: float
     unknown: list[int]
     """The positions of the pairs with a text in which the encoder knew nothing."""
-    cosines: Doubles = field(repr=False)
-    euclideans: Doubles = field(repr=False)
-    angles: Doubles = field(repr=False)
+    cosines: NumberList = field(repr=False)
+    euclideans: NumberList = field(repr=False)
+    angles: NumberList = field(repr=False)
     spearman: float | None = None
     pearson: float | None = None
     auc: float | None = None
@@ -70,15 +80,15 @@ class Comparison:
         """For orjson, with its NumPy option. The caller has the texts, so only their number is given."""
         return {**vars(self), "pairs": len(self.pairs)}
 
-    def side_by_side(self, position: int = 0) -> list[dict[str, Any]]:
+    def side_by_side(self, position: int = 0) -> list[PairFigures]:
         """One pair's figures under each encoder."""
         return [
-            {
-                "encoder": result.encoder,
-                "cosine": float(result.cosines[position]),
-                "euclidean": float(result.euclideans[position]),
-                "angle": float(result.angles[position]),
-                "known": position not in result.unknown,
-            }
+            PairFigures(
+                result.encoder,
+                float(result.cosines[position]),
+                float(result.euclideans[position]),
+                float(result.angles[position]),
+                position not in result.unknown,
+            )
             for result in self.results
         ]

@@ -23,10 +23,10 @@ def tables(comparison: Comparison) -> Iterator[Table]:
     if size == 1:
         rows = [
             (
-                each["encoder"] + " (knows nothing in a text)" * (not each["known"]),
-                each["cosine"],
-                each["euclidean"],
-                each["angle"],
+                each.encoder + " (knows nothing in a text)" * (not each.known),
+                each.cosine,
+                each.euclidean,
+                each.angle,
             )
             for each in comparison.side_by_side()
         ]

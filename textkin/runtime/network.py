@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Annotated, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,16 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Pooling = Literal["mean", "cls", "max"]
+
+
+class _AsList:
+    @staticmethod
+    def __get_pydantic_core_schema__(_source: Any, handler: Any) -> Any:
+        return handler(list[float])
+
+
+NumberList = Annotated[NDArray[Any], _AsList]
+"""A one-dimensional array, which JSON and its schema show as a list."""
 
 
 @dataclass(frozen=True)

@@ -1,62 +1,66 @@
 """The Flask app factory."""
 
 import os
-from collections.abc import Sequence
+import threading
+from functools import cache
+from typing import Any
 
 from flask import Flask, Response, request
-from werkzeug.exceptions import Forbidden
+from flask_swagger_ui import get_swaggerui_blueprint
+from werkzeug.exceptions import HTTPException
 
-from textkin.embeddings.registry import BUILT_IN
 from textkin.indexer.store import Store
-from textkin.server import collection_routes, text_routes
-from textkin.server.protocol import error_reply, reply
-from textkin.server.service import Service, service
+from textkin.server import guards, openapi
+from textkin.server.monitoring import Monitor, request_id
+from textkin.server.protocol import Error, fault_of, reply
+from textkin.server.routes import collections, models, status, texts, uploads
+from textkin.server.service import Service
+from textkin.server.settings import Settings
 
-LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+OPERATIONS = [
+    operation
+    for module in (collections, uploads, texts, models, status)
+    for operation in module.route.operations
+]
 
 
-def create_app(
-    store: Store | str | os.PathLike[str] | None = None,
-    encoders: Sequence[str] | None = None,
-    hosts: Sequence[str] | None = LOOPBACK_NAMES,
-    reranker: str | None = None,
-) -> Flask:
-    """The service as a WSGI app.
+def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: Any) -> Flask:
+    """The service as a WSGI app. Create it after any fork. `Settings` lists the keyword arguments."""
+    chosen = Settings.of(**settings)
+    service = Service(store if isinstance(store, Store) else Store(store), chosen)
+    monitor, app = Monitor(service), Flask("textkin", static_folder=None)
+    app.extensions["textkin"] = service
+    app.url_map.merge_slashes = False
 
-    Clients may choose among `encoders`, of which the first is the default. A request must be
-    addressed to one of `hosts`; None accepts any. `reranker` names the cross-encoder behind `rerank`.
-    """
-    app = Flask("textkin", static_folder=None)
-    app.extensions["textkin"] = Service(
-        store if isinstance(store, Store) else Store(store), encoders or list(BUILT_IN), reranker
-    )
-    app.register_error_handler(Exception, error_reply)
-    app.register_blueprint(collection_routes.routes)
-    app.register_blueprint(text_routes.routes)
+    access: dict[str | None, guards.Access] = {"metrics": "read"}
+    for each in OPERATIONS:
+        app.add_url_rule(each.rule, name := f"{each.method} {each.rule}", each.answer, methods=[each.method])
+        access[name] = each.access
+    describe = cache(lambda: openapi.document(OPERATIONS))
+    app.add_url_rule("/openapi.json", "openapi", lambda: reply(describe()))
+    app.add_url_rule("/metrics", "metrics", monitor.metrics)
+    # Swagger UI would otherwise send this server's address to an outside validator.
+    docs = get_swaggerui_blueprint("/docs", "../openapi.json", {"app_name": "textkin", "validatorUrl": None})
+    app.register_blueprint(docs)
 
     @app.before_request
-    def refuse_other_hosts() -> None:
-        # A web page can point its own domain at 127.0.0.1, but it cannot forge this header.
-        host = request.host.lower()
-        if hosts is not None and host not in hosts and host.rpartition(":")[0] not in hosts:
-            raise Forbidden(f"This server answers only as {', '.join(hosts)}. Use one of those addresses.")
+    def admit() -> None:
+        monitor.start()
+        guards.check_request(chosen, access.get(request.endpoint, "public"))
 
-    @app.get("/health")
-    def health() -> Response:
-        collections = len(service().store.collections())
-        return reply({"status": "ok", "collections": collections, "encoders": service().enabled})
+    @app.after_request
+    def finish(response: Response) -> Response:
+        guards.add_browser_headers(chosen, response)
+        monitor.finish(response)
+        return response
 
-    @app.get("/")
-    def index() -> Response:
-        rules = [rule for rule in app.url_map.iter_rules() if rule.rule != "/"]
-        return reply(
-            {
-                "routes": [
-                    f"{method} {rule}"
-                    for rule in rules
-                    for method in (rule.methods or set()) - {"HEAD", "OPTIONS"}
-                ]
-            }
-        )
+    @app.errorhandler(Exception)
+    def explain(error: Exception) -> Response:
+        code, fault = fault_of(error, f"request {request_id()}")
+        response = reply(Error(fault), code)
+        if isinstance(error, HTTPException):
+            response.headers.extend(header for header in error.get_headers() if header[0] != "Content-Type")
+        return response
 
+    threading.Thread(target=service.warm_up, name="textkin-warm-up").start()
     return app

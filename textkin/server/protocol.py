@@ -1,7 +1,10 @@
 """JSON in and out, and the one shape of every error."""
 
 import logging
-from typing import Any, TypeVar
+import traceback
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
 
 import orjson
 from flask import Response, request
@@ -15,6 +18,7 @@ from textkin.errors import (
     ModelError,
     NotFoundError,
     StorageError,
+    TextkinError,
 )
 from textkin.server.schemas import MAX_BODY_BYTES
 
@@ -29,12 +33,26 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     MissingExtraError: (501, "missing_extra"),
     ModelError: (503, "model_unavailable"),
     StorageError: (503, "storage_unavailable"),
+    TextkinError: (400, "invalid_input"),
 }
+
+
+@dataclass(frozen=True)
+class Fault:
+    message: str
+    type: Literal["invalid_request_error", "server_error"]
+    param: str | None
+    code: str
+
+
+@dataclass(frozen=True)
+class Error:
+    error: Fault
 
 
 def reply(body: object, status: int = 200) -> Response:
     return Response(
-        orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY), status, mimetype="application/json"
+        orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY), status, content_type="application/json"
     )
 
 
@@ -42,17 +60,24 @@ def parse_body(schema: type[Schema]) -> Schema:
     # Browsers send no JSON to another site without asking it first, so this also stops forged writes.
     if not request.is_json:
         raise UnsupportedMediaType("Send JSON, with the header Content-Type: application/json.")
-    # Werkzeug cuts a chunked body at its limit without a word, so the limit is applied here.
-    if (request.content_length or 0) > MAX_BODY_BYTES or len(
-        body := _read(MAX_BODY_BYTES + 1)
-    ) > MAX_BODY_BYTES:
-        raise RequestEntityTooLarge(
-            f"The body is over {MAX_BODY_BYTES >> 20} MiB. Send it in several requests."
-        )
+    body = b"".join(body_blocks(MAX_BODY_BYTES, "Send it in several requests, or upload it as a file."))
     try:
         return validate(schema, orjson.loads(body.removeprefix(b"\xef\xbb\xbf")))
     except orjson.JSONDecodeError as error:
         raise InputError(f"The body is not valid JSON in UTF-8: {error}. Correct it there.") from None
+
+
+def body_blocks(most: int, remedy: str) -> Iterator[bytes]:
+    """Werkzeug cuts a chunked body at its limit without a word, so the limit is applied here."""
+    size, stated = 0, request.content_length
+    while max(size, stated or 0) <= most:
+        if size == stated or not (block := request.stream.read(1 << 16)):
+            if size < (stated or 0):
+                raise InputError("The body ended before its Content-Length. Send it again.")
+            return
+        size += len(block)
+        yield block
+    raise RequestEntityTooLarge(f"The body is over {most >> 20:,} MiB. {remedy}")
 
 
 def validate(schema: type[Schema], data: Any) -> Schema:
@@ -66,31 +91,41 @@ def validate(schema: type[Schema], data: Any) -> Schema:
         param = str(first["loc"][0])
         place = param + "".join(f"[{step}]" for step in first["loc"] if isinstance(step, int))
         hint = f" {fields}" if first["type"] in ("extra_forbidden", "missing") else ""
-        raise InputError(f"{place}: {first['msg']}.{hint}", param=param) from None
+        raise InputError(
+            f"{place}: {first['msg'].removeprefix('Value error, ')}.{hint}", param=param
+        ) from None
 
 
-def error_reply(error: Exception) -> Response:
-    headers = []
+def fault_of(error: Exception, during: str) -> tuple[int, Fault]:
+    """The status and what to tell the client. An unforeseen error is logged under `during`."""
     if isinstance(error, HTTPException):
-        status, code, message = error.code or 500, error.name.lower().replace(" ", "_"), error.description
-        headers = [header for header in error.get_headers() if header[0] != "Content-Type"]
-    elif type(error) in _KINDS:
-        (status, code), message = _KINDS[type(error)], str(error)
+        status, code, message = (
+            error.code or 500,
+            error.name.lower().replace(" ", "_"),
+            error.description or "",
+        )
+    elif isinstance(error, TextkinError):
+        (status, code), message = (
+            next(_KINDS[kind] for kind in type(error).__mro__ if kind in _KINDS),
+            str(error),
+        )
     else:
-        log.error("%s %s failed", request.method, request.url_rule, exc_info=error)
-        status, code, message = 500, "internal_error", "The server failed. Its log has the cause."
-    kind = "invalid_request_error" if status < 500 else "server_error"
-    response = reply(
-        {"error": {"message": message, "type": kind, "param": getattr(error, "param", None), "code": code}},
-        status,
+        # Where it happened, but not its message, which may quote a user's text.
+        log.error(
+            "%s failed with %s at\n%s",
+            during,
+            type(error).__name__,
+            "".join(traceback.format_tb(error.__traceback__)),
+        )
+        status, code, message = (
+            500,
+            "internal_error",
+            f"The server failed. Its log has the cause, under {during}.",
+        )
+    readable = message.encode(errors="replace").decode()
+    return status, Fault(
+        readable,
+        "invalid_request_error" if status < 500 else "server_error",
+        getattr(error, "param", None),
+        code,
     )
-    response.headers.extend(headers)
-    return response
-
-
-def _read(most: int) -> bytes:
-    blocks, size = [], 0
-    while size < most and (block := request.stream.read(1 << 16)):
-        blocks.append(block)
-        size += len(block)
-    return b"".join(blocks)

@@ -1,5 +1,6 @@
 """Running the app on granian."""
 
+import http.client
 import ipaddress
 import logging
 import multiprocessing
@@ -8,22 +9,22 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import closing, suppress
 from functools import partial
-from pathlib import Path
 
 from flask import Flask
 from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
 
-from textkin.errors import InputError, TextkinError
-from textkin.indexer.store import Store
-from textkin.server.app import LOOPBACK_NAMES, create_app
+from textkin.errors import InputError
+from textkin.server.app import create_app
+from textkin.server.service import gates
+from textkin.server.settings import Settings
 
-log = logging.getLogger(__name__)
-
-_THREADS = 16
+_SPARE_THREADS = 32
+"""Beyond those that the queues can hold, so that refusals and health checks are always prompt."""
 
 
 def claim_address(host: str, port: int, *, allow_remote: bool) -> tuple[str, int]:
@@ -35,7 +36,7 @@ def claim_address(host: str, port: int, *, allow_remote: bool) -> tuple[str, int
         if not allow_remote and not ipaddress.ip_address(address[0]).is_loopback:
             raise InputError(
                 f"On {host}, anyone who reaches this machine could read and change the store. "
-                "Keep to 127.0.0.1, or add --no-auth."
+                "Keep to 127.0.0.1, set a key with TEXTKIN_API_KEY or --api-key, or add --no-auth."
             )
         # granian would share a port that another granian holds, and the two would split the requests.
         with socket.create_server(address[:2], family=family) as probe:
@@ -47,55 +48,47 @@ def claim_address(host: str, port: int, *, allow_remote: bool) -> tuple[str, int
 
 
 def serve(
-    store: Path,
-    encoders: Sequence[str] | None,
-    reranker: str | None,
-    host: str,
-    port: int,
-    on_ready: Callable[[str], None],
+    store: str, settings: Settings, host: str, port: int, grace: int, on_ready: Callable[[str], None]
 ) -> None:
-    """Serves until interrupted. `on_ready` gets the base URL once requests are accepted."""
-    name = f"[{host}]" if ":" in host else host
-    address = ipaddress.ip_address(host)
-    local = ("::1" if ":" in host else "127.0.0.1") if address.is_unspecified else host
+    """Serves until told to stop, then gives accepted work `grace` seconds. `on_ready` gets the base URL."""
+    local = ("::1" if ":" in host else "127.0.0.1") if ipaddress.ip_address(host).is_unspecified else host
 
     def announce() -> None:
         while True:
-            try:
-                socket.create_connection((local, port), timeout=1).close()
-            except OSError:
-                time.sleep(0.05)
-            else:
-                return on_ready(f"http://{f'[{local}]' if ':' in local else local}:{port}")
+            with (
+                suppress(OSError, http.client.HTTPException),
+                closing(http.client.HTTPConnection(local, port, timeout=5)) as probe,
+            ):
+                probe.request("GET", "/health/ready", headers={"Host": "localhost"})
+                if probe.getresponse().status == 200:
+                    return on_ready(f"http://{f'[{local}]' if ':' in local else local}:{port}")
+            time.sleep(0.05)
 
     threading.Thread(target=announce, daemon=True).start()
+    threads = sum(gate.capacity for gate in gates(settings)) + _SPARE_THREADS
     server = Granian(
         "textkin",
         host,
         port,
         interface=Interfaces.WSGI,
-        blocking_threads=_THREADS,
+        blocking_threads=threads,
+        backpressure=max(4096, 2 * threads),
         websockets=False,
         log_level=LogLevels.error,
-        workers_kill_timeout=60,
+        workers_kill_timeout=grace,
     )
-    hosts = list(dict.fromkeys([name, *LOOPBACK_NAMES])) if address.is_loopback else None
-    server.serve(target_loader=partial(_worker_app, store, encoders, hosts, reranker), wrap_loader=False)
+    server.serve(target_loader=partial(_worker_app, store, settings), wrap_loader=False)
 
 
-def _worker_app(
-    path: Path, encoders: Sequence[str] | None, hosts: Sequence[str] | None, reranker: str | None
-) -> Flask:
+def _worker_app(store: str, settings: Settings) -> Flask:
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=follow_parent, daemon=True).start()
-    store = Store(path)
-    for name in store:
-        try:
-            store[name].warm_up()
-        except TextkinError as error:
-            log.warning("%s", error)
-    return create_app(store, encoders, hosts, reranker)
+    log = logging.getLogger("textkin")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    log.setLevel(logging.INFO)
+    return create_app(store, **vars(settings))

@@ -1,33 +1,80 @@
-"""What the routes share: the store, and the encoders that the operator enabled."""
+"""What the routes share: the store, the enabled encoders, the queues and the jobs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import logging
+import threading
+from collections.abc import Callable
+from functools import partial
 
 from flask import current_app
 
 from textkin.embeddings.encoder import Encoder
-from textkin.errors import InputError
+from textkin.embeddings.registry import BUILT_IN
+from textkin.embeddings.reranker import load_reranker
+from textkin.errors import InputError, TextkinError
 from textkin.indexer.store import Store
+from textkin.server.admission import Gate
+from textkin.server.jobs import Jobs
+from textkin.server.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_LIGHT_AT_ONCE = 32
+"""Enough to fill the model's batches; more would only contend for Python's lock."""
+_HEAVY_AT_ONCE = 4
 
 
-@dataclass(frozen=True)
+def gates(settings: Settings) -> tuple[Gate, Gate]:
+    """Long requests queue apart, so that they can never take all the places from searches."""
+    running = min(_LIGHT_AT_ONCE, max(settings.queue, 1))
+    return Gate("light", running, settings.queue), Gate("heavy", _HEAVY_AT_ONCE, settings.queue // 4)
+
+
 class Service:
-    store: Store
-    enabled: Sequence[str]
-    """Encoder specs; the first is the default."""
-    reranker: str | None
-    segmenter: str | None = None
-    """The trained model behind the method `neural`."""
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store, self.settings = store, settings
+        self.enabled = settings.encoders or list(BUILT_IN)
+        """Encoder specs; the first is the default."""
+        self.reranker, self.segmenter = settings.reranker, settings.segmenter
+        self.light, self.heavy = gates(settings)
+        self.jobs = Jobs(store.path / "jobs")
+        self.warm = threading.Event()
 
-    def encoder(self, spec: str | None) -> Encoder:
+    def encoder(self, spec: str | None, param: str = "encoder") -> Encoder:
         """A client's spec is only ever compared, never parsed, so it cannot reach a path or a model."""
         if spec is not None and spec not in self.enabled:
             raise InputError(
                 f"That encoder is not enabled here. Choose from {', '.join(self.enabled)}, "
                 "or ask the operator to add it with `textkin serve --encoder`.",
-                param="encoder",
+                param=param,
             )
         return self.store.encoders.get(spec or self.enabled[0])
+
+    def encoders(self, specs: list[str] | None) -> dict[str, Encoder]:
+        """For a comparison. As in the command, `bert` takes part only if someone named it."""
+        usual = self.settings.encoders or [name for name in self.enabled if name != "bert"]
+        return {spec: self.encoder(spec, "encoders") for spec in specs or usual}
+
+    def warm_up(self) -> None:
+        """Loads what the operator named and what the collections use. A failure leaves the rest usable."""
+
+        def attempt(step: Callable[[], object]) -> None:
+            try:
+                step()
+            except TextkinError as error:
+                log.warning("%s", error)
+
+        def collections() -> None:
+            for name in self.store:
+                attempt(self.store[name].warm_up)
+
+        try:
+            for spec in self.settings.encoders:
+                attempt(partial(self.encoder, spec))
+            if self.reranker:
+                attempt(partial(load_reranker, self.reranker))
+            attempt(collections)
+        finally:
+            self.warm.set()
 
 
 def service() -> Service:

@@ -1,0 +1,87 @@
+"""Routes as typed functions. Their annotations drive both the checks on a request and the OpenAPI document.
+
+A view's `body` parameter is its JSON, and `query` its query string. What it returns is sent as JSON.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, get_type_hints
+
+from flask import Response, request
+from pydantic import BaseModel
+
+from textkin.server.guards import Access
+from textkin.server.protocol import parse_body, reply, validate
+from textkin.server.service import service
+
+View = TypeVar("View", bound=Callable[..., Any])
+Method = Literal["GET", "POST", "PUT", "DELETE"]
+
+_LIGHT_BYTES = 32 * 1024
+
+
+@dataclass(frozen=True)
+class Operation:
+    method: Method
+    rule: str
+    tag: str
+    view: Callable[..., Any]
+    body: type[BaseModel] | None
+    query: type[BaseModel] | None
+    returns: Any
+    access: Access
+    status: int
+    heavy: bool
+    """Whether even a short request may take long."""
+
+    @property
+    def description(self) -> str:
+        return inspect.getdoc(self.view) or ""
+
+    def answer(self, **path: str) -> Response:
+        if self.access == "public":
+            return self._call(path)
+        size = request.content_length
+        heavy = self.heavy or (
+            size > _LIGHT_BYTES if size is not None else "HTTP_TRANSFER_ENCODING" in request.environ
+        )
+        with service().heavy if heavy else service().light:
+            return self._call(path)
+
+    def _call(self, path: dict[str, str]) -> Response:
+        arguments: dict[str, Any] = {**path}
+        if self.body:
+            arguments["body"] = parse_body(self.body)
+        if self.query:
+            fields = self.query.model_fields
+            arguments["query"] = validate(
+                self.query,
+                {
+                    name: values
+                    if len(values) > 1 or (name in fields and fields[name].default == [])
+                    else values[0]
+                    for name, values in request.args.lists()
+                },
+            )
+        result = self.view(**arguments)
+        return result if isinstance(result, Response) else reply(result, self.status)
+
+
+class Routes:
+    def __init__(self, tag: str, prefix: str = "/v1") -> None:
+        self.operations: list[Operation] = []
+        self._tag, self._prefix = tag, prefix
+
+    def __call__(
+        self, method: Method, rule: str, *, access: Access = "read", status: int = 200, heavy: bool = False
+    ) -> Callable[[View], View]:
+        def add(view: View) -> View:
+            hints = get_type_hints(view)
+            types = hints.get("body"), hints.get("query"), hints["return"]
+            self.operations.append(
+                Operation(method, self._prefix + rule, self._tag, view, *types, access, status, heavy)
+            )
+            return view
+
+        return add

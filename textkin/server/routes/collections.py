@@ -1,0 +1,195 @@
+"""Collections, their records and search."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field, SkipValidation
+
+from textkin.errors import InputError
+from textkin.indexer.collection import Info
+from textkin.indexer.duplicates import Duplicate
+from textkin.indexer.ranking import RankBy
+from textkin.indexer.records import Hit, Record, Written
+from textkin.server.api import Routes
+from textkin.server.schemas import MAX_ITEMS, MAX_K, MAX_QUERIES, QueryString, Request, Text, check_size
+from textkin.server.service import service
+
+route = Routes("collections", "/v1/collections")
+
+Ids = Annotated[list[str], Field(max_length=MAX_ITEMS)]
+
+
+class NewCollection(Request):
+    name: str
+    encoder: str | None = None
+    """Left out, the server's default; null, your own vectors."""
+    dim: int | None = None
+
+
+class NewRecord(Request):
+    id: str
+    text: str = ""
+    metadata: dict[str, Any] | None = None
+
+
+class Upsert(Request):
+    # The collection checks each record, and its messages name the one at fault.
+    records: Annotated[list[SkipValidation[NewRecord]], Field(max_length=MAX_ITEMS)]
+    vectors: list[list[float]] | None = None
+
+
+class Deletion(Request):
+    ids: Ids | None = None
+    where: dict[str, Any] | None = None
+
+
+class Page(QueryString):
+    id: Ids = []
+    after: str = ""
+    limit: Annotated[int, Field(ge=1, le=MAX_ITEMS)] = 100
+
+
+class Ranking(Request):
+    k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
+    rank_by: RankBy | None = None
+    """hybrid for a text and cosine for a vector, unless given."""
+    where: dict[str, Any] | None = None
+    """A filter on metadata, such as {"year": {"$gte": 2020}}."""
+    exact: bool = False
+    min_cosine: float | None = None
+    all_terms: bool = False
+    rerank: bool = False
+    """Score the best hits again with the operator's cross-encoder."""
+
+    def arguments(self) -> dict[str, Any]:
+        if self.rerank and not service().reranker:
+            raise InputError(
+                "No reranker is enabled here. Ask the operator to add `--reranker MODEL`.", param="rerank"
+            )
+        return {**vars(self), "rerank": service().reranker if self.rerank else None}
+
+
+class Search(Ranking):
+    query: Text | list[float]
+    vector: list[float] | None = None
+    """The text's own vector, in a collection of your own vectors."""
+
+
+class SearchMany(Ranking):
+    queries: Annotated[list[Text | list[float]], Field(max_length=MAX_QUERIES)]
+
+
+class Neighbours(Ranking):
+    id: str
+
+
+class Duplicates(Request):
+    min_cosine: float = 0.95
+    min_overlap: float = 0.6
+
+
+@dataclass(frozen=True)
+class Collections:
+    collections: list[Info]
+
+
+@dataclass(frozen=True)
+class Dropped:
+    dropped: str
+
+
+@dataclass(frozen=True)
+class Records:
+    records: list[Record]
+
+
+@dataclass(frozen=True)
+class Deleted:
+    deleted: int
+
+
+@dataclass(frozen=True)
+class Hits:
+    hits: list[Hit]
+
+
+@dataclass(frozen=True)
+class ManyHits:
+    results: list[Hits]
+
+
+@dataclass(frozen=True)
+class Groups:
+    groups: list[list[Duplicate]]
+
+
+@route("GET", "")
+def list_collections() -> Collections:
+    """List the collections."""
+    return Collections(service().store.collections())
+
+
+@route("POST", "", access="write", status=201)
+def create_collection(body: NewCollection) -> Info:
+    """Create a collection."""
+    own_vectors = body.encoder is None and "encoder" in body.model_fields_set
+    encoder = None if own_vectors else service().encoder(body.encoder)
+    return service().store.create(body.name, encoder, body.dim).info()
+
+
+@route("GET", "/<name>")
+def describe_collection(name: str) -> Info:
+    """Describe a collection."""
+    return service().store[name].info()
+
+
+@route("DELETE", "/<name>", access="write", heavy=True)
+def drop_collection(name: str) -> Dropped:
+    """Delete a collection and all of its records."""
+    service().store.drop(name)
+    return Dropped(name)
+
+
+@route("POST", "/<name>/records", access="write", heavy=True)
+def upsert_records(name: str, body: Upsert) -> Written:
+    """Add records, replacing those with the same ids: all of them, or on an error none."""
+    records: list[Any] = body.records
+    return service().store[name].upsert(records, body.vectors)
+
+
+@route("GET", "/<name>/records")
+def read_records(name: str, query: Page) -> Records:
+    """Read the records with the given ids, or the page that follows an id."""
+    collection = service().store[name]
+    return Records(collection.get(query.id) if query.id else collection.page(query.after, query.limit))
+
+
+@route("DELETE", "/<name>/records", access="write", heavy=True)
+def delete_records(name: str, body: Deletion) -> Deleted:
+    """Delete the records that have these ids, that pass this filter, or both."""
+    return Deleted(service().store[name].delete(body.ids, body.where))
+
+
+@route("POST", "/<name>/search")
+def search(name: str, body: Search) -> Hits:
+    """Find the best records for a text or a vector."""
+    return Hits(service().store[name].search(**body.arguments()))
+
+
+@route("POST", "/<name>/search-many", heavy=True)
+def search_many(name: str, body: SearchMany) -> ManyHits:
+    """Run several queries together."""
+    check_size(body.queries, "queries")
+    return ManyHits(list(map(Hits, service().store[name].search_many(**body.arguments()))))
+
+
+@route("POST", "/<name>/neighbours")
+def neighbours(name: str, body: Neighbours) -> Hits:
+    """Find the other records most like a stored one."""
+    return Hits(service().store[name].neighbours(**body.arguments()))
+
+
+@route("POST", "/<name>/duplicates", heavy=True)
+def duplicates(name: str, body: Duplicates) -> Groups:
+    """Find groups of near-duplicates."""
+    return Groups(service().store[name].duplicates(**vars(body)))

@@ -1,0 +1,173 @@
+"""Other services' interfaces: OpenAI's for embeddings, and Cohere's and Jina's for reranking."""
+
+import base64
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import ConfigDict, Field, field_validator
+
+from textkin.embeddings.encoder import Role
+from textkin.embeddings.reranker import relevance
+from textkin.errors import InputError, NotFoundError
+from textkin.runtime.network import NumberList
+from textkin.server.api import Routes
+from textkin.server.monitoring import request_id
+from textkin.server.schemas import MAX_TEXTS, Request, Text, check_size
+from textkin.server.service import service
+
+route = Routes("models", "")
+
+
+class Embed(Request):
+    input: Text | Annotated[list[Text], Field(min_length=1, max_length=MAX_TEXTS)]
+    model: str | None = None
+    """One of /v1/models; the server's default if left out."""
+    encoding_format: Literal["float", "base64"] | None = None
+    dimensions: int | None = None
+    """Must be the model's own."""
+    user: str | None = None
+    """Accepted and not used."""
+    input_type: Role = "document"
+    """Which of the model's prompts to use."""
+    normalize: bool = False
+    """Scale each vector to length 1, for a client that takes dot products for cosines."""
+
+    @field_validator("input", mode="before")
+    @classmethod
+    def _texts(cls, given: Any) -> Any:
+        if isinstance(given, list) and given and isinstance(given[0], int | list):
+            raise ValueError(
+                "send text, not another model's token ids. In LangChain, set check_embedding_ctx_length=False"
+            )
+        if isinstance(given, list) and not 1 <= len(given) <= MAX_TEXTS:
+            raise ValueError(f"send from 1 to {MAX_TEXTS:,} texts in a request")
+        return given
+
+
+class Document(Request):
+    model_config = ConfigDict(extra="ignore")
+
+    text: Text
+
+
+class Rerank(Request):
+    # Each vendor's clients send options of their own, mostly on where to cut long texts. None is cut here.
+    model_config = ConfigDict(extra="ignore")
+
+    query: Text
+    documents: Annotated[list[Text | Document], Field(max_length=MAX_TEXTS)]
+    model: str | None = None
+    """An enabled encoder's name chooses that encoder; anything else, the server's choice."""
+    top_n: Annotated[int, Field(ge=1)] | None = None
+    return_documents: bool | None = None
+    """True unless given."""
+
+
+@dataclass(frozen=True)
+class Vector:
+    index: int
+    embedding: NumberList | str
+    object: Literal["embedding"] = "embedding"
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int
+    total_tokens: int
+
+
+@dataclass(frozen=True)
+class Vectors:
+    data: list[Vector]
+    model: str
+    usage: Usage
+    object: Literal["list"] = "list"
+
+
+@dataclass(frozen=True)
+class Model:
+    id: str
+    object: Literal["model"] = "model"
+    created: int = 0
+    owned_by: str = "textkin"
+
+
+@dataclass(frozen=True)
+class Models:
+    data: list[Model]
+    object: Literal["list"] = "list"
+
+
+@dataclass(frozen=True)
+class Ranked:
+    index: int
+    relevance_score: float
+    document: dict[str, str] | None
+
+
+@dataclass(frozen=True)
+class Reranked:
+    id: str
+    model: str
+    results: list[Ranked]
+
+
+@route("POST", "/v1/embeddings")
+def embed(body: Embed) -> Vectors:
+    """Encode texts, as OpenAI's API does."""
+    name, texts = (
+        body.model or service().enabled[0],
+        [body.input] if isinstance(body.input, str) else body.input,
+    )
+    check_size(texts, "input")
+    if name not in service().enabled:
+        raise NotFoundError(
+            f"There is no such model here. Use one of {', '.join(service().enabled)}.", param="model"
+        )
+    encoder = service().encoder(name)
+    if encoder.sparse:
+        raise InputError(
+            f"{name} gives sparse vectors, which this interface cannot carry. Use another.", param="model"
+        )
+    if body.dimensions not in (None, encoder.dim):
+        raise InputError(f"{name} gives {encoder.dim} dimensions. Leave out dimensions.", param="dimensions")
+    embedding = encoder.embed(texts, body.input_type)
+    vectors = np.asarray(embedding.vectors, "<f4")
+    if body.normalize:
+        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-30)
+    rows = (
+        [base64.b64encode(row).decode() for row in vectors] if body.encoding_format == "base64" else vectors
+    )
+    tokens = 0 if embedding.tokens is None else int(embedding.tokens.sum())
+    return Vectors([Vector(*each) for each in enumerate(rows)], name, Usage(tokens, tokens))
+
+
+@route("GET", "/v1/models")
+def list_models() -> Models:
+    """List the encoders that may be asked for."""
+    return Models(list(map(Model, service().enabled)))
+
+
+@route("POST", "/v1/rerank")
+def rerank(body: Rerank) -> Reranked:
+    """Order documents by their relevance to a query, as Cohere's and Jina's APIs do."""
+    here = service()
+    texts = [each if isinstance(each, str) else each.text for each in body.documents]
+    check_size(texts, "documents")
+    named = body.model if body.model in here.enabled else None
+    reranker = None if named else here.reranker
+    scores = relevance(body.query, texts, here.encoder(named), reranker)
+    results = [
+        Ranked(
+            place, float(scores[place]), None if body.return_documents is False else {"text": texts[place]}
+        )
+        for place in np.argsort(-scores, kind="stable")[: min(body.top_n or MAX_TEXTS, MAX_TEXTS)].tolist()
+    ]
+    return Reranked(request_id(), reranker or named or here.enabled[0], results)
+
+
+@route("POST", "/v2/rerank")
+def rerank_v2(body: Rerank) -> Reranked:
+    """The same, where Cohere's newer clients look for it."""
+    return rerank(body)

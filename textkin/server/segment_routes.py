@@ -1,0 +1,56 @@
+"""Cutting texts into words. A client chooses a method and may send words, but never names a file."""
+
+from typing import Annotated
+
+from flask import Blueprint, Response
+from pydantic import Field
+
+from textkin.errors import InputError
+from textkin.server.protocol import parse_body, reply
+from textkin.server.schemas import MAX_ITEMS, Request
+from textkin.server.service import service
+from textkin.text.segmenters import Method, Mode, load_segmenter
+
+MAX_CHARACTERS = 2_000_000
+MAX_CLIENT_WORD = 32
+"""jieba's work and the full mode's answer grow with a word's length times the text's."""
+MAX_FULL_CHARACTERS = 100_000
+
+routes = Blueprint("segments", __name__, url_prefix="/v1")
+
+
+class Segment(Request):
+    text: str | None = None
+    texts: Annotated[list[str], Field(max_length=MAX_ITEMS)] | None = None
+    method: Method = "jieba"
+    mode: Mode = "precise"
+    hmm: bool = True
+    dictionary: (
+        Annotated[list[Annotated[str, Field(max_length=MAX_CLIENT_WORD)]], Field(max_length=MAX_ITEMS)] | None
+    ) = None
+    extend: bool = False
+    keep_latin: bool = False
+
+
+@routes.post("/segment")
+def segment() -> Response:
+    body = parse_body(Segment)
+    if (body.text is None) == (body.texts is None):
+        raise InputError("Give either text or texts.", param="text")
+    limit = MAX_FULL_CHARACTERS if body.mode == "full" and body.dictionary else MAX_CHARACTERS
+    if sum(map(len, body.texts or [body.text or ""])) > limit:
+        raise InputError(
+            f"The limit is {limit:,} characters. Send them in several requests.",
+            param="text" if body.texts is None else "texts",
+        )
+    model = service().segmenter if body.method == "neural" else None
+    if body.method == "neural" and not model:
+        raise InputError(
+            "neural is not enabled here. Choose another method, or ask the operator to train a model with "
+            "`textkin train segmenter` and name it with `textkin serve --segmenter`.",
+            param="method",
+        )
+    segmenter = load_segmenter(**body.model_dump(exclude={"text", "texts"}), model=model)
+    return reply(
+        {"words": segmenter.cut(body.text or "") if body.texts is None else segmenter.cut_many(body.texts)}
+    )
