@@ -25,7 +25,8 @@ _CHARACTER_COLUMNS = 1 << 18
 
 @dataclass(frozen=True)
 class TfidfOptions(TextOptions):
-    units: str = "characters"
+    units: str | None = None
+    """Characters by default, and words as well once a segmenter is named."""
     stem: bool = True
     tf: Tf = "log"
     idf: Idf = "smooth"
@@ -55,7 +56,8 @@ class TfidfEncoder(Encoder):
             raise InputError(
                 "max_df is a share of the texts. Give one above 0 and at most 1.", param="encoder"
             )
-        self.analyser = Analyser(options, units=options.units, stem=options.stem)
+        units = options.units or ("words+characters" if "segmenter" in spec.options else "characters")
+        self.analyser = Analyser(options, units=units, stem=options.stem)
         self.spec, self.dim = spec.having(**options.pinned()), HASHED_COLUMNS
         self._state: State = {}
 

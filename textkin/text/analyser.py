@@ -9,18 +9,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, compress
-from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
 from textkin.errors import InputError
-from textkin.runtime.cache import digest
-from textkin.text import segmenters
+from textkin.runtime.cache import content_digest, digest
 from textkin.text.folding import DIGIT, HAN, LETTER, OTHER, SYMBOL, Offsets, Points, fold, to_text
-from textkin.text.wordlists import pin_stopwords, read_dictionary, read_stopwords
+from textkin.text.options import TextOptions as TextOptions
+from textkin.text.segmenters import MATCHERS, Segmenter, load_segmenter
+from textkin.text.wordlists import read_stopwords
 
 VERSION = 1
 """Raised whenever the same settings would give other terms."""
@@ -33,20 +33,6 @@ _SPACE = np.uint32(32)
 _PAIR_GAP = 16
 """Characters: room for two or three stop words."""
 _stemmers = threading.local()
-
-
-@dataclass(frozen=True)
-class TextOptions:
-    stopwords: str = "none"
-    dictionary: str | None = None
-    segmenter: Literal["jieba"] = "jieba"
-
-    def pinned(self) -> dict[str, str | None]:
-        """The options that name files, with absolute paths."""
-        return {
-            "stopwords": None if self.stopwords == "none" else pin_stopwords(self.stopwords),
-            "dictionary": self.dictionary and str(Path(self.dictionary).expanduser().resolve()),
-        }
 
 
 class Token(NamedTuple):
@@ -103,7 +89,15 @@ class Analyser:
                 f"units={units} is not valid: join any of {', '.join(_UNITS)} with +.", param="encoder"
             )
         self._stopwords = read_stopwords(options.stopwords)
-        self._entries = read_dictionary(options.dictionary) if options.dictionary else ()
+        self._entries, (self._method, self._model) = options.entries(), options.method_and_model()
+        if self._method != "jieba" and "words" not in self._units:
+            raise InputError(
+                f"units={units} has no words for {self._method} to cut. Add words, or leave out segmenter.",
+                param="encoder",
+            )
+        self._alone = self._method in MATCHERS and bool(options.dictionary) and not options.extend
+        if self._model:
+            load_segmenter(self._method, model=self._model)  # A bad model is refused before any text.
         self._stop_characters = np.array(
             sorted(ord(word) for word in self._stopwords if len(word) == 1), np.uint32
         )
@@ -111,7 +105,9 @@ class Analyser:
             "analyser": VERSION,
             "units": sorted(self._units),
             "stem": stem,
-            "segmenter": options.segmenter,
+            "segmenter": f"neural:{content_digest([self._model])}"
+            if self._model
+            else self._method + ", the user's words alone" * self._alone,
             "stopwords": digest(sorted(self._stopwords)) if self._stopwords else None,
             "dictionary": digest([(entry.word, entry.count) for entry in self._entries])
             if self._entries
@@ -201,7 +197,7 @@ class Analyser:
         kept = is_han.copy()
         kept[1:] |= is_han[:-1]  # One space after each run.
         places = np.flatnonzero(kept)
-        pieces = self._cut(to_text(np.where(is_han[places], points[places], _SPACE)))
+        pieces = self._segmenter.cut_runs(to_text(np.where(is_han[places], points[places], _SPACE)))
         sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
         starts = places[sizes.cumsum() - sizes]
         real = is_han[starts]
@@ -231,12 +227,13 @@ class Analyser:
         return list(compress(words, kept.tolist())), starts[kept], ends[kept]
 
     @cached_property
-    def _cut(self) -> segmenters.Cut:
-        return segmenters.jieba([entry for entry in self._entries if entry.word not in self._phrase_words])
+    def _segmenter(self) -> Segmenter:
+        entries = [entry for entry in self._entries if entry.word not in self._phrase_words]
+        return load_segmenter(self._method, dictionary=entries, extend=not self._alone, model=self._model)
 
     @cached_property
     def _phrase_words(self) -> frozenset[str]:
-        """jieba sees only runs of Chinese, and nothing at all if `units` has no words."""
+        """A segmenter sees only runs of Chinese, and nothing at all if `units` has no words."""
         segmented = "words" in self._units
         return frozenset(
             entry.word

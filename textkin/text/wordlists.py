@@ -1,12 +1,17 @@
 """Stop words and user dictionaries."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from textkin.errors import InputError
 from textkin.files.source import Source
+from textkin.text.checks import text_fault
 from textkin.text.folding import fold_words
+
+MAX_WORD = 200
+"""Characters. The bound keeps matching linear in the text, whatever the dictionary."""
 
 # A tag without a count is only taken after a character that is not ASCII: "machine learning" is one word.
 _TAIL = re.compile(r"\s+(?P<count>\d{1,12})(?:\s+[a-z]+)?$|(?<=[^\x00-\x7f])\s+[a-z]+$")
@@ -38,22 +43,38 @@ def pin_stopwords(setting: str) -> str:
     return setting.removesuffix(file) + str(Path(file).expanduser().resolve())
 
 
-def read_dictionary(path: str) -> tuple[Entry, ...]:
+def read_dictionary(path: str, label: str | None = None) -> tuple[Entry, ...]:
     """jieba's format: a word, then optionally its count, then optionally its part of speech."""
-    words, counts = [], []
-    for number, line in _lines(path):
-        if len(line) > 200:
+    entries = []
+    for number, line in _lines(path, label):
+        if len(line) > MAX_WORD:
             raise InputError(
-                f"{path}, line {number}: this is too long for a word. Put one word on each line."
+                f"{label or path}, line {number}: this is too long for a word. Put one word on each line."
             )
         tail = _TAIL.search(line)
-        words.append(" ".join(line[: tail.start() if tail else None].split()))
-        counts.append(int(tail["count"]) if tail and tail["count"] else None)
-    return tuple(
-        Entry(word, count) for word, count in zip(fold_words(words), counts, strict=True) if word.strip()
-    )
+        word = " ".join(line[: tail.start() if tail else None].split())
+        entries.append(Entry(word, int(tail["count"]) if tail and tail["count"] else None))
+    return tuple(entries)
 
 
-def _lines(path: str) -> list[tuple[int, str]]:
-    lines = Source(Path(path).expanduser(), path).lines()
+def fold_entries(entries: Sequence[Entry]) -> tuple[Entry, ...]:
+    words = fold_words([entry.word for entry in entries])
+    return tuple(Entry(word, entry.count) for word, entry in zip(words, entries, strict=True) if word.strip())
+
+
+def check_entries(words: Iterable[str | Entry]) -> tuple[Entry, ...]:
+    if isinstance(words, bytes) or not isinstance(words, Iterable):
+        raise InputError("A dictionary is a file's path or a list of words. Give one.", param="dictionary")
+    entries = tuple(word if isinstance(word, Entry) else Entry(word, None) for word in words)
+    for position, entry in enumerate(entries):
+        fault = text_fault(entry.word)
+        if not fault and len(entry.word) > MAX_WORD:
+            fault = f"is over {MAX_WORD} characters long. Leave it out."
+        if fault:
+            raise InputError(f"Word {position} (counting from 0) {fault}", param="dictionary")
+    return entries
+
+
+def _lines(path: str, label: str | None = None) -> list[tuple[int, str]]:
+    lines = Source(Path(path).expanduser(), label or path).lines()
     return [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]

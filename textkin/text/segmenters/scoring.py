@@ -1,0 +1,85 @@
+"""How well a segmenter agrees with text that people segmented."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+
+from textkin.errors import InputError
+from textkin.text.segmenters.base import Segmenter, check_cuttable
+
+_TAGGED = re.compile(r"[^\x00-\x7f][/_][A-Za-z]{1,4}$")
+_HAN = re.compile("[\u3400-\u9fff]")
+_LONGEST_MEAN = 4
+"""Chinese words have under two characters on average."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Shares from 0 to 1. A word is right if it starts and ends where a word of the gold text does."""
+
+    precision: float
+    recall: float
+    f1: float
+    unknown_recall: float | None
+    """None if no word is unknown."""
+    words: int
+    unknown_words: int
+
+
+def score(segmenter: Segmenter, gold: Sequence[Sequence[str]], known: Iterable[str] | None = None) -> Scores:
+    """`gold` has each line's words. Those outside `known`, by default the segmenter's own, are unknown."""
+    words = [word for line in gold for word in line]
+    if not words:
+        raise InputError("The gold text has no words. Give lines of words with spaces between them.")
+    texts = ["".join(line) for line in gold]
+    pieces = [piece for line in segmenter.cut_many(texts) for piece in line]
+    if "".join(pieces) != "".join(texts):
+        raise InputError("Overlapping words cannot be scored. Use the precise mode.", param="mode")
+    found = set(_spans(pieces))
+    right = [span in found for span in _spans(words)]
+    knows = segmenter.knows(words) if known is None else map(frozenset(known).__contains__, words)
+    unknown = [hit for hit, is_known in zip(right, knows, strict=True) if not is_known]
+    hits = sum(right)
+    return Scores(
+        hits / len(pieces),
+        hits / len(words),
+        2 * hits / (len(pieces) + len(words)),
+        sum(unknown) / len(unknown) if unknown else None,
+        len(words),
+        len(unknown),
+    )
+
+
+def segmented_lines(
+    texts: Iterable[str], labeller: Segmenter | None = None, limit: int = 100_000_000
+) -> list[list[str]]:
+    """Each line's words: those between its spaces, or those that `labeller` finds."""
+    if isinstance(texts, str | bytes):
+        raise InputError(
+            "Expected a list of lines, not one string. Give open(path), or a list.", param="texts"
+        )
+    lines: list[str] = []
+    size = 0
+    for position, text in enumerate(texts):
+        check_cuttable(text, position)
+        if (size := size + len(text)) > limit:
+            raise InputError(f"The text has over {limit:,} characters. Give a sample.", param="texts")
+        lines += filter(str.strip, text.removeprefix("\ufeff").splitlines())
+    if labeller:
+        return [[word for word in words if not word.isspace()] for words in labeller.cut_many(lines)]
+    found = [line.split() for line in lines]
+    sample = [word for line in found[:: len(found) // 2000 + 1] for word in line]
+    if 2 * sum(bool(_TAGGED.search(word)) for word in sample) > len(sample):
+        raise InputError("The words carry tags, as in 北京/ns. Remove the tags.", param="texts")
+    sizes = [size for word in sample if (size := len(_HAN.findall(word)))]
+    if sum(sizes) > _LONGEST_MEAN * len(sizes):
+        raise InputError(
+            "The text does not look segmented. Put spaces between its words, or train on it with --raw.",
+            param="texts",
+        )
+    return found
+
+
+def _spans(words: list[str]) -> Iterable[tuple[int, int]]:
+    return pairwise(accumulate(map(len, words), initial=0))
