@@ -36,6 +36,7 @@ from textkin.indexer.records import (
 from textkin.indexer.searching import Query, Refinements, Search
 from textkin.indexer.upkeep import Background
 from textkin.indexer.view import Live, View
+from textkin.runtime.network import Floats
 
 Result = TypeVar("Result")
 
@@ -147,6 +148,29 @@ class Collection:
                     check_ids([after])[0] if after else "", check_count(limit, "limit")
                 )
             ]
+
+    def sample(self, n: int, characters: int = 2000) -> tuple[list[Record], Floats | None]:
+        """Up to `n` records with their texts cut short, and a vector each; tfidf stores no vectors.
+
+        The choice is as good as random, and a write changes it only by the records that it touches.
+        """
+
+        def read(table: Table, view: View) -> tuple[list[Record], Floats | None]:
+            alive = [
+                live.segment.keys[slice(None) if live.alive is None else live.alive] for live in view.lives
+            ]
+            keys, dim = np.concatenate([np.empty(0, np.int64), *alive]), table.head.dim
+            lots = keys.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+            chosen = np.sort(keys[np.argsort(lots)[: check_count(n, "n")]]).tolist()
+            records, vectors = [], np.empty((len(chosen), dim), np.float32)
+            for place, key in enumerate(chosen):  # One at a time, since a record may be a whole book.
+                row = table.by_keys([key])[key]
+                records.append(_record(row._replace(text=row.text[:characters])))
+                if dim:
+                    vectors[place] = np.frombuffer(table.vectors([key])[key], "<f4").reshape(-1, dim).mean(0)
+            return records, vectors if dim else None
+
+        return self._read(read)
 
     def delete(self, ids: Iterable[str] | None = None, where: Where | None = None) -> int:
         """Delete the records that have these ids, that pass this filter, or both; returns how many."""
