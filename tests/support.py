@@ -51,7 +51,7 @@ def run(*arguments, ok=True, command=COMMAND, **options):
         [*command, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=600, **options
     )
     assert "Traceback" not in done.stderr, done.stderr
-    assert (done.returncode == 0) == ok, done.stderr
+    assert (done.returncode == 0) == ok, done.stderr or done.stdout
     return done
 
 
@@ -59,13 +59,17 @@ class Server:
     def __init__(self, process, port):
         self.process, self.port = process, port
 
-    def call(self, method, path, body=None, headers=None):
+    def raw(self, method, path, body=None, headers=None):
         """Any body but a dictionary is sent as it is."""
         payload = json.dumps(body) if isinstance(body, dict) else body
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
             connection.request(method, path, payload, {"Content-Type": "application/json", **(headers or {})})
             response = connection.getresponse()
-            return response.status, json.loads(response.read(), parse_constant=_not_json)
+            return response, response.read()
+
+    def call(self, *request, **options):
+        response, body = self.raw(*request, **options)
+        return response.status, json.loads(body, parse_constant=_not_json)
 
 
 def _not_json(constant):
@@ -84,4 +88,4 @@ def serving(*arguments, command=COMMAND, **options):
             yield Server(process, int(address[1]))
         finally:
             process.terminate()
-            process.communicate(timeout=90)
+            assert "Traceback" not in process.communicate(timeout=90)[1]

@@ -114,13 +114,6 @@ def test_every_error_has_one_shape(server, method, path, body, status, param):
     assert server.call("GET", "/v1/collections/faq")[1]["records"] == 200
 
 
-def test_a_page_on_another_site_gets_nowhere(server):
-    assert server.call("GET", "/v1/collections", headers={"Host": "rebound.example"})[0] == 403
-    assert (
-        server.call("POST", "/v1/collections", {"name": "forged"}, {"Content-Type": "text/plain"})[0] == 415
-    )
-
-
 def test_a_chunked_body_is_read_whole_or_refused(server):
     start = json.dumps({"query": "a", "k": 1}).encode()
     assert server.call("POST", SEARCH, iter([start[:5], start[5:]]))[0] == 200

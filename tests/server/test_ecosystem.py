@@ -1,0 +1,110 @@
+"""Other people's clients and tools, on a real server."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import openai
+import pytest
+
+from tests.support import cosines, run, serving
+
+FAQ = Path(__file__).parents[2] / "data" / "faq.jsonl"
+TEXTS = ["如何重置密码", "reset my password", "如何重置密码"]
+CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    encoders = ["--encoder", "sbert", "--encoder", "tfidf"]
+    with serving(FAQ, "--store", tmp_path_factory.mktemp("store"), *encoders) as running:
+        yield running
+
+
+@pytest.fixture
+def client(server):
+    with openai.OpenAI(
+        base_url=f"http://127.0.0.1:{server.port}/v1", api_key="unused", max_retries=0
+    ) as made:
+        yield made
+
+
+@pytest.mark.parametrize("options", [{}, {"encoding_format": "float"}])
+def test_the_openai_client_gets_the_encoders_vectors(client, sbert, options):
+    reply = client.embeddings.create(model="sbert", input=TEXTS, **options)
+    np.testing.assert_allclose([each.embedding for each in reply.data], sbert.encode(TEXTS), atol=1e-6)
+    assert reply.usage.total_tokens == sum(len(ids) + 2 for ids in sbert.tokenizer.ids(TEXTS))
+    assert [model.id for model in client.models.list()] == ["sbert", "tfidf"]
+
+
+@pytest.mark.parametrize(
+    ("asked", "error", "said"),
+    [
+        ({"model": "text-embedding-3-small"}, openai.NotFoundError, "Use one of sbert"),
+        ({"model": "tfidf"}, openai.BadRequestError, "sparse"),
+        ({"input": [[15339, 1917]]}, openai.BadRequestError, "check_embedding_ctx_length=False"),
+        ({"input": ["a", ""]}, openai.BadRequestError, "Text 1"),
+        ({"input": ["a"] * 2049}, openai.BadRequestError, "2,048"),
+        ({"input": ["a" * 100_000] * 51}, openai.BadRequestError, "5,000,000"),
+        ({"dimensions": 256}, openai.BadRequestError, "384"),
+    ],
+)
+def test_the_openai_client_gets_errors_that_it_knows(client, asked, error, said):
+    with pytest.raises(error, match=said):
+        client.embeddings.create(**{"model": "sbert", "input": "a", **asked})
+
+
+def test_rerank_scores_chinese_by_cosine_and_reads_past_the_token_limit(server, sbert):
+    documents = ["今天天气很好", {"text": "退款三天到账"}, "今天天气很好。" * 80 + "退款三天到账。" * 30]
+    body = {"model": "rerank-v3.5", "query": "退款多久到账", "documents": documents, "top_n": 2}
+    results = {each["index"]: each for each in server.call("POST", "/v1/rerank", body)[1]["results"]}
+    assert results.keys() == {1, 2}
+    assert results[1]["document"] == documents[1]
+    assert results[1]["relevance_score"] == pytest.approx(
+        cosines(*sbert.encode([body["query"], "退款三天到账"]))
+    )
+    assert results[2]["relevance_score"] > 0.7
+
+
+def test_rerank_uses_the_operators_cross_encoder(tmp_path):
+    from sentence_transformers import CrossEncoder
+
+    query, documents = "how long does a refund take", ["Parcels ship daily.", "Refunds take three days."]
+    with serving("--store", tmp_path, "--reranker", CROSS_ENCODER) as server:
+        results = server.call("POST", "/v1/rerank", {"query": query, "documents": documents})[1]["results"]
+    expected = CrossEncoder(CROSS_ENCODER, device="cpu").rank(query, documents)
+    assert [each["index"] for each in results] == [each["corpus_id"] for each in expected]
+    assert [each["relevance_score"] for each in results] == pytest.approx(
+        [each["score"] for each in expected], abs=1e-4
+    )
+
+
+def test_the_api_docs_render_from_this_server_alone(server, browser):
+    with browser.new_page() as page:
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto(f"http://127.0.0.1:{server.port}/docs")
+        page.get_by_text("Encode texts, as OpenAI").wait_for()
+    assert all(url.startswith((f"http://127.0.0.1:{server.port}/", "data:")) for url in asked)
+
+
+def test_schemathesis_finds_no_server_error_and_no_mismatch(server, tmp_path):
+    # Without a collection that exists, most routes would only ever answer 404.
+    (tmp_path / "schemathesis.toml").write_text('[parameters]\n"path.name" = "faq"\n')
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    done = run(
+        *(
+            "run",
+            f"http://127.0.0.1:{server.port}/openapi.json",
+            "--checks",
+            checks,
+            "--seed",
+            1,
+            "--max-examples",
+            15,
+        ),
+        *("--phases", "coverage,fuzzing", "--exclude-operation-id", "drop_collection"),
+        command=[Path(sys.executable).with_name("schemathesis")],
+        cwd=tmp_path,
+    )
+    assert "passed" in done.stdout
