@@ -111,11 +111,12 @@ def test_a_collection_keeps_its_vectors_while_they_can_be_had(file, tmp_path):
         search()
 
 
-def test_a_changed_dictionary_is_refused(file, tmp_path):
+def test_a_changed_dictionary_is_refused_once_its_copy_is_gone(file, tmp_path, monkeypatch):
     (tmp_path / "user.txt").write_text("花呗", encoding="utf-8")
     with textkin.Store(tmp_path) as store:
         store.create("docs", f"word2vec:{file},dictionary={tmp_path / 'user.txt'}")
     (tmp_path / "user.txt").write_text("借呗", encoding="utf-8")
+    monkeypatch.setenv("TEXTKIN_CACHE", str(tmp_path / "emptied"))
     with textkin.Store(tmp_path) as store, pytest.raises(ConflictError, match="dictionary was"):
         store["docs"].search("花呗")
 

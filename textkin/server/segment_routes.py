@@ -13,8 +13,8 @@ from textkin.text.segmenters import Method, Mode, load_segmenter
 
 MAX_CHARACTERS = 2_000_000
 MAX_CLIENT_WORD = 32
-"""jieba's work and the full mode's answer grow with a word's length times the text's."""
-MAX_FULL_CHARACTERS = 100_000
+MAX_LATTICE_CHARACTERS = {"precise": 100_000, "search": 100_000, "full": 20_000}
+"""jieba keeps every word that matches, and a client's words could all match at every character."""
 
 routes = Blueprint("segments", __name__, url_prefix="/v1")
 
@@ -37,7 +37,9 @@ def segment() -> Response:
     body = parse_body(Segment)
     if (body.text is None) == (body.texts is None):
         raise InputError("Give either text or texts.", param="text")
-    limit = MAX_FULL_CHARACTERS if body.mode == "full" and body.dictionary else MAX_CHARACTERS
+    limit = (
+        MAX_LATTICE_CHARACTERS[body.mode] if body.method == "jieba" and body.dictionary else MAX_CHARACTERS
+    )
     if sum(map(len, body.texts or [body.text or ""])) > limit:
         raise InputError(
             f"The limit is {limit:,} characters. Send them in several requests.",

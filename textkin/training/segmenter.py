@@ -12,8 +12,8 @@ from textkin.text.segmenters import Segmenter, load_segmenter
 from textkin.text.segmenters.model_file import is_model, model_bytes, model_file
 from textkin.text.segmenters.scoring import Scores, score, segmented_lines
 
-MAX_CHARACTERS = 30_000_000
-"""Training holds about 200 bytes for each."""
+MAX_CHARACTERS = 20_000_000
+"""Training holds about 330 bytes for each."""
 
 _LEAST_WORDS = 20
 _WIDTH, _HIDDEN = 64, 64
@@ -63,7 +63,7 @@ def train_segmenter(
     judged = lines[split:] if test is None else segmented_lines(test, None, MAX_CHARACTERS)
     seen = set(map(_identity, judged))
     learnt = [line for line in lines[:split] if _identity(line) not in seen]
-    if (words := sum(map(len, learnt))) < _LEAST_WORDS:
+    if (words := sum(not word.isspace() for line in learnt for word in line)) < _LEAST_WORDS:
         raise InputError(
             f"Only {words} words are left to learn from, apart from the lines that judge the model. "
             "Give more text, or hold none out.",
@@ -96,4 +96,4 @@ def _check_settings(has_test: bool, held_out: float | None, epochs: int, seed: i
 
 
 def _identity(words: Sequence[str]) -> str:
-    return unicodedata.normalize("NFKC", "".join(words))
+    return unicodedata.normalize("NFKC", "".join(filter(str.strip, words)))

@@ -74,11 +74,11 @@ def joined(texts: list[str]) -> tuple[Offsets, Offsets]:
 
 def pieces_of(points: Offsets, starts: Offsets, ends: Offsets) -> list[str]:
     characters = np.append(np.where(points == END, 10, points), 0).astype(np.uint32)
-    if not points.all():
+    sizes = ends - starts + 1
+    if not points.all() or sizes.sum() > 4 * len(points):  # Or pieces that overlap far.
         text = to_text(characters)
         return list(map(text.__getitem__, map(slice, starts.tolist(), ends.tolist())))
     # One split at a character that the text lacks makes strings much faster than a slice for each.
-    sizes = ends - starts + 1
     stops = sizes.cumsum()
     spaced = characters.take((ends + 1 - stops).repeat(sizes) + np.arange(sizes.sum()))
     spaced[stops - 1] = 0

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import rjieba
 
 from textkin.runtime.batches import map_chunks
 from textkin.text.segmenters.base import Segmenter, joined, pieces_of
@@ -23,6 +22,8 @@ class Jieba(Segmenter):
     """The precise mode, or the search mode, which puts the words inside a long word before it."""
 
     def __init__(self, entries: Sequence[Entry], *, search: bool, hmm: bool) -> None:
+        import rjieba  # Importing it loads its dictionary.
+
         self._entries = entries
         engine: Any = rjieba
         if added := [entry for entry in entries if _IN_ONE_BLOCK.fullmatch(entry.word)]:

@@ -42,7 +42,7 @@ class MaximumMatcher(BatchSegmenter):
     def _cut_short(self, text: str) -> list[str]:
         starting, ending = bytearray(len(text)), bytearray(len(text))
         for trie in self._tries:
-            trie.mark_longest(text, starting, ending)
+            trie.mark_longest(text, starting, ending, leap=self._method == "fmm" and trie is self._tries[-1])
         readings = []
         if self._method != "fmm":
             end, pieces, unknown = len(text), [], 0

@@ -29,12 +29,11 @@ class Scores:
 
 def score(segmenter: Segmenter, gold: Sequence[Sequence[str]], known: Iterable[str] | None = None) -> Scores:
     """`gold` has each line's words. Those outside `known`, by default the segmenter's own, are unknown."""
-    words = [word for line in gold for word in line]
+    words = _words(gold)
     if not words:
         raise InputError("The gold text has no words. Give lines of words with spaces between them.")
-    texts = ["".join(line) for line in gold]
-    pieces = [piece for line in segmenter.cut_many(texts) for piece in line]
-    if "".join(pieces) != "".join(texts):
+    pieces = _words(segmenter.cut_many(map("".join, gold)))
+    if "".join(pieces) != "".join(words):
         raise InputError("Overlapping words cannot be scored. Use the precise mode.", param="mode")
     found = set(_spans(pieces))
     right = [span in found for span in _spans(words)]
@@ -54,7 +53,7 @@ def score(segmenter: Segmenter, gold: Sequence[Sequence[str]], known: Iterable[s
 def segmented_lines(
     texts: Iterable[str], labeller: Segmenter | None = None, limit: int = 100_000_000
 ) -> list[list[str]]:
-    """Each line's words: those between its spaces, or those that `labeller` finds."""
+    """Each line's words: those between its spaces, or the pieces that `labeller` cuts, spaces too."""
     if isinstance(texts, str | bytes):
         raise InputError(
             "Expected a list of lines, not one string. Give open(path), or a list.", param="texts"
@@ -67,7 +66,7 @@ def segmented_lines(
             raise InputError(f"The text has over {limit:,} characters. Give a sample.", param="texts")
         lines += filter(str.strip, text.removeprefix("\ufeff").splitlines())
     if labeller:
-        return [[word for word in words if not word.isspace()] for words in labeller.cut_many(lines)]
+        return labeller.cut_many(lines)
     found = [line.split() for line in lines]
     sample = [word for line in found[:: len(found) // 2000 + 1] for word in line]
     if 2 * sum(bool(_TAGGED.search(word)) for word in sample) > len(sample):
@@ -79,6 +78,10 @@ def segmented_lines(
             param="texts",
         )
     return found
+
+
+def _words(lines: Sequence[Sequence[str]]) -> list[str]:
+    return [word for line in lines for piece in line for word in piece.split()]
 
 
 def _spans(words: list[str]) -> Iterable[tuple[int, int]]:

@@ -46,15 +46,17 @@ class Trie:
         numbers[nodes] = np.arange(1, len(words) + 1)
         return Trie(Lookup.of(np.concatenate(levels)), numbers, first)
 
-    def mark_longest(self, text: str, starting: bytearray, ending: bytearray) -> None:
+    def mark_longest(self, text: str, starting: bytearray, ending: bytearray, *, leap: bool) -> None:
         """Raises each character's entries to the size of the longest word that starts, and ends, with it.
 
-        For a short text, on which NumPy's calls would take longer than the work.
+        For a short text, on which NumPy's calls would take longer than the work. With `leap`, only the
+        places that forward matching reaches are looked at.
         """
         cells, words, multiplier, shift, mask = self._scalars
         points, first, count = list(map(ord, text)), self.first, len(text)
-        for start, point in enumerate(points):
-            node, end = point + 1 if point < first else first, start + 1
+        start = 0
+        while start < count:
+            node, end = points[start] + 1 if points[start] < first else first, start + 1
             while True:
                 if words[node]:
                     size = end - start
@@ -71,6 +73,7 @@ class Trie:
                 if not held:
                     break
                 node, end = cells[slot + 1] + first, end + 1
+            start += (leap and starting[start]) or 1
 
     @cached_property
     def _scalars(self) -> tuple[memoryview, memoryview, int, int, int]:
