@@ -1,6 +1,7 @@
 """The texts that `keywords` and `summarize` work on."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,11 +14,31 @@ from textkin.errors import InputError
 if TYPE_CHECKING:
     from textkin.indexer.records import Record
 
-Paths = Annotated[
-    list[Path] | None,
-    Argument(help="Documents, folders or tables; - for standard input. A .txt file is one text."),
+Inputs = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="TEXT | PATH...",
+        help="A text; or documents, folders and tables, with - for standard input. A .txt file is one text.",
+    ),
 ]
-Text = Annotated[str | None, Option("--text", help="The text itself, instead of files.")]
+Text = Annotated[str | None, Option("--text", help="A text that might be taken for a path.")]
+
+_PROSE = re.compile(r"[\s\u3000-\u9fff]")
+_PATH = re.compile(r"\.[A-Za-z][A-Za-z0-9]{0,7}\Z|\A[\w.~:-]*[/\\][\w./\\-]*\Z")
+
+
+def paths_or_text(inputs: list[str] | None, text: str | None) -> tuple[list[Path], str | None]:
+    """A lone argument is a text if no file has that name and it does not look like a mistyped one."""
+    if inputs and text is not None:
+        raise InputError("Give either files or --text.")
+    match inputs:
+        case [one] if _PROSE.search(one) and not (len(one) < 256 and _PATH.search(one)) and not _exists(one):
+            return [], one
+    return [*map(Path, inputs or ())], text
+
+
+def _exists(path: str | Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 (Path.exists raises on a long name.)
 
 
 def read_documents(
@@ -37,7 +58,7 @@ def read_documents(
     from textkin.indexer.records import Record
 
     for path in paths:
-        if str(path) != "-" and not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a long name.)
+        if str(path) != "-" and not _exists(path):
             raise InputError(
                 f"There is no file {str(path)[:200]!r}. Check the path, or give a text with --text."
             )

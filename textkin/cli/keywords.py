@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def keywords(
-    paths: documents.Paths = None,
+    inputs: documents.Inputs = None,
     text: documents.Text = None,
     k: Annotated[int, Option("-k", help="How many keywords.")] = 5,
     by: Annotated[
@@ -49,8 +49,9 @@ def keywords(
     from textkin.indexer.vocabulary import CollectionCorpus, by_field
     from textkin.text.keywords import keywords_by_category, keywords_many
 
-    if (paths and text is not None) or not (paths or collection or text is not None):
-        raise InputError("Give either files or --text; or --collection alone, for its records.")
+    paths, text = documents.paths_or_text(inputs, text)
+    if not paths and not collection and text is None:
+        raise InputError("Give a text or files; or --collection alone, for its records.")
     if against and collection:
         raise InputError("Give either --against or --collection.")
     settings: dict[str, Any] = {"phrases": phrases, "tf": tf, "idf": idf, "stopwords": stopwords}

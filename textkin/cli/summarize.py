@@ -10,7 +10,7 @@ from textkin.errors import InputError
 
 
 def summarize(
-    paths: documents.Paths = None,
+    inputs: documents.Inputs = None,
     text: documents.Text = None,
     sentences: Annotated[int, Option("--sentences", "-n", help="How many sentences.")] = 3,
     method: Annotated[
@@ -27,8 +27,9 @@ def summarize(
     """Sum up a text, or each document, in its own sentences."""
     from textkin.text import summaries
 
-    if bool(paths) == (text is not None):
-        raise InputError("Give either files or --text.")
+    paths, text = documents.paths_or_text(inputs, text)
+    if not paths and text is None:
+        raise InputError("Give a text or files.")
     texts = {"text": text or ""}
     if paths:
         records = documents.read_documents(paths, text_field, id_field, encoding, format, sheet)

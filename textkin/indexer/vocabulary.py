@@ -47,7 +47,8 @@ class CollectionCorpus:
 
 def by_field(records: Iterable[Record], field: str) -> tuple[list[str], list[str]]:
     """Texts and their categories: once for each value of a list, and under "" without the field."""
-    texts, categories, fields = [], [], set()
+    fields: set[str] = set()
+    texts, categories = [], []
     for record in records:
         fields.update(record.metadata)
         value = record.metadata.get(field)

@@ -37,12 +37,7 @@ class TextCorpus:
         return look_up(seen.ids, seen.holders, ids), seen.size
 
 
-def general_holders(ids: Ids) -> tuple[Doubles, int]:
-    """`Corpus.holders` for stemmed words in general Chinese and English."""
-    seen = _general()
-    return look_up(seen.ids, seen.holders, ids), seen.size
-
-
 @cache
-def _general() -> Frequencies:
+def general() -> Frequencies:
+    """The stemmed words of general Chinese and English."""
     return background(Analyser(stem=True))

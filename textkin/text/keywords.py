@@ -2,21 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, TypedDict, TypeVar, Unpack, get_args
+from typing import Literal, TypedDict, TypeVar, Unpack, get_args
 
 import numpy as np
 
 from textkin.errors import InputError
 from textkin.runtime.batches import chunk_texts
 from textkin.runtime.network import Doubles
-from textkin.text.analyser import Analyser, Ids, TextOptions
+from textkin.text.analyser import Analyser, TextOptions
 from textkin.text.checks import check_texts, text_fault
-from textkin.text.corpora import Corpus, TextCorpus, general_holders
+from textkin.text.corpora import Corpus, TextCorpus, general
 from textkin.text.lexicon import Lexicon
-from textkin.text.phrases import phrases, read_words, single_words
+from textkin.text.phrases import Words, phrases, read_words, single_words
 from textkin.text.weights import Tf, rarities, term_weights, top_entries
 
 Keyword = tuple[str, float]
@@ -24,6 +24,7 @@ KeywordIdf = Literal["smooth", "none", "plain", "plus-one", "shifted", "probabil
 Against = Corpus | Iterable[str] | None
 Category = TypeVar("Category", bound=Hashable)
 
+_GRAIN = 2.0**32
 _VOTES = 30
 """How many of each text's keywords count towards its category's."""
 
@@ -44,7 +45,7 @@ class _Settings:
     idf: KeywordIdf = "smooth"
     stopwords: str = "builtin"
     dictionary: str | None = None
-    segmenter: Any = "jieba"
+    segmenter: str = "jieba"
 
 
 def keywords(text: str, k: int = 5, *, corpus: Against = None, **options: Unpack[Options]) -> list[Keyword]:
@@ -91,11 +92,12 @@ def keywords_by_category(
     each_text = _extractor(options).extract(listed, max(k, _VOTES), _corpus(corpus))
     for name, found in zip(names, each_text, strict=True):
         # Scaled by its best, so that a long text has no more say than a short one.
-        scale = max((weight for _, weight in found.values()), default=0) * sizes[name]
+        best = max((weight for _, weight in found.values()), default=0)
         for key, (term, weight) in found.items():
             if weight > 0:
-                means[name][key] += weight / scale
-                totals[key] += weight / scale
+                vote = (weight / best) ** 0.5 / sizes[name]
+                means[name][key] += vote
+                totals[key] += vote
                 spellings.setdefault((name, key), term)
     return {
         name: sorted(
@@ -119,11 +121,11 @@ def check_count(value: object, param: str) -> int:
 
 class _Extractor:
     def __init__(self, settings: _Settings) -> None:
-        cutting = {"dictionary": settings.dictionary, "segmenter": settings.segmenter}
+        cutting = TextOptions(dictionary=settings.dictionary, segmenter=settings.segmenter, extend=True)
         self._settings = settings
-        self._analyser = Analyser(TextOptions(**cutting))
-        self._stemming = Analyser(TextOptions(**cutting), stem=True)
-        self._lexicon = Lexicon(TextOptions(settings.stopwords, **cutting))
+        self._analyser = Analyser(cutting)
+        self._stemming = Analyser(cutting, stem=True)
+        self._lexicon = Lexicon(replace(cutting, stopwords=settings.stopwords))
 
     def extract(self, texts: list[str], k: int, corpus: Corpus | None) -> Iterator[dict[int, Keyword]]:
         """Each text's keywords, best first, by a key that a phrase's spellings share."""
@@ -132,34 +134,36 @@ class _Extractor:
             yield from self._extract(texts[chunk], k, corpus)
 
     def _extract(self, texts: list[str], k: int, corpus: Corpus | None) -> list[dict[int, Keyword]]:
+        found: list[dict[int, Keyword]] = [{} for _ in texts]
         words = read_words(self._analyser, self._lexicon, texts)
-        firsts, lasts, keys, counts, fits = (
-            phrases(words, texts) if self._settings.phrases else single_words(words)
-        )
-        owners, idf = words.texts[firsts], self._idf(words.ids, corpus)
+        if not len(words.ids):
+            return found
+        firsts, lasts, keys, counts, fits = (phrases if self._settings.phrases else single_words)(words)
+        owners = words.texts[firsts]
         # Whole numbers add up exactly, so that a weight does not depend on the texts before it.
-        sums = (idf * 2.0**32).astype(np.int64).cumsum()
-        mean_idf = (sums[lasts] - sums[firsts - 1]) / ((lasts - firsts + 1) * 2.0**32)
+        idf = (self._idf(words, corpus) * _GRAIN).astype(np.int64)
+        sums = idf.cumsum()
+        mean_idf = (sums[lasts] - (sums - idf)[firsts]) / ((lasts - firsts + 1) * _GRAIN)
         weights = term_weights(self._settings.tf, counts, owners) * mean_idf * fits  # type: ignore[arg-type]
         # Chinese may be cut differently in two places, and then one phrase comes twice.
-        best = top_entries(weights, owners, k + 3)
-        columns = owners, keys, words.starts[firsts], words.ends[lasts], weights
-        found: list[dict[int, Keyword]] = [{} for _ in texts]
+        best = top_entries(weights, owners, k + 2 + k // 8)
+        columns = owners[best], keys[best], words.starts[firsts[best]], words.ends[lasts[best]], weights[best]
         shown = set()
-        for owner, key, start, end, weight in zip(*(each[best].tolist() for each in columns), strict=True):
+        for owner, key, start, end, weight in zip(*[column.tolist() for column in columns], strict=True):
             term = words.joined[start:end]
             if len(found[owner]) < k and (owner, term) not in shown:
                 shown.add((owner, term))
                 found[owner][key] = term, weight
         return found
 
-    def _idf(self, ids: Ids, corpus: Corpus | None) -> Doubles:
+    def _idf(self, words: Words, corpus: Corpus | None) -> Doubles:
         scheme = self._settings.idf
+        usual = rarities(scheme, words.general, general().size)
         if corpus is None:
-            return rarities(scheme, *general_holders(ids))
-        own = rarities(scheme, *corpus.holders(self._stemming, ids))
+            return usual
+        own = rarities(scheme, *corpus.holders(self._stemming, words.ids))
         # A few texts cannot tell an everyday word from a rare one.
-        return (own + rarities(scheme, *general_holders(ids))) / 2 if self._settings.phrases else own
+        return (own + usual) / 2 if self._settings.phrases else own
 
 
 def _extractor(options: Options) -> _Extractor:

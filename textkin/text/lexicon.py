@@ -1,18 +1,22 @@
 """What part a word can play in a key phrase."""
 
 import re
-from enum import IntEnum
+import struct
+from bisect import bisect_left
 from pathlib import Path
 
 import numpy as np
 import rjieba
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
-from textkin.text.analyser import Ids, TextOptions, _stems, word_ids
-from textkin.text.wordlists import read_dictionary, read_stopwords
+from textkin.text.analyser import TextOptions, _stems
+from textkin.text.corpora import general
+from textkin.text.wordlists import read_stopwords
 
 _MOST_REMEMBERED = 200_000
-_ENTRY = np.dtype([("id", "<u8"), ("role", "u1")])
+_ENTRY = np.dtype([("id", "<u8"), ("role", "<i8"), ("holders", "<f8")])
+_pack = struct.Struct("<Qqd").pack
 _CHINESE = re.compile("[〇\u3400-\u9fff\U00020000-\U0003ffff]")
 _BEFORE_VERBS = frozenset(
     (
@@ -37,77 +41,80 @@ _PARTICIPLE = re.compile(r".{2,}[^e]ed")
 _ADJECTIVE = re.compile(r".{3,}(?:ical|ional|ible|able|ous|ful|less)")
 
 
-class Role(IntEnum):
-    STOP = 0
-    CUE = 1
-    """A stop word that a verb tends to follow."""
-    NOUN = 2
-    GERUND = 3
-    MODIFIER = 4
-    LETTER = 5
-    NUMBER = 6
-    HAN_NOUN = 7
-    HAN_VERB = 8
-    HAN_MODIFIER = 9
-    HAN_AFFIX = 10
-    """A noun of one character."""
-    HAN_PARTICLE = 11
-    """A verb, measure or place word of one character."""
+# Plain numbers, which NumPy compares several times faster than an enum's members.
+ROLES = 14
+STOP, CUE, NOUN, GERUND, MODIFIER, LETTER, NUMBER, VAGUE = range(8)
+"""A cue is a stop word that a verb tends to follow. A vague word is seldom part of a phrase: new, case."""
+HAN_NOUN, HAN_VERB, HAN_MODIFIER, HAN_AFFIX, HAN_PARTICLE, HAN_VAGUE = range(8, ROLES)
+"""An affix is a noun of one character, and a particle a verb, measure or place word of one."""
 
 
 class Lexicon(dict[str, bytes]):
-    """Each word's id, which its inflections share, and its role; worked out when it is first met."""
+    """Each word's id (its stem's), role and holders in the background, worked out when it is first met."""
 
     def __init__(self, options: TextOptions) -> None:
         self._stopwords = read_stopwords(options.stopwords)
         self._knows_grammar = self._stopwords >= read_stopwords("builtin")
+        self._vague: set[str] = set()
         if self._knows_grammar:
-            self._stopwords |= set(Path(__file__).with_name("phrase_breaks.txt").read_text("utf-8").split())
-        entries = read_dictionary(options.dictionary) if options.dictionary else ()
-        self._own = {entry.word for entry in entries if entry.count != 0}
+            self._vague = _listed("vague_words.txt") - self._stopwords
+            self._stopwords |= _listed("phrase_breaks.txt")
+        self._own = {entry.word for entry in options.entries() if entry.count != 0}
+        self._ids, self._holders = general().ids.data, general().holders.data
 
-    def read(self, words: list[str]) -> tuple[Ids, NDArray[np.uint8]]:
+    def read(self, words: list[str]) -> NDArray[np.void]:
         if len(self) > _MOST_REMEMBERED:
             self.clear()
-        entries = np.frombuffer(b"".join(map(self.__getitem__, words)), _ENTRY)
-        return entries["id"], entries["role"]
+        return np.frombuffer(b"".join(map(self.__getitem__, words)), _ENTRY)
 
     def __missing__(self, word: str) -> bytes:
         chinese = _CHINESE.match(word)
         if word in self._own:
-            stem, role = word, Role.HAN_NOUN if chinese else Role.NOUN
+            stem, role = word, HAN_NOUN if chinese else NOUN
         elif chinese:
             stem, role = word, self._chinese_role(word)
         else:
             stem, role = _stems([word])[0], self._spaced_role(word)
-        entry = (int(word_ids([stem])[0]) | role << 64).to_bytes(_ENTRY.itemsize, "little")
+        id_ = (
+            xxh3_64_intdigest(stem.encode()) | 1 << 63
+        )  # As `word_ids` has it, without the cost of an array.
+        place = bisect_left(self._ids, id_, hi=len(self._ids) - 1)
+        entry = _pack(id_, role, self._holders[place] if self._ids[place] == id_ else 0)
         if len(word) < 100:
             self[word] = entry
         return entry
 
-    def _chinese_role(self, word: str) -> Role:
+    def _chinese_role(self, word: str) -> int:
         if word in self._stopwords:
-            return Role.STOP
-        tagged = rjieba.tag(word)
+            return STOP
+        if word in self._vague:
+            return HAN_VAGUE
+        tagged = rjieba.tag(word, False)
         tag = tagged[0][1] if len(tagged) == 1 else "n"
         # Prepositions, conjunctions, particles and pronouns; then adverbs, times and interjections.
         if self._knows_grammar and (tag[0] in "pcur" or (tag[0] in "dtyeo" and len(word) < 3)):
-            return Role.STOP
+            return STOP
         if tag[0] in "nlijx" or tag in ("vn", "an"):
-            return Role.HAN_NOUN if len(word) > 1 else Role.HAN_AFFIX
+            return HAN_NOUN if len(word) > 1 else HAN_AFFIX
         if len(word) == 1 and tag[0] in "vmqf":
-            return Role.HAN_PARTICLE
-        return Role.HAN_VERB if tag[0] == "v" else Role.HAN_MODIFIER
+            return HAN_PARTICLE
+        return HAN_VERB if tag[0] == "v" else HAN_MODIFIER
 
-    def _spaced_role(self, word: str) -> Role:
+    def _spaced_role(self, word: str) -> int:
         if word in self._stopwords:
-            return Role.CUE if word in _BEFORE_VERBS else Role.STOP
+            return CUE if word in _BEFORE_VERBS else STOP
+        if word in self._vague:
+            return VAGUE
         if not word[0].isalnum() or (self._knows_grammar and _ADVERB.fullmatch(word)):
-            return Role.STOP
+            return STOP
         if word[0].isdigit() and not word[-1].isalpha():
-            return Role.NUMBER
+            return NUMBER
         if len(word) == 1:
-            return Role.LETTER
+            return LETTER
         if _PARTICIPLE.fullmatch(word) or _ADJECTIVE.fullmatch(word):
-            return Role.MODIFIER
-        return Role.GERUND if word.endswith("ing") else Role.NOUN
+            return MODIFIER
+        return GERUND if word.endswith("ing") else NOUN
+
+
+def _listed(name: str) -> set[str]:
+    return set(Path(__file__).with_name(name).read_text(encoding="utf-8").split())

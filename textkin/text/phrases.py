@@ -1,30 +1,28 @@
 """A text's candidate key phrases, and how much each looks like one.
 
-The factors are round numbers chosen on development data. Where there are two rows, the first is for
-spaced writing and the second for Chinese.
+The factors are round numbers chosen on development data. They are multiplied out into tables beforehand,
+because on one short text the time goes by the number of NumPy calls, not by their size.
 """
 
+import re
 from collections.abc import Sequence
+from itertools import accumulate, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textkin.runtime.network import Doubles
-from textkin.text.analyser import Analyser, Flags, Ids
+from textkin.text.analyser import Analyser, Ids
 from textkin.text.folding import Offsets, to_points
-from textkin.text.lexicon import Lexicon, Role
-from textkin.text.sentences import sentence_ends
+from textkin.text.lexicon import CUE, HAN_NOUN, MODIFIER, NOUN, ROLES, VAGUE, Lexicon
+from textkin.text.sentences import each_sentence_end
 
 MOST_WORDS = 5
 
-_BASE = 0x9E3779B97F4A7C15
-_BASES = np.array([[_BASE], [pow(_BASE, -1, 1 << 64)]], np.uint64)
-_TITLE_CHARACTERS = 150
-
 _BY_ROLE = np.array(
     [
-        # Starting a phrase, ending one, left just before one, left just after one.
+        # Starting a phrase, ending one, left out just before one, left out just after one.
         [0, 0, 1, 1],  # STOP
         [0, 0, 0.6, 1],  # CUE
         [1, 1, 0.3, 0.2],  # NOUN
@@ -32,28 +30,82 @@ _BY_ROLE = np.array(
         [1, 0.2, 0.5, 0.5],  # MODIFIER
         [1, 0.2, 0.5, 0.5],  # LETTER
         [0.3, 0.2, 0.7, 0.7],  # NUMBER
+        [0.2, 0.2, 1, 1],  # VAGUE
         [1, 1, 0.6, 0.8],  # HAN_NOUN
         [0.7, 1, 0.5, 0.7],  # HAN_VERB
         [0.7, 0.4, 0.5, 0.7],  # HAN_MODIFIER
-        [1, 1, 0.5, 0.5],  # HAN_AFFIX
-        [0.7, 0.4, 0.7, 0.7],  # HAN_PARTICLE
+        [1, 1.4, 0.5, 0.5],  # HAN_AFFIX
+        [0.7, 0.4, 0.5, 0.7],  # HAN_PARTICLE
+        [0.2, 0.3, 1, 1],  # HAN_VAGUE
     ]
-).T.copy()
-_BY_WORDS = np.array([[0.15, 1, 1.2, 1.2, 1], [1, 1, 0.7, 0.3, 0.3]])
-_BY_CHARACTERS = np.array([[0, 0.3, 1, 1, 1, 1, 1, 1, 1, 1], [0, 0.1, 0.3, 0.7, 1, 0.8, 0.6, 0.5, 0.4, 0.3]])
-_IN_TITLE = np.array([1.2, 3])
+)
+# For a phrase that ends in a spaced word, then for one that ends in Chinese; sizes count from 1.
+_BY_WORDS = np.array([[0.12, 1, 1.2, 1.2, 1], [1.2, 1, 0.7, 0.3, 0.3]])
+_BY_CHARACTERS = np.array([[0.3, 1, 1, 1, 1, 1, 1, 1, 1], [0.1, 0.3, 0.7, 1, 0.8, 0.6, 0.5, 0.3, 0.15]])
+_IN_TITLE = np.array([1.0, 2.2])
+_REPEATED = np.array([0.8, 1.4])
+"""For a phrase of several words that occurs again."""
+_LATENESS = np.array([0.15, 0.2])
+_TITLE_CHARACTERS = 150
+_OPENING_WORDS = 100
+"""Words after these are all equally late."""
+
+_BASE = 0x9E3779B97F4A7C15
+_BASES = np.array([[_BASE], [pow(_BASE, -1, 1 << 64)]], np.uint64)
+_TOUCHING, _SPACE, _HYPHEN, _APART = range(4)
+_CAPITAL = re.compile(r" (?<=[a-z] )[A-Z][A-Za-z]")
+_SEPARATOR = "\0\0"
+
+
+def _gap_table() -> Offsets:
+    """What parts two words, by the gap's first character; for gaps of 0, 1 and more characters."""
+    table = np.full((129, 3), _APART)
+    table[:, 0], table[ord(" "), 1], table[ord("-"), 1] = _TOUCHING, _SPACE, _HYPHEN
+    return table
+
+
+def _pair_table() -> Doubles:
+    """By two words' roles and their gap: whether a phrase runs on, and the factors of a cut between them."""
+    table = np.empty((3, ROLES, 4, ROLES))
+    for left, gap, right in product(range(ROLES), range(4), range(ROLES)):
+        chinese = (left >= HAN_NOUN) + (right >= HAN_NOUN)
+        near = gap == _TOUCHING or (gap == _SPACE and chinese < 2) or (gap == _HYPHEN and not chinese)
+        may_cut = not (near and gap == _HYPHEN)
+        table[:, left, gap, right] = (
+            near and min(left, right) > CUE,
+            may_cut * _BY_ROLE[left, 1] * (_BY_ROLE[right, 3] if near else 1),
+            may_cut * _BY_ROLE[right, 0] * (_BY_ROLE[left, 2] if near else 1),
+        )
+    return table
+
+
+def _tables() -> tuple[Doubles, Doubles, Doubles]:
+    """By the last word's role, and then by size; by title and place; by repeating and size."""
+    script = (np.arange(ROLES) >= HAN_NOUN).astype(np.intp)
+    sizes = _BY_WORDS[script, :, None] * _BY_CHARACTERS[script, None, :]
+    late = (np.arange(_OPENING_WORDS + 1) + 5.0) / 5
+    places = late ** -_LATENESS[script, None, None] * (_IN_TITLE[script, None] ** np.arange(2))[..., None]
+    return sizes, places, _REPEATED[script]
+
+
+_GAPS, _PAIRS = _gap_table(), _pair_table()
+_SIZES, _PLACES, _REPEATS = _tables()
 
 
 class Words(NamedTuple):
-    """A batch's words in reading order, with a stop word of no text at each end."""
+    """A batch's words, in reading order."""
 
     joined: str
     """The texts, which `starts` and `ends` point into."""
+    offsets: list[int]
+    """Where each text starts in `joined`."""
     texts: Offsets
     starts: Offsets
     ends: Offsets
     ids: Ids
-    roles: NDArray[np.uint8]
+    roles: Offsets
+    general: Doubles
+    """How many texts of the built-in background hold each."""
 
 
 class Candidates(NamedTuple):
@@ -68,102 +120,112 @@ class Candidates(NamedTuple):
 
 
 def read_words(analyser: Analyser, lexicon: Lexicon, texts: Sequence[str]) -> Words:
-    joined = "\0\0".join(["", *texts, ""])
+    offsets = list(accumulate((len(text) + len(_SEPARATOR) for text in texts), initial=0))
     terms = analyser.terms(texts)
-    ids, roles = lexicon.read([*terms.words, "\0", "\0"])
-    sizes = np.array([2, *(len(text) + 2 for text in texts)])
-    owners, offsets = np.concatenate([terms.texts, (0, 0)]), sizes.cumsum()[terms.texts]
-    rims = (0, len(joined) - 1)
-    starts, ends = (np.concatenate([column + offsets, rims]) for column in (terms.starts, terms.ends))
+    shift = np.array(offsets)[terms.texts]
+    starts = terms.starts + shift
     order = starts.argsort(kind="stable")
-    return Words(joined, owners[order], starts[order], ends[order], ids[order], roles[order])
+    entries = lexicon.read(terms.words).take(order)
+    words = Words(
+        _SEPARATOR.join([*texts, ""]),
+        offsets,
+        terms.texts[order],
+        starts[order],
+        (terms.ends + shift)[order],
+        entries["id"],
+        entries["role"].copy(),
+        entries["holders"],
+    )
+    if len(order):
+        _honour_capitals(words)
+    return words
+
+
+def _honour_capitals(words: Words) -> None:
+    """Within a sentence, "the US" holds no stop word and "in New York" no vague one."""
+    if found := [(match.start() + 1, match[0].isupper()) for match in _CAPITAL.finditer(words.joined)]:
+        starts, is_acronym = np.array(found).T
+        places = np.minimum(words.starts.searchsorted(starts), len(words.starts) - 1)
+        roles = words.roles[places]
+        named = (roles == VAGUE) | ((roles <= CUE) & (is_acronym == 1))
+        words.roles[places[named & (words.starts[places] == starts)]] = NOUN
 
 
 def single_words(words: Words) -> Candidates:
-    places = np.flatnonzero(words.roles > Role.CUE)
-    keys, fits = words.ids[places], np.ones(len(places))
-    groups = _groups(keys, words.texts[places])
-    return _merged(Candidates(places, places, keys, fits, fits), groups)
+    places = (words.roles > CUE).nonzero()[0]
+    keys, ones = words.ids[places], np.ones(len(places))
+    groups, kept = _group(keys, words.texts[places], ones)
+    return Candidates(
+        places[kept], places[kept], keys[kept], np.bincount(groups, ones)[groups[kept]], ones[kept]
+    )
 
 
-def phrases(words: Words, texts: Sequence[str]) -> Candidates:
+def phrases(words: Words) -> Candidates:
     """Every run of up to MOST_WORDS words that no stop word or punctuation interrupts."""
-    roles, chinese, near, linked, hyphens = _links(words)
-    places = np.arange(len(roles))
-    run_ends = np.minimum.accumulate(np.where(linked, len(roles), places)[::-1])[::-1]
-    room = np.minimum(run_ends - places + 1, MOST_WORDS) * (roles > Role.CUE)
+    roles, size = words.roles, len(words.roles)
+    places = np.arange(size)
+    linked, closing, opening = _joints(words, places)
+    breaks = (linked == 0).nonzero()[0]
+    room = np.minimum(breaks[breaks.searchsorted(places)] - places + 1, MOST_WORDS) * (roles > CUE)
     heads = room.cumsum() - room
     firsts = places.repeat(room)
-    extra = np.arange(len(firsts)) - heads[firsts]
+    occurrences = np.arange(len(firsts))
+    extra = occurrences - heads[firsts]
     lasts, before = firsts + extra, firsts - 1
 
-    powers, inverses = _BASES.repeat(len(roles), axis=1).cumprod(axis=1)
-    sums = (words.ids * powers).cumsum()
-    keys = (sums[lasts] - sums[before]) * inverses[firsts]
-    owners = words.texts[firsts]
-    groups = _groups(keys, owners)
+    closing *= _PLACES[
+        roles, _in_title(words), np.minimum(places - words.texts.searchsorted(words.texts), _OPENING_WORDS)
+    ]
+    characters = np.minimum(words.ends[lasts] - words.starts[firsts], _SIZES.shape[2]) - 1
+    last_roles = roles[lasts]
+    fits = opening[before] * closing[lasts] * _SIZES[last_roles, extra, characters]
+
+    # A polynomial hash of the words' ids, from running sums.
+    powers = _BASES.repeat(size, axis=1).cumprod(axis=1)
+    scaled = words.ids * powers[0]
+    sums = scaled.cumsum()
+    keys = (sums[lasts] - (sums - scaled)[firsts]) * powers[1][firsts]
+    groups, kept = _group(keys, words.texts[firsts], fits)
 
     # The occurrences inside one repeated longer phrase count as one between them.
     repeats = np.bincount(groups)[groups]
-    grows = extra < MOST_WORDS - 1
-    leftwards = repeats.take(heads[before] + extra + 1, mode="clip") * (linked[before] & grows)
-    rightwards = np.concatenate([repeats[1:], repeats[:1]]) * (linked[lasts] & grows)
-    counts = 1 / np.maximum(np.maximum(leftwards, rightwards), 1)
-
-    opening, closing, left, right = _BY_ROLE.take(roles, axis=1)
-    opening[1:] *= np.where(near, left[:-1], 1) * ~hyphens
-    closing[:-1] *= np.where(near, right[1:], 1) * ~hyphens
-    script = (chinese[firsts] | chinese[lasts]).view(np.uint8)
-    starts = words.starts[firsts]
-    characters = np.minimum(words.ends[lasts] - starts, _BY_CHARACTERS.shape[1] - 1)
-    fits = opening[firsts] * closing[lasts] * _BY_WORDS[script, extra] * _BY_CHARACTERS[script, characters]
-    fits *= np.where(starts < _title_ends(texts)[owners], _IN_TITLE[script], 1)
-    return _merged(Candidates(firsts, lasts, keys, counts, fits), groups)
+    leftwards = repeats.take(heads[before] + extra + 1, mode="clip") * linked[before]
+    rightwards = repeats.take(occurrences + 1, mode="clip") * linked[lasts]
+    shared = np.maximum(np.maximum(leftwards, rightwards) * (extra < MOST_WORDS - 1), 1)
+    counts = np.bincount(groups, 1 / shared)
+    fits *= np.where((repeats > 1) & (extra > 0), _REPEATS[last_roles], 1)
+    return Candidates(firsts[kept], lasts[kept], keys[kept], counts[groups[kept]], fits[kept])
 
 
-def _links(words: Words) -> tuple[NDArray[np.uint8], Flags, Flags, Flags, Flags]:
-    """Roles; which words are Chinese; and which touch the next, share a phrase or a hyphen with it."""
-    roles, ends = words.roles.copy(), words.ends[:-1]
-    chinese = roles >= Role.HAN_NOUN
-    gaps = words.starts[1:] - ends
-    marks = to_points(words.joined)[ends] * (gaps == 1)
-    hyphens = (marks == ord("-")) & ~(chinese[:-1] | chinese[1:])
-    near = (gaps <= 0) | hyphens | ((marks == ord(" ")) & ~(chinese[:-1] & chinese[1:]))
-    if hyphens.any():  # No stop word breaks "state-of-the-art".
-        for side in (roles[:-1], roles[1:]):
-            side[hyphens & (side <= Role.CUE)] = Role.MODIFIER
-    kept = roles > Role.CUE
-    linked = np.zeros(len(roles), np.bool_)
-    linked[:-1] = near & kept[:-1] & kept[1:]
-    return roles, chinese, near, linked, hyphens
+def _joints(words: Words, places: Offsets) -> Doubles:
+    """`_pair_table`'s rows for each word and the next. The first word follows the last, far apart."""
+    roles, ends, following = words.roles, words.ends, places - (len(places) - 1)
+    marks = np.minimum(to_points(words.joined)[ends], 128)
+    gaps = _GAPS[marks, np.minimum(np.abs(words.starts[following] - ends), 2)]
+    gaps[-1] = _APART
+    if "-" in words.joined:  # No stop word breaks "state-of-the-art".
+        hyphens = (gaps == _HYPHEN) & (np.maximum(roles, roles[following]) < HAN_NOUN)
+        roles[(hyphens | hyphens[places - 1]) & (roles <= CUE)] = MODIFIER
+    return _PAIRS[:, roles, gaps, roles[following]]
 
 
-def _title_ends(texts: Sequence[str]) -> Offsets:
-    """Where in the joined texts each one's first sentence ends."""
-    ends, offset = [], 2
-    for text in texts:
-        ends.append(offset + sentence_ends(text[:_TITLE_CHARACTERS])[0])
-        offset += len(text) + 2
-    return np.array(ends)
+def _in_title(words: Words) -> NDArray[np.uint8]:
+    """1 for the words of each text's first line or sentence."""
+    openings = (
+        (start, words.joined[start : min(end, start + _TITLE_CHARACTERS)])
+        for start, end in pairwise(words.offsets)
+    )
+    ends = [start + next(each_sentence_end(opening)) for start, opening in openings]
+    return (words.starts < np.array(ends)[words.texts]).view(np.uint8)
 
 
-def _groups(keys: Ids, texts: Offsets) -> Offsets:
-    """A number for each distinct key of each text."""
+def _group(keys: Ids, texts: Offsets, fits: Doubles) -> tuple[Offsets, Offsets]:
+    """A number for each distinct key of each text; and, in order, each one's first best-fitting place."""
     cells = keys.view(np.int64) + texts
-    order = cells.argsort()
-    ordered, groups = cells[order], np.zeros(len(cells), np.int64)
-    groups[order[1:]] = (ordered[1:] != ordered[:-1]).cumsum()
-    return groups
-
-
-def _merged(occurrences: Candidates, groups: Offsets) -> Candidates:
-    """One entry a group: the earliest of its best-fitting occurrences, with the sum of their counts."""
-    firsts, lasts, keys, counts, fits = occurrences
-    totals = np.bincount(groups, counts)
-    best, earliest = np.full(len(totals), 1e-9), np.full(len(totals), len(groups))
-    np.maximum.at(best, groups, fits)
-    leaders = (fits == best[groups]).nonzero()[0]
-    led = groups[leaders]
-    np.minimum.at(earliest, led, leaders)
-    kept = leaders[earliest[led] == leaders]
-    return Candidates(firsts[kept], lasts[kept], keys[kept], totals[groups[kept]], fits[kept])
+    order = np.lexsort((-fits, cells))
+    ordered, is_new, groups = cells[order], np.empty(len(cells), np.bool_), np.empty(len(cells), np.int64)
+    is_new[:1], is_new[1:] = True, ordered[1:] != ordered[:-1]
+    groups[order] = is_new.cumsum()
+    kept = order[is_new]
+    kept.sort()
+    return groups, kept[fits[kept] > 0]

@@ -12,8 +12,8 @@ from textkin.runtime.batches import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, TextOptions
 from textkin.text.checks import text_fault
-from textkin.text.corpora import general_holders
-from textkin.text.counts import Counts
+from textkin.text.corpora import general
+from textkin.text.counts import Counts, look_up
 from textkin.text.keywords import check_count
 from textkin.text.sentences import sentence_ends
 from textkin.text.weights import rarities
@@ -48,7 +48,7 @@ def summarize(text: str, sentences: int = 3, *, method: Method = "central") -> s
     if len(pieces) <= count:
         return text
     counts = _count_words(pieces)
-    idf = rarities("smooth", *general_holders(counts.ids))
+    idf = rarities("smooth", look_up(general().ids, general().holders, counts.ids), general().size)
     # Rows of unit length, a sentence each.
     rows = idf[counts.terms]
     rows /= np.sqrt(np.bincount(counts.texts, rows * rows))[counts.texts]
