@@ -103,7 +103,7 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(server, tmp_path):
             "--max-examples",
             15,
         ),
-        *("--phases", "coverage,fuzzing", "--exclude-operation-id", "drop_collection"),
+        *("--phases", "examples,coverage,fuzzing", "--exclude-operation-id", "drop_collection"),
         command=[Path(sys.executable).with_name("schemathesis")],
         cwd=tmp_path,
     )

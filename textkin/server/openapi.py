@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
 from textkin.server.api import Operation
 from textkin.server.protocol import Error
@@ -16,11 +17,21 @@ _ERRORS = {
 }
 
 
+class _Schemas(GenerateJsonSchema):
+    def tuple_schema(self, schema: Any) -> dict[str, Any]:
+        """Every tuple here holds one type. Many tools cannot read the `prefixItems` of a mixed one."""
+        made = super().tuple_schema(schema)
+        made["items"] = made.pop("prefixItems")[0]
+        return made
+
+
 def document(operations: Sequence[Operation]) -> dict[str, Any]:
     kinds: set[tuple[Any, str]] = {(each.body, "validation") for each in operations if each.body}
     kinds |= {(kind, "serialization") for kind in (Error, *(each.returns for each in operations))}
     wanted: list[Any] = [(kind, mode, TypeAdapter(kind)) for kind, mode in kinds]
-    schemas, shared = TypeAdapter.json_schemas(wanted, ref_template="#/components/schemas/{model}")
+    schemas, shared = TypeAdapter.json_schemas(
+        wanted, ref_template="#/components/schemas/{model}", schema_generator=_Schemas
+    )
 
     def content(kind: Any, mode: Any = "serialization") -> dict[str, Any]:
         return {"content": {"application/json": {"schema": schemas[kind, mode]}}}

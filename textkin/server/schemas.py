@@ -1,7 +1,7 @@
 """What all requests share, and their limits."""
 
 from collections.abc import Iterable
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,7 +16,8 @@ MAX_TEXTS = 2048
 MAX_QUERY_CHARACTERS = 100_000
 MAX_ENCODED_CHARACTERS = 5_000_000
 
-Text = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS)]
+# A blank text is refused further down, in better words.
+Text = Annotated[str, Field(max_length=MAX_QUERY_CHARACTERS, json_schema_extra={"minLength": 1})]
 
 
 class Request(BaseModel):
@@ -27,6 +28,11 @@ class QueryString(Request):
     """A field that may repeat has the default []."""
 
     model_config = ConfigDict(strict=False)
+
+
+def example(**fields: Any) -> ConfigDict:
+    """A request to try, for the API's documentation."""
+    return ConfigDict(json_schema_extra={"examples": [fields]})
 
 
 def check_size(texts: Iterable[object], param: str) -> None:

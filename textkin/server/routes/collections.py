@@ -11,7 +11,16 @@ from textkin.indexer.duplicates import Duplicate
 from textkin.indexer.ranking import RankBy
 from textkin.indexer.records import Hit, Record, Written
 from textkin.server.api import Routes
-from textkin.server.schemas import MAX_ITEMS, MAX_K, MAX_QUERIES, QueryString, Request, Text, check_size
+from textkin.server.schemas import (
+    MAX_ITEMS,
+    MAX_K,
+    MAX_QUERIES,
+    QueryString,
+    Request,
+    Text,
+    check_size,
+    example,
+)
 from textkin.server.service import service
 
 route = Routes("collections", "/v1/collections")
@@ -20,6 +29,8 @@ Ids = Annotated[list[str], Field(max_length=MAX_ITEMS)]
 
 
 class NewCollection(Request):
+    model_config = example(name="notes")
+
     name: str
     encoder: str | None = None
     """Left out, the server's default; null, your own vectors."""
@@ -70,6 +81,8 @@ class Ranking(Request):
 
 
 class Search(Ranking):
+    model_config = example(query="forgot my login", k=3)
+
     query: Text | list[float]
     vector: list[float] | None = None
     """The text's own vector, in a collection of your own vectors."""

@@ -13,13 +13,15 @@ from textkin.errors import InputError, NotFoundError
 from textkin.runtime.network import NumberList
 from textkin.server.api import Routes
 from textkin.server.monitoring import request_id
-from textkin.server.schemas import MAX_TEXTS, Request, Text, check_size
+from textkin.server.schemas import MAX_TEXTS, Request, Text, check_size, example
 from textkin.server.service import service
 
 route = Routes("models", "")
 
 
 class Embed(Request):
+    model_config = example(input=["如何重置密码", "reset my password"])
+
     input: Text | Annotated[list[Text], Field(min_length=1, max_length=MAX_TEXTS)]
     model: str | None = None
     """One of /v1/models; the server's default if left out."""

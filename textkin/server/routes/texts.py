@@ -13,7 +13,7 @@ from textkin.evaluation.findings import Comparison, Example, PairFigures, Result
 from textkin.evaluation.pairs import Roles
 from textkin.evaluation.report import html_report
 from textkin.server.api import Routes
-from textkin.server.schemas import MAX_ITEMS, MAX_PAIRS, Request, Text, check_size
+from textkin.server.schemas import MAX_ITEMS, MAX_PAIRS, Request, Text, check_size, example
 from textkin.server.service import service
 from textkin.text.discovery import NewWord, new_words
 
@@ -21,12 +21,16 @@ route = Routes("texts")
 
 
 class Pair(Request):
+    model_config = example(text1="如何重置密码", text2="reset my password")
+
     text1: Text
     text2: Text
     encoder: str | None = None
 
 
 class Compare(Request):
+    model_config = example(pairs=[["退款", "refund", 1], ["退款", "parcel", 0]])
+
     text1: Text | None = None
     text2: Text | None = None
     pairs: Annotated[list[list[Text | float | bool | None]], Field(max_length=MAX_PAIRS)] | None = None
