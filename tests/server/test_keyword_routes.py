@@ -1,7 +1,7 @@
 import pytest
 
 from textkin.server.app import create_app
-from textkin.text.keywords import keywords, labelled
+from textkin.text.keywords import keywords
 
 FRUIT = ["我爱吃苹果和香蕉", "苹果是一种水果", "香蕉和苹果都很好吃"]
 PLAIN = {"phrases": False, "tf": "relative", "idf": "plus-one", "stopwords": "none", "k": 6}
@@ -11,7 +11,7 @@ PLAIN = {"phrases": False, "tf": "relative", "idf": "plus-one", "stopwords": "no
 def post(store):
     records = [{"id": str(n), "text": text, "metadata": {"odd": n % 2}} for n, text in enumerate(FRUIT)]
     store.create("fruit", encoder="tfidf").upsert(records)
-    client = create_app(store, ["tfidf"]).test_client()
+    client = create_app(store, encoders=["tfidf"]).test_client()
     return lambda path, **body: client.post(f"/v1/{path}", json=body)
 
 
@@ -26,7 +26,9 @@ def test_the_worked_example_against_each_kind_of_corpus(post):
 
 
 def test_a_lone_text_and_categories(post):
-    assert post("keywords", text=FRUIT[0]).json == {"keywords": labelled(keywords(FRUIT[0]))}
+    assert post("keywords", text=FRUIT[0]).json == {
+        "keywords": [{"term": term, "weight": weight} for term, weight in keywords(FRUIT[0])]
+    }
     given = post("keywords", texts=FRUIT, categories=["0", "1", "0"], k=1).json
     assert given == post("keywords", collection="fruit", by="odd", k=1).json
     assert (given["results"][1]["category"], given["results"][1]["keywords"][0]["term"]) == ("1", "水果")

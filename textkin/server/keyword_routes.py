@@ -1,21 +1,29 @@
 """Routes for keywords and summaries. No field of theirs can name a file."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from flask import Blueprint, Response
 from pydantic import Field
 
 from textkin.errors import InputError
 from textkin.indexer.vocabulary import CollectionCorpus, by_field
-from textkin.server.protocol import parse_body, reply
+from textkin.server.api import Routes
 from textkin.server.schemas import MAX_ITEMS, MAX_K, Request
 from textkin.server.service import service
 from textkin.text.checks import check_texts
-from textkin.text.keywords import Against, KeywordIdf, keywords, keywords_by_category, keywords_many, labelled
+from textkin.text.keywords import (
+    Against,
+    KeywordIdf,
+    Weighted,
+    keywords,
+    keywords_by_category,
+    keywords_many,
+    labelled,
+)
 from textkin.text.summaries import Method, summarize
 from textkin.text.weights import Tf
 
-routes = Blueprint("keywords", __name__, url_prefix="/v1")
+route = Routes("texts")
 
 Texts = Annotated[list[str], Field(min_length=1, max_length=MAX_ITEMS)]
 
@@ -43,9 +51,35 @@ class Summarize(Request):
     method: Method = "central"
 
 
-@routes.post("/keywords")
-def find_keywords() -> Response:
-    body = parse_body(Keywords)
+@dataclass(frozen=True)
+class Found:
+    keywords: list[Weighted]
+
+
+@dataclass(frozen=True)
+class Category:
+    category: str
+    keywords: list[Weighted]
+
+
+@dataclass(frozen=True)
+class AllFound:
+    results: list[Found] | list[Category]
+
+
+@dataclass(frozen=True)
+class Summary:
+    summary: str
+
+
+@dataclass(frozen=True)
+class Summaries:
+    results: list[Summary]
+
+
+@route("POST", "/keywords", heavy=True)
+def find_keywords(body: Keywords) -> Found | AllFound:
+    """Find the keywords of a text, of each text, or of each category."""
     if [body.text, body.texts, body.by].count(None) != 2 or (body.by is not None and body.collection is None):
         raise InputError("Give one of text, texts, and by with a collection.", param="text")
     if body.corpus and body.collection is not None:
@@ -63,22 +97,18 @@ def find_keywords() -> Response:
         include={"k", "phrases", "tf", "idf", "stopwords", "segmenter"}
     )
     if body.text is not None:
-        return reply({"keywords": labelled(keywords(body.text, corpus=corpus, **settings))})
+        return Found(labelled(keywords(body.text, corpus=corpus, **settings)))
     if categories is None:
-        found = keywords_many(texts, corpus=corpus, **settings)
-        return reply({"results": [{"keywords": labelled(each)} for each in found]})
+        return AllFound([Found(labelled(each)) for each in keywords_many(texts, corpus=corpus, **settings)])
     grouped = keywords_by_category(texts, categories, corpus=corpus, **settings)
-    return reply(
-        {"results": [{"category": name, "keywords": labelled(each)} for name, each in grouped.items()]}
-    )
+    return AllFound([Category(name, labelled(each)) for name, each in grouped.items()])
 
 
-@routes.post("/summarize")
-def find_summary() -> Response:
-    body = parse_body(Summarize)
+@route("POST", "/summarize")
+def find_summary(body: Summarize) -> Summary | Summaries:
+    """Sum up a text, or each text, in its own sentences."""
     if (body.text is None) == (body.texts is None):
         raise InputError("Give either text or texts.", param="text")
-    if body.text is not None:
-        return reply({"summary": summarize(body.text, body.sentences, method=body.method)})
-    found = (summarize(text, body.sentences, method=body.method) for text in check_texts(body.texts or ()))
-    return reply({"results": [{"summary": summary} for summary in found]})
+    texts = [body.text or ""] if body.texts is None else check_texts(body.texts)
+    found = [Summary(summarize(text, body.sentences, method=body.method)) for text in texts]
+    return found[0] if body.texts is None else Summaries(found)

@@ -29,6 +29,12 @@ _VOTES = 30
 """How many of each text's keywords count towards its category's."""
 
 
+@dataclass(frozen=True)
+class Weighted:
+    term: str
+    weight: float
+
+
 class Options(TypedDict, total=False):
     phrases: bool
     tf: Tf
@@ -108,9 +114,9 @@ def keywords_by_category(
     }
 
 
-def labelled(found: list[Keyword]) -> list[dict[str, str | float]]:
+def labelled(found: list[Keyword]) -> list[Weighted]:
     """For JSON."""
-    return [{"term": term, "weight": weight} for term, weight in found]
+    return [Weighted(term, weight) for term, weight in found]
 
 
 def check_count(value: object, param: str) -> int:

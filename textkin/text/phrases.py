@@ -156,7 +156,11 @@ def single_words(words: Words) -> Candidates:
     keys, ones = words.ids[places], np.ones(len(places))
     groups, kept = _group(keys, words.texts[places], ones)
     return Candidates(
-        places[kept], places[kept], keys[kept], np.bincount(groups, ones)[groups[kept]], ones[kept]
+        places[kept],
+        places[kept],
+        keys[kept],
+        np.bincount(groups)[groups[kept]].astype(np.float64),
+        ones[kept],
     )
 
 
@@ -192,7 +196,7 @@ def phrases(words: Words) -> Candidates:
     leftwards = repeats.take(heads[before] + extra + 1, mode="clip") * linked[before]
     rightwards = repeats.take(occurrences + 1, mode="clip") * linked[lasts]
     shared = np.maximum(np.maximum(leftwards, rightwards) * (extra < MOST_WORDS - 1), 1)
-    counts = np.bincount(groups, 1 / shared)
+    counts = np.bincount(groups, 1 / shared).astype(np.float64, copy=False)
     fits *= np.where((repeats > 1) & (extra > 0), _REPEATS[last_roles], 1)
     return Candidates(firsts[kept], lasts[kept], keys[kept], counts[groups[kept]], fits[kept])
 
