@@ -21,7 +21,13 @@ if TYPE_CHECKING:
     from textkin.indexer.store import Store as Store
     from textkin.server.app import create_app as create_app
     from textkin.text.discovery import new_words as new_words
+    from textkin.text.keywords import keywords as keywords
+    from textkin.text.segmenters import Segmenter as Segmenter
+    from textkin.text.segmenters import load_segmenter as load_segmenter
+    from textkin.text.segmenters import segment as segment
+    from textkin.text.summaries import summarize as summarize
     from textkin.training.encoder import train_encoder as train_encoder
+    from textkin.training.segmenter import train_segmenter as train_segmenter
 
 # Imported on first use, so that `textkin --help` does not wait for NumPy.
 _HOMES = {
@@ -31,6 +37,7 @@ _HOMES = {
     "Encoder": "embeddings.encoder",
     "Hit": "indexer.records",
     "Record": "indexer.records",
+    "Segmenter": "text.segmenters",
     "Similarity": "embeddings.similarity",
     "Spec": "embeddings.spec",
     "Store": "indexer.store",
@@ -39,10 +46,15 @@ _HOMES = {
     "create_app": "server.app",
     "evaluate": "evaluation.retrieval",
     "html_report": "evaluation.report",
+    "keywords": "text.keywords",
     "load_encoder": "embeddings.registry",
+    "load_segmenter": "text.segmenters",
     "new_words": "text.discovery",
+    "segment": "text.segmenters",
     "similarity": "embeddings.similarity",
+    "summarize": "text.summaries",
     "train_encoder": "training.encoder",
+    "train_segmenter": "training.segmenter",
 }
 __all__ = list(_HOMES)
 

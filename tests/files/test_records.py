@@ -127,7 +127,7 @@ def test_lines_end_only_at_newlines(read):
         ("a.csv", "text;n\na;7\nb;1.234\n", "line 3: the mark in 1.234"),
         ("a.txt", "如何重置密码？\n".encode() * 9 + b"\xff\n", "damaged.*finds the line"),
         ("a.txt", "The café’s door\n".encode() + b"is \xe9 open", "line 1: this is UTF-8, and other"),
-        ("a.txt", "The door, it’s open".encode("cp1252"), "could be in .* Name its encoding"),
+        ("a.txt", "The door, it’s open".encode("cp1252"), "could be in .* Save it as UTF-8"),
         ("a.txt", "id,text\n1,a\n", "starts like a table"),
         ("a.txt", '{"text": "a"}\n', "starts like JSON"),
         ("a.json", '[\n"a",\n{"text" 1}\n]', "line 3: this is not JSON"),

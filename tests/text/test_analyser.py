@@ -78,7 +78,7 @@ def test_stop_words_are_built_in_or_the_user_s(tmp_path):
 
 def test_a_user_s_words_stay_whole_and_reach_no_other_analyser(tmp_path):
     (tmp_path / "words.txt").write_text(
-        "花唄額度 nz\n蚂蚁借呗 900 nz\nNew York\nTCP/IP 5\nT恤\n", encoding="gb18030"
+        "花唄額度 nz\n蚂蚁借呗 900 nz\nNew York\nTCP/IP 5\nT恤\n网商贷\n余额宝\n", encoding="gb18030"
     )
     options, text = (
         TextOptions(dictionary=str(tmp_path / "words.txt")),

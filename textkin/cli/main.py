@@ -13,10 +13,14 @@ from textkin.cli import (
     embed,
     evaluate,
     index,
+    keywords,
     new_words,
     search,
+    segment,
     serve,
+    summarize,
     train,
+    train_segmenter,
 )
 from textkin.cli.terminal import say
 from textkin.errors import TextkinError
@@ -35,6 +39,9 @@ for command in (
     serve.serve,
     compare.compare,
     evaluate.evaluate,
+    segment.segment,
+    keywords.keywords,
+    summarize.summarize,
     new_words.new_words,
     embed.embed,
     dedupe.dedupe,
@@ -42,6 +49,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(collections.commands, name="collections")
+train.commands.command()(train_segmenter.segmenter)
 app.add_typer(train.commands, name="train")
 
 

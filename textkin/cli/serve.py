@@ -67,6 +67,7 @@ def serve(
     from textkin.indexer.store import Store
     from textkin.server import run
     from textkin.server.settings import Settings
+    from textkin.text.segmenters import load_segmenter
 
     settings = Settings.of(
         encoders=encoders,
@@ -86,6 +87,8 @@ def serve(
         load_encoder(spec)  # A mistyped one should stop the server now, not fail a client later.
     if settings.reranker:
         load_reranker(settings.reranker)
+    if settings.segmenter:
+        load_segmenter("neural", model=settings.segmenter)
     by_name: dict[str, list[Path]] = {}
     for path in paths or []:
         name = (

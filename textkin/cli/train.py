@@ -25,6 +25,9 @@ def word2vec(
     dictionary: Annotated[
         str | None, Option(metavar="FILE", help="A user dictionary in jieba's format.")
     ] = None,
+    segmenter: Annotated[
+        str | None, Option(help="jieba (the default), fmm, bmm, bimm or neural:MODEL.")
+    ] = None,
     text_field: options.TextFields = None,
     id_field: options.IdField = None,
     encoding: options.Encoding = None,
@@ -46,12 +49,14 @@ def word2vec(
         texts = ([record["text"] for record in batch] for batch in batches)
         settings = Settings(dim, epochs, window, min_count)
         words = train_word_vectors(
-            texts, output, settings, TextOptions(dictionary=dictionary), lambda: advance(1)
+            texts,
+            output,
+            settings,
+            TextOptions(dictionary=dictionary, segmenter=segmenter or "jieba"),
+            lambda: advance(1),
         )
-    say(
-        f"Wrote vectors for {words:,} words. "
-        f"Use them with --encoder {Spec('word2vec', str(output)).having(dictionary=dictionary)}"
-    )
+    spec = Spec("word2vec", str(output)).having(dictionary=dictionary, segmenter=segmenter)
+    say(f"Wrote vectors for {words:,} words. Use them with --encoder {spec}")
 
 
 @commands.command()

@@ -156,7 +156,8 @@ class Source:
         if len(found) != 1:
             raise self.fault(
                 None,
-                f"it could be in {' or '.join(found)}. Name its encoding with --encoding."
+                f"it could be in {' or '.join(found)}. "
+                "Save it as UTF-8, or name its encoding with --encoding."
                 if found
                 else "it is damaged, or not text in UTF-8, UTF-16, GB18030 or cp1252. Name its format with "
                 "--format, or its encoding with --encoding, which also finds the line of a bad byte.",

@@ -10,6 +10,7 @@ from textkin.errors import StorageError
 from textkin.server import guards
 from textkin.server.api import Routes
 from textkin.server.service import service
+from textkin.text.segmenters import available_methods
 
 route = Routes("service", "")
 
@@ -58,7 +59,7 @@ def ready() -> Health:
 def describe_service() -> Offer:
     """What this server offers, and what the caller may do."""
     here = service()
-    segmenters = ["jieba", "fmm", "bmm", "bimm", *["neural"] * bool(here.segmenter)]
+    segmenters = list(available_methods(here.segmenter))
     access = guards.granted(here.settings)
     return Offer(
         version("textkin"), access, here.enabled, segmenters, here.reranker, here.settings.max_upload_mb

@@ -1,12 +1,12 @@
 """Cutting texts into words. A client chooses a method and may send words, but never names a file."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
-from flask import Blueprint, Response
 from pydantic import Field
 
 from textkin.errors import InputError
-from textkin.server.protocol import parse_body, reply
+from textkin.server.api import Routes
 from textkin.server.schemas import MAX_ITEMS, Request
 from textkin.server.service import service
 from textkin.text.segmenters import Method, Mode, load_segmenter
@@ -16,7 +16,7 @@ MAX_CLIENT_WORD = 32
 MAX_LATTICE_CHARACTERS = {"precise": 100_000, "search": 100_000, "full": 20_000}
 """jieba keeps every word that matches, and a client's words could all match at every character."""
 
-routes = Blueprint("segments", __name__, url_prefix="/v1")
+route = Routes("texts")
 
 
 class Segment(Request):
@@ -32,9 +32,14 @@ class Segment(Request):
     keep_latin: bool = False
 
 
-@routes.post("/segment")
-def segment() -> Response:
-    body = parse_body(Segment)
+@dataclass(frozen=True)
+class Pieces:
+    words: list[str] | list[list[str]]
+
+
+@route("POST", "/segment")
+def segment(body: Segment) -> Pieces:
+    """Cut a text, or each text, into words."""
     if (body.text is None) == (body.texts is None):
         raise InputError("Give either text or texts.", param="text")
     limit = (
@@ -53,6 +58,4 @@ def segment() -> Response:
             param="method",
         )
     segmenter = load_segmenter(**body.model_dump(exclude={"text", "texts"}), model=model)
-    return reply(
-        {"words": segmenter.cut(body.text or "") if body.texts is None else segmenter.cut_many(body.texts)}
-    )
+    return Pieces(segmenter.cut(body.text or "") if body.texts is None else segmenter.cut_many(body.texts))
