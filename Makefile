@@ -26,5 +26,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install "$(TORCH)" -e ".[torch,documents,langchain,dev]"
+	$(BIN)/pip install "$(TORCH)" -e ".[torch,documents,langchain,cluster,dev]"
 	touch $@ .venv/.core
