@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from textkin.server.app import create_app as create_app
     from textkin.text.discovery import new_words as new_words
     from textkin.text.keywords import keywords as keywords
+    from textkin.text.keywords import keywords_by_category as keywords_by_category
+    from textkin.text.keywords import keywords_many as keywords_many
     from textkin.text.segmenters import Segmenter as Segmenter
     from textkin.text.segmenters import load_segmenter as load_segmenter
     from textkin.text.segmenters import segment as segment
@@ -47,6 +49,8 @@ _HOMES = {
     "evaluate": "evaluation.retrieval",
     "html_report": "evaluation.report",
     "keywords": "text.keywords",
+    "keywords_by_category": "text.keywords",
+    "keywords_many": "text.keywords",
     "load_encoder": "embeddings.registry",
     "load_segmenter": "text.segmenters",
     "new_words": "text.discovery",

@@ -95,3 +95,8 @@ def test_a_folder_that_is_no_model_is_named(tmp_path):
     for model, message in ((tmp_path, "holds no model weights"), (tmp_path / "absent", "no model folder")):
         with pytest.raises(ModelError, match=message):
             textkin.load_encoder(f"sbert:{model}")
+
+
+def test_encoders_on_one_model_load_it_once(sbert):
+    blend = textkin.load_encoder("blend,device=cpu")
+    assert (blend.parts[0].engine, blend.parts[0].tokenizer) == (sbert.engine, sbert.tokenizer)

@@ -20,6 +20,7 @@ from textkin.text.checks import has_content
 DEFAULT_ENCODERS = ("sbert", "blend", "word2vec", "tfidf")
 """All that run on the default model or on none; `bert` would be another download."""
 _EXAMPLES = 10
+_WARM_CHARACTERS = 2500
 
 
 def compare(
@@ -94,7 +95,9 @@ def _prepared(encoder: Encoder, pairs: Pairs, fit: bool) -> Encoder:
     if fit and not encoder.state() and any(map(has_content, texts)):
         encoder = encoder.fit(texts)
     if len(pairs) > 1:
-        encoder.embed(["warm", "预热一下，再计时"])  # So that opening the model is not timed.
+        # So that opening the model is not timed. Backwards, or word2vec would have met these words.
+        sample = "\n".join(texts[:_WARM_CHARACTERS])[:_WARM_CHARACTERS][::-1]
+        encoder.embed([f"a {sample}"])
     return encoder
 
 

@@ -3,13 +3,21 @@
 import json
 import os
 import shutil
+import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import platformdirs
 import xxhash
 
 from textkin.errors import StorageError
+
+Loaded = TypeVar("Loaded")
+
+_in_use: WeakValueDictionary[Path, Any] = WeakValueDictionary()
+_sharing = threading.Lock()
 
 
 def cache_folder() -> Path:
@@ -53,6 +61,15 @@ def cached(kind: str, key: object, build: Callable[[Path], object]) -> Path:
             "Free some space, or set TEXTKIN_CACHE to a writable folder."
         ) from error
     return folder
+
+
+def shared(key: Path, make: Callable[[], Loaded]) -> Loaded:
+    """One object for a cached file, for as long as anything uses it, however many encoders do."""
+    with _sharing:
+        found: Loaded | None = _in_use.get(key)
+        if found is None:
+            found = _in_use[key] = make()
+        return found
 
 
 def content_digest(paths: Iterable[Path]) -> str:

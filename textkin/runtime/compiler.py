@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from textkin.runtime.bert_weights import BertShape, BertWeights
-from textkin.runtime.cache import cached
+from textkin.runtime.cache import cached, shared
 from textkin.runtime.devices import cores
 from textkin.runtime.hub import ModelFiles
 from textkin.runtime.network import Floats, Readout
@@ -52,13 +52,16 @@ def compile_model(
         (folder / "graph.onnx").write_bytes(graph)
         (folder / "report.json").write_text(json.dumps({"model": files.name, **report}))
 
+    def engine(folder: Path, chosen: str) -> OnnxEngine:
+        return shared(folder, lambda: OnnxEngine(folder / "graph.onnx", tables, readout.pooling, chosen))
+
     tables = EmbeddingTables(cached("tables", [_VERSION, files.digest], write_tables))
     key = [_VERSION, files.digest, asdict(readout)]
     if precision != "fp32":
         folder = cached("graphs", [*key, "int8", weight_limit()], write_int8)
         if precision == "int8" or json.loads((folder / "report.json").read_bytes())["passed"]:
-            return OnnxEngine(folder / "graph.onnx", tables, readout.pooling, "int8")
-    return OnnxEngine(cached("graphs", key, write_fp32) / "graph.onnx", tables, readout.pooling, "fp32")
+            return engine(folder, "int8")
+    return engine(cached("graphs", key, write_fp32), "fp32")
 
 
 @cache

@@ -23,6 +23,7 @@ Work = Callable[[Rows, int, bool], Floats]
 class _Call:
     rows: Rows
     prompt_length: int
+    woken: threading.Condition
     outcome: Floats | Exception | None = None
 
 
@@ -32,35 +33,35 @@ class Lanes:
         self._work, self._count, self._budget, self._padding = work, count, budget, padding
         self._waiting: list[_Call] = []
         self._busy = 0
-        self._changed = threading.Condition()
+        self._lock = threading.Lock()
         # However much bulk work there is, a small call waits behind one batch of it at most.
         self._bulk = threading.Semaphore(count)
 
     def run(self, rows: Rows, prompt_length: int, dim: int) -> Floats:
         batches = plan_batches([len(row) for row in rows], self._budget, padding=self._padding)
         if len(batches) == 1:
-            return self._take_turn(_Call(rows, prompt_length), in_bulk=False)
+            return self._take_turn(rows, prompt_length, in_bulk=False)
         vectors = np.empty((len(rows), dim), np.float32)
 
         def run_batch(batch: list[int]) -> None:
             with self._bulk:
-                vectors[batch] = self._take_turn(
-                    _Call([rows[each] for each in batch], prompt_length), in_bulk=True
-                )
+                vectors[batch] = self._take_turn([rows[each] for each in batch], prompt_length, in_bulk=True)
 
         with ThreadPoolExecutor(self._count) as pool:
             list((pool.map if self._count > 1 else map)(run_batch, batches))
         return vectors
 
-    def _take_turn(self, call: _Call, *, in_bulk: bool) -> Floats:
+    def _take_turn(self, rows: Rows, prompt_length: int, *, in_bulk: bool) -> Floats:
+        call = _Call(rows, prompt_length, threading.Condition(self._lock))
+
         def is_due() -> bool:
             return call.outcome is not None or (self._busy < self._count and self._waiting[:1] == [call])
 
         party: list[_Call] = []
-        with self._changed:
+        with self._lock:
             self._waiting.append(call)
             try:
-                self._changed.wait_for(is_due)
+                call.woken.wait_for(is_due)
                 if call.outcome is None:
                     party, alone = self._gather(), not (self._busy or self._waiting or in_bulk)
                     self._busy += 1
@@ -68,15 +69,16 @@ class Lanes:
                 if call in self._waiting:  # Interrupted.
                     self._waiting.remove(call)
                 if self._waiting and self._busy < self._count:
-                    self._changed.notify_all()
+                    self._waiting[0].woken.notify()
         if party:
             try:
                 self._serve(party, alone)
             finally:
-                with self._changed:
+                with self._lock:
                     self._busy -= 1
                     self._waiting[:0] = [other for other in party[1:] if other.outcome is None]
-                    self._changed.notify_all()
+                    for other in (*self._waiting[:1], *party):
+                        other.woken.notify()
         if isinstance(call.outcome, Exception):
             raise call.outcome
         return np.asarray(call.outcome)

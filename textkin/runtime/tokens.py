@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ import tokenizers
 from tokenizers import normalizers, pre_tokenizers
 
 from textkin.errors import ModelError, TextkinError
-from textkin.runtime.cache import cached
+from textkin.runtime.cache import cached, shared
 from textkin.runtime.hub import ModelFiles
 
 _VERSION = 1
 _EXCERPT_CHARACTERS = 2000
+_EXCERPT_CALLS = 2000
+"""By then, the excerpts have cost as much time as loading the whole vocabulary does."""
 
 
 class Tokenizer:
@@ -68,10 +71,13 @@ class _UnigramExcerpts:
         notes = json.loads((folder / "unigram.json").read_bytes())
         self._added: list[str] = notes["added"]
         self._fixed: list[int] = notes["fixed"]
+        self._calls = count()
 
     def suits(self, texts: Sequence[str]) -> bool:
-        return sum(map(len, texts)) <= _EXCERPT_CHARACTERS and not any(
-            token in text for text in texts for token in self._added
+        return (
+            next(self._calls) < _EXCERPT_CALLS
+            and sum(map(len, texts)) <= _EXCERPT_CHARACTERS
+            and not any(token in text for text in texts for token in self._added)
         )
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
@@ -135,7 +141,8 @@ def load_tokenizer(files: ModelFiles, *, lower: bool = False) -> Tokenizer:
         _write(tokenizer, folder, lower=lower)
 
     key = [_VERSION, files.digest, files.settings("tokenizer_config.json"), lower]
-    return Tokenizer(cached("tokenizers", key, build))
+    folder = cached("tokenizers", key, build)
+    return shared(folder, lambda: Tokenizer(folder))
 
 
 def _read(path: Path) -> tokenizers.Tokenizer:

@@ -10,16 +10,16 @@ from flask_swagger_ui import get_swaggerui_blueprint
 from werkzeug.exceptions import HTTPException
 
 from textkin.indexer.store import Store
-from textkin.server import guards, keyword_routes, openapi
+from textkin.server import guards, openapi
 from textkin.server.monitoring import Monitor, request_id
 from textkin.server.protocol import Error, fault_of, reply
-from textkin.server.routes import collections, models, segments, status, texts, uploads
+from textkin.server.routes import collections, keywords, models, segments, status, texts, uploads
 from textkin.server.service import Service
 from textkin.server.settings import Settings
 
 OPERATIONS = [
     operation
-    for module in (collections, uploads, texts, segments, keyword_routes, models, status)
+    for module in (collections, uploads, texts, segments, keywords, models, status)
     for operation in module.route.operations
 ]
 

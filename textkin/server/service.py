@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from flask import current_app
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 _LIGHT_AT_ONCE = 32
 """Enough to fill the model's batches; more would only contend for Python's lock."""
 _HEAVY_AT_ONCE = 4
+_LONG_TEXT = "warm up " * 300
+"""For a short one, a model loads only what a lone query needs."""
 
 
 def gates(settings: Settings) -> tuple[Gate, Gate]:
@@ -63,13 +66,19 @@ class Service:
             except TextkinError as error:
                 log.warning("%s", error)
 
+        def load(spec: str) -> None:
+            with suppress(InputError):  # One that cannot encode before it is fitted is loaded all the same.
+                self.store.encoders.get(spec).embed([_LONG_TEXT])
+
         def collections() -> None:
-            for name in self.store:
-                attempt(self.store[name].warm_up)
+            for info in self.store.collections():
+                attempt(self.store[info.name].warm_up)
+                if info.encoder:
+                    attempt(partial(load, info.encoder))
 
         try:
             for spec in self.settings.encoders:
-                attempt(partial(self.encoder, spec))
+                attempt(partial(load, spec))
             if self.reranker:
                 attempt(partial(load_reranker, self.reranker))
             attempt(collections)

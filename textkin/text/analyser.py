@@ -30,6 +30,7 @@ Flags = NDArray[np.bool_]
 
 _UNITS = ("words", "characters", "bigrams")
 _SPACE = np.uint32(32)
+_NOWHERE = np.empty(0, np.int64)
 _PAIR_GAP = 16
 """Characters: room for two or three stop words."""
 _stemmers = threading.local()
@@ -139,8 +140,8 @@ class Analyser:
         is_han = kinds == HAN
         found = [self._phrases(points, kinds)] if self._phrase_pattern else []
         found.append(self._spaced_words(points, kinds))
-        if "words" in self._units and is_han.any():
-            found.append(self._chinese_words(points, kinds == HAN))
+        if "words" in self._units and np.count_nonzero(is_han):
+            found.append(self._chinese_words(points, kinds == HAN if self._phrase_pattern else is_han))
         grams, gram_starts, gram_sizes = self._grams(points, is_han)
         starts = np.concatenate([*(part[1] for part in found), gram_starts])
         ends = np.concatenate([*(part[2] for part in found), gram_starts + gram_sizes])
@@ -150,9 +151,12 @@ class Analyser:
                 folded.origins[starts],
                 np.maximum(folded.origins[ends], folded.origins[ends - 1] + 1),
             )
-        sizes = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
-        owners = np.arange(len(texts)).repeat(sizes)[starts - 1]
-        offsets = (sizes.cumsum() - sizes + 1)[owners]
+        if len(texts) == 1:
+            owners, offsets = np.zeros(len(starts), np.int64), np.int64(1)
+        else:
+            sizes = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
+            owners = np.arange(len(texts)).repeat(sizes)[starts - 1]
+            offsets = (sizes.cumsum() - sizes + 1)[owners]
         return Terms(
             list(chain.from_iterable(part[0] for part in found)),
             grams,
@@ -170,9 +174,11 @@ class Analyser:
         return self._without_stopwords([match[0] for match in matches], starts, ends)
 
     def _spaced_words(self, points: Points, kinds: NDArray[np.uint8]) -> tuple[list[str], Offsets, Offsets]:
+        if not np.count_nonzero(kinds > HAN):
+            return [], _NOWHERE, _NOWHERE
         letter, digit = kinds == LETTER, kinds == DIGIT
         inside = letter | digit
-        marks = np.flatnonzero(inside[:-2] & ~inside[1:-1]) + 1
+        marks = (inside[:-2] & ~inside[1:-1]).nonzero()[0] + 1
         mark, after_letter = points[marks], letter[marks - 1]
         # COVID-19, 3.14, it's, C# and C++ are one word each.
         plus_plus = marks[after_letter & (mark == ord("+")) & (points[marks + 1] == ord("+"))]
@@ -182,8 +188,8 @@ class Analyser:
             | (after_letter & ~inside[marks + 1] & (mark == ord("#")) & ~inside[marks - 2])
         )
         inside[marks[joins]] = inside[plus_plus] = inside[plus_plus + 1] = True
-        edges = np.flatnonzero(inside[1:] != inside[:-1]) + 1
-        symbols = np.flatnonzero(kinds == SYMBOL)
+        edges = (inside[1:] != inside[:-1]).nonzero()[0] + 1
+        symbols = (kinds == SYMBOL).nonzero()[0]
         kept = inside.copy()
         kept[edges[1::2]] = True
         words = to_text(np.where(inside, points, _SPACE)[kept]).split(" ")[:-1] + list(
@@ -191,12 +197,12 @@ class Analyser:
         )
         starts, ends = np.concatenate([edges[::2], symbols]), np.concatenate([edges[1::2], symbols + 1])
         words, starts, ends = self._without_stopwords(words, starts, ends)
-        return _stems(words) if self._stem and words else words, starts, ends
+        return stems(words) if self._stem and words else words, starts, ends
 
     def _chinese_words(self, points: Points, is_han: Flags) -> tuple[list[str], Offsets, Offsets]:
         kept = is_han.copy()
         kept[1:] |= is_han[:-1]  # One space after each run.
-        places = np.flatnonzero(kept)
+        places = kept.nonzero()[0]
         pieces = self._segmenter.cut_runs(to_text(np.where(is_han[places], points[places], _SPACE)))
         sizes = np.fromiter(map(len, pieces), np.int64, len(pieces))
         starts = places[sizes.cumsum() - sizes]
@@ -206,11 +212,13 @@ class Analyser:
         )
 
     def _grams(self, points: Points, is_han: Flags) -> tuple[Ids, Offsets, Offsets]:
-        singles = pairs = np.empty(0, np.int64)
+        if self._units == {"words"}:
+            return _NOWHERE.view(np.uint64), _NOWHERE, _NOWHERE
+        singles = pairs = _NOWHERE
         if "bigrams" in self._units:
-            pairs = np.flatnonzero(is_han[:-1] & is_han[1:])
+            pairs = (is_han[:-1] & is_han[1:]).nonzero()[0]
         if "characters" in self._units:
-            singles = np.flatnonzero(is_han)
+            singles = is_han.nonzero()[0]
             if len(self._stop_characters):
                 stops = self._stop_characters
                 singles = singles[stops[stops.searchsorted(points[singles]) % len(stops)] != points[singles]]
@@ -268,11 +276,11 @@ class PairAnalyser(Analyser):
         return Terms(pairs, single.grams[:0], owners[firsts], starts[firsts], ends[firsts + 1])
 
 
-def _stems(words: list[str]) -> list[str]:
+def stems(words: list[str]) -> list[str]:
     if not hasattr(_stemmers, "english"):
         import Stemmer
 
         _stemmers.english = Stemmer.Stemmer("english", 0)  # One a thread: it keeps state while it works.
     distinct = list(dict.fromkeys(words))
-    stems = dict(zip(distinct, _stemmers.english.stemWords(distinct), strict=True))
-    return list(map(stems.__getitem__, words))
+    by_word = dict(zip(distinct, _stemmers.english.stemWords(distinct), strict=True))
+    return list(map(by_word.__getitem__, words))

@@ -10,7 +10,7 @@ import rjieba
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from textkin.text.analyser import TextOptions, _stems
+from textkin.text.analyser import TextOptions, stems
 from textkin.text.corpora import general
 from textkin.text.wordlists import read_stopwords
 
@@ -74,7 +74,7 @@ class Lexicon(dict[str, bytes]):
         elif chinese:
             stem, role = word, self._chinese_role(word)
         else:
-            stem, role = _stems([word])[0], self._spaced_role(word)
+            stem, role = stems([word])[0], self._spaced_role(word)
         id_ = (
             xxh3_64_intdigest(stem.encode()) | 1 << 63
         )  # As `word_ids` has it, without the cost of an array.
