@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from textkin.embeddings.sbert import DEFAULT_MODEL
 from textkin.runtime.hub import locate
-from textkin.runtime.tokens import load_tokenizer
+from textkin.runtime.tokens import Tokenizer, load_tokenizer
 
 AWKWARD = st.lists(
     st.sampled_from([*"ab Z9\n\t.，的密码é\u0301ＧＰ😀\u200b\0▁𠀀", "password", "ing", "重置"])
@@ -15,7 +15,7 @@ AWKWARD = st.lists(
 @pytest.fixture(scope="module")
 def both():
     files = locate(DEFAULT_MODEL)
-    return load_tokenizer(files), transformers.AutoTokenizer.from_pretrained(files.folder)
+    return Tokenizer(load_tokenizer(files)._folder), transformers.AutoTokenizer.from_pretrained(files.folder)
 
 
 @settings(max_examples=500)
@@ -28,6 +28,6 @@ def test_a_short_text_gets_the_reference_tokens_without_loading_the_vocabulary(b
 
 
 def test_special_tokens_and_long_texts_get_the_reference_tokens(both, sentences):
-    ours, reference = load_tokenizer(locate(DEFAULT_MODEL)), both[1]
+    ours, reference = Tokenizer(load_tokenizer(locate(DEFAULT_MODEL))._folder), both[1]
     for texts in (["a <mask> b </s>"], sentences):
         assert ours.ids(texts) == reference(texts, add_special_tokens=False)["input_ids"]
