@@ -13,13 +13,13 @@ from textkin.indexer.store import Store
 from textkin.server import guards, openapi
 from textkin.server.monitoring import Monitor, request_id
 from textkin.server.protocol import Error, fault_of, reply
-from textkin.server.routes import collections, keywords, models, segments, status, texts, uploads
+from textkin.server.routes import collections, keywords, models, page, segments, status, texts, uploads
 from textkin.server.service import Service
 from textkin.server.settings import Settings
 
 OPERATIONS = [
     operation
-    for module in (collections, uploads, texts, segments, keywords, models, status)
+    for module in (collections, page, uploads, texts, segments, keywords, models, status)
     for operation in module.route.operations
 ]
 
@@ -42,6 +42,7 @@ def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: 
     # Swagger UI would otherwise send this server's address to an outside validator.
     docs = get_swaggerui_blueprint("/docs", "../openapi.json", {"app_name": "textkin", "validatorUrl": None})
     app.register_blueprint(docs)
+    app.register_blueprint(page.files)
 
     @app.before_request
     def admit() -> None:

@@ -1,0 +1,148 @@
+"""A 2-D map of a collection: t-SNE over a bounded sample, so that alike records lie together."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+from xxhash import xxh3_128_digest
+
+from textkin.embeddings.registry import load_encoder
+from textkin.indexer.collection import Collection
+from textkin.runtime.network import Floats
+
+MAX_POINTS = 2000
+
+_SHOWN_CHARACTERS = 200
+_LONGEST_VALUE = 60
+_MOST_FIELDS = 32
+_TOPICS = 64
+_SCHEDULE = ((12.0, 0.5, 100), (1.5, 0.8, 250))
+"""Attraction, momentum and steps. Ending above an attraction of 1 leaves clear gaps between clusters."""
+_MOST_REMEMBERED = 256
+_remembered: dict[tuple[int, bytes], Floats] = {}
+"""Layouts by what they were made from, so that every visitor of the page does not pay for one."""
+
+
+@dataclass(frozen=True)
+class Point:
+    id: str
+    text: str
+    """Its beginning."""
+    metadata: dict[str, Any]
+    """The fields with a short, single value."""
+    x: float
+    y: float
+    """Both from 0 to 1. Only nearness has a meaning."""
+
+
+def map_points(collection: Collection, n: int) -> list[Point]:
+    records, vectors = collection.sample(n)
+    texts = [record.text for record in records]
+    key = len(texts), xxh3_128_digest(orjson.dumps(texts) if vectors is None else vectors.tobytes())
+    if (places := _remembered.get(key)) is None:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        places = _remembered[key] = lay_out(_topics(texts) if vectors is None else vectors)
+    return [
+        Point(record.id, _opening(record.text), _short_fields(record.metadata), x, y)
+        for record, (x, y) in zip(records, places.astype(float).round(4).tolist(), strict=True)
+    ]
+
+
+def lay_out(vectors: Floats) -> Floats:
+    """A place in the unit square for each vector, by cosine. The same vectors give the same places."""
+    count = len(vectors)
+    if count < 2:
+        return np.full((count, 2), 0.5, np.float32)
+    units = _units(vectors)
+    # Noise parts equal vectors, which would otherwise hide one another.
+    noise = np.random.default_rng(0).standard_normal((count, 2), np.float32)
+    places = _descend(_affinities(units), 1e-2 * _principal_axes(units) + 1e-4 * noise)
+    places -= (places.max(axis=0) + places.min(axis=0)) / 2
+    scaled: Floats = places / max(2 * float(np.abs(places).max()), 1e-30) + 0.5
+    return scaled
+
+
+def _units(vectors: Floats) -> Floats:
+    wide = vectors.astype(np.float64)
+    return (wide / np.linalg.norm(wide, axis=1, keepdims=True).clip(1e-30)).astype(np.float32)
+
+
+def _principal_axes(units: Floats) -> Floats:
+    centred = units - units.mean(axis=0)
+    axes = np.random.default_rng(0).standard_normal((len(units), 2), np.float32)
+    for _ in range(20):
+        axes = np.linalg.qr(centred @ (centred.T @ axes))[0]
+    return axes * np.float32(len(units) ** 0.5)
+
+
+def _affinities(units: Floats) -> Any:
+    """A sparse, symmetric matrix that sums to 1, in which every point has equally many neighbours."""
+    from scipy.sparse import csr_matrix
+
+    count = len(units)
+    perplexity = min(30.0, max(count / 12, 2.0))
+    k = min(count - 1, int(3 * perplexity))
+    distances = -(units @ units.T)
+    np.fill_diagonal(distances, np.inf)
+    nearest = np.argpartition(distances, k - 1, axis=1)[:, :k]
+    gaps = np.take_along_axis(distances, nearest, axis=1).astype(np.float64)
+    gaps -= gaps.min(axis=1, keepdims=True)
+    sharpness = np.full((count, 1), 16.0)
+    for step in 8 / 2 ** np.arange(14):  # Bisection on a logarithmic scale.
+        weights = np.exp(-sharpness * gaps)
+        total = weights.sum(axis=1, keepdims=True)
+        entropy = np.log(total) + sharpness * (weights * gaps).sum(axis=1, keepdims=True) / total
+        sharpness *= 2 ** np.where(entropy > np.log(perplexity), step, -step)
+    shares = (weights / total / (2 * count)).astype(np.float32)
+    matrix = csr_matrix((shares.ravel(), nearest.ravel(), k * np.arange(count + 1)), (count, count))
+    return matrix + matrix.T
+
+
+def _descend(affinities: Any, places: Floats) -> Floats:
+    count = len(places)
+    cells = np.repeat(np.arange(count) * count, np.diff(affinities.indptr)) + affinities.indices
+    pulls, kernel = affinities.copy(), np.empty((count, count), np.float32)
+    velocity, gains, ones = np.zeros_like(places), np.ones_like(places), np.ones((count, 1), np.float32)
+    for attraction, momentum, steps in _SCHEDULE:
+        for _ in range(steps):
+            # One product gives 1 + the squared distance of every pair.
+            squares, padded = (places * places).sum(axis=1, keepdims=True), np.hstack([places, ones])
+            np.matmul(np.hstack([padded, squares + 1]), np.hstack([-2 * places, squares, ones]).T, out=kernel)
+            np.reciprocal(kernel, out=kernel)
+            np.fill_diagonal(kernel, 0)
+            pulls.data = affinities.data * kernel.take(cells)
+            total = (kernel @ ones).sum()
+            forces = attraction * (pulls @ padded) - np.square(kernel, out=kernel) @ padded / total
+            slope = forces[:, 2:] * places - forces[:, :2]
+            gains = np.where(slope * velocity < 0, gains + 0.2, gains * 0.8).clip(0.01)
+            velocity = momentum * velocity - (count / attraction * gains * slope).clip(-1, 1)
+            places = places + velocity
+            places -= places.mean(axis=0)
+    return places
+
+
+def _topics(texts: list[str]) -> Floats:
+    """Latent semantic analysis: short texts on one topic often share no term, but share neighbours."""
+    from scipy.linalg import eigh
+
+    if not texts:
+        return np.empty((0, 1), np.float32)
+    weights: Any = load_encoder("tfidf").encode(texts)
+    leading = max(len(texts) - _TOPICS, 0), len(texts) - 1
+    strengths, axes = eigh((weights @ weights.T).toarray(), subset_by_index=leading)
+    return np.asarray(axes * np.sqrt(strengths.clip(0)), np.float32)
+
+
+def _opening(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"
+
+
+def _short_fields(metadata: dict[str, Any]) -> dict[str, Any]:
+    short = [
+        (name, value)
+        for name, value in metadata.items()
+        if isinstance(value, str | int | float) and max(len(name), len(str(value))) <= _LONGEST_VALUE
+    ]
+    return dict(short[:_MOST_FIELDS])

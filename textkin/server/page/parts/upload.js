@@ -1,0 +1,118 @@
+// A drop zone, the progress of its job, and a form for a file that could be read in several ways.
+
+import { runJob } from "../api.js";
+import { fill, h, icon } from "../dom.js";
+import { t } from "../words.js";
+import { labelled, select } from "./controls.js";
+import { failure } from "./states.js";
+
+const ENCODINGS = ["utf-8", "gb18030", "big5", "utf-16", "cp1252"];
+const FORMATS = ["csv", "tsv", "jsonl", "json", "lines", "text", "html", "xlsx", "parquet", "pdf", "docx"];
+const FLAGS = {
+  "text-field": "textColumn",
+  "id-field": "idColumn",
+  "label-field": "labelColumn",
+  encoding: "encoding",
+  format: "format",
+  sheet: "sheet",
+};
+
+/** The columns that a refusal offers, which it quotes as Python does. */
+function columnsIn(message) {
+  const listing = message.match(/(?:(?:one|two) of|Choose from) ((?:(?:'[^']*'|"[^"]*")(?:, )?)+)/);
+  return listing?.[1].match(/'[^']*'|"[^"]*"/g).map((name) => name.slice(1, -1));
+}
+
+/** The server words its remedies for the command line. Here they point at the form's fields. */
+const withoutFlags = (message) =>
+  message.replace(/--([a-z-]+)( twice)?/g, (all, flag) => (Object.hasOwn(FLAGS, flag) ? `“${t(FLAGS[flag])}”` : all));
+
+function clarify(file, error, columns, earlier, onChosen) {
+  const automatic = ["", t("automatic")];
+  const names = columnsIn(error.message);
+  // The list in a refusal may be cut short, and a file without a header takes numbers, so these are free text.
+  const typed = (name, place, list) =>
+    h("input", { name, list, value: earlier[place]?.[1], placeholder: t("automatic") });
+  const menu = (name, options, place) => select([automatic, ...options], earlier[place]?.[1], { name });
+  const fields = [
+    ...columns.map(([name, label], place) => labelled(t(label), typed(name, place, "columns"))),
+    labelled(t("encoding"), menu("encoding", ENCODINGS, columns.length)),
+    labelled(t("format"), menu("format", FORMATS, columns.length + 1)),
+    /\.(xls[xmb]?|ods)$/i.test(file.name) && labelled(t("sheet"), typed("sheet", columns.length + 2)),
+  ];
+  const take = (name) => {
+    const boxes = [...form.querySelectorAll("[list]")];
+    (boxes.find((box) => !box.value) ?? boxes[0]).value = name;
+  };
+  const onsubmit = (event) => {
+    event.preventDefault();
+    onChosen([...new FormData(form)]);
+  };
+  const form = h(
+    "form.clarify",
+    { onsubmit, autocomplete: "off" },
+    h("h3", {}, t("unclear")),
+    h("p", { role: "alert" }, withoutFlags(error.message)),
+    names && h("div.row", {}, names.map((name) => h("button.chip", { type: "button", onclick: () => take(name) }, name))),
+    h("datalist", { id: "columns" }, names?.map((value) => h("option", { value }))),
+    h("div.fields", {}, fields),
+    h("button.primary", {}, t("retry")),
+  );
+  return form;
+}
+
+/**
+ * `target(file)` resolves to the job's {path, query}, or to nothing if the person thinks better of it.
+ * `columns` are the [option, phrase] that may need naming. What `onDone` returns is shown under the zone.
+ */
+export function uploader({ title, hint, service, columns, target, onDone }) {
+  const status = h("div.outcome", { "aria-live": "polite" });
+
+  async function run(file, job, reading = []) {
+    const [bar, said] = [h("progress", { "aria-label": file.name }), h("span", {}, t("uploading"))];
+    fill(status, h("div.job", {}, h("strong", {}, file.name), said, bar));
+    input.disabled = true;
+    try {
+      const query = [...job.query, ...reading].filter(([, value]) => value);
+      const result = await runJob(job.path, file, query, ({ done, total }) => {
+        fill(said, total ? t("progress", { done, total }) : t("reading"));
+        if (total) Object.assign(bar, { max: total, value: done });
+      });
+      fill(status, await onDone(result, file, job));
+    } catch (error) {
+      const again = (chosen) => run(file, job, chosen);
+      const isAboutReading = error.code === "invalid_input" && !error.status;
+      fill(status, isAboutReading ? clarify(file, error, columns, reading, again) : failure(error));
+    } finally {
+      input.disabled = false;
+    }
+  }
+
+  async function accept([file, ...others]) {
+    if (!file || input.disabled) return;
+    input.value = "";
+    const n = service.max_upload_mb;
+    const objection = others.length ? t("oneFile") : file.size > n * 2 ** 20 && t("tooLarge", { n });
+    if (objection) return void fill(status, failure({ message: objection }));
+    const job = await target(file);
+    if (job) run(file, job);
+  }
+
+  const input = h("input.unseen", { type: "file", onchange: () => accept(input.files) });
+  const zone = h(
+    "label.drop",
+    {
+      ondragover: () => zone.classList.add("over"),
+      ondragleave: () => zone.classList.remove("over"),
+      ondrop(event) {
+        zone.classList.remove("over");
+        accept(event.dataTransfer.files);
+      },
+    },
+    input,
+    icon("upload"),
+    h("strong", {}, title),
+    h("span", {}, hint),
+  );
+  return [zone, status];
+}

@@ -1,0 +1,168 @@
+// The collections: adding a file, and one collection's map and records.
+
+import { href, note } from "../address.js";
+import { call, forgetMaps } from "../api.js";
+import { fill, h, icon } from "../dom.js";
+import { confirmed, labelled, select } from "../parts/controls.js";
+import { mapCard } from "../parts/map.js";
+import { cut, recordItem } from "../parts/record.js";
+import { empty, failure, region } from "../parts/states.js";
+import { uploader } from "../parts/upload.js";
+import { t } from "../words.js";
+
+const PAGE = 20;
+const COLUMNS = [
+  ["text_field", "textColumn"],
+  ["id_field", "idColumn"],
+];
+
+const nameFor = (file) =>
+  file.name
+    .replace(/(\.[^.]*)?(\.gz|\.xz)?$/i, "")
+    .replace(/[^\p{L}\p{N}_.-]+/gu, "-")
+    .replace(/^[.-]+|[.-]+$/g, "")
+    .slice(0, 128) || "input";
+
+const facts = ({ records, encoder }) => [t("recordCount", { n: records }), encoder?.split(/[:,]/)[0] ?? t("ownVectors")];
+
+function outcome(result) {
+  const skipped = Object.entries(result.skipped).map(([kind, { count }]) => ` ${t("skipped", { n: count, kind })}`);
+  return h("p.success", {}, icon("done"), h("span", {}, t("indexed", result), skipped));
+}
+
+function adding(service, exists, onIndexed) {
+  const name = h("input", { placeholder: t("fileName"), maxlength: 128 });
+  const encoder = select(service.encoders.filter((each) => !/^blend\b/.test(each)));
+
+  async function target(file) {
+    const into = name.value.trim() || nameFor(file);
+    const path = ["collections", into, "files"];
+    if (!exists(into)) return { path, query: [["encoder", encoder.value]], into };
+    const agreed = await confirmed(t("addTo", { name: into }), t("addToHint"), t("add"), "primary");
+    return agreed && { path, query: [], into };
+  }
+
+  async function onDone(result, file, { into }) {
+    await onIndexed(into);
+    return outcome(result);
+  }
+
+  return h(
+    "section.card.adding",
+    {},
+    h("h2", {}, t("addFile")),
+    h("div.fields", {}, labelled(t("into"), name), labelled(t("newEncoder"), encoder)),
+    uploader({ title: t("dropFile"), hint: t("dropFileHint"), service, columns: COLUMNS, target, onDone }),
+  );
+}
+
+/** `starts` holds the id after which each page so far begins, and is changed in place. */
+function recordList({ name }, starts, onDelete) {
+  const list = region();
+
+  function item(record) {
+    const title = t("deleteRecord", { id: cut(record.id, 48) });
+    const onclick = async () => {
+      if (await confirmed(title, t("forGood"), t("delete"))) onDelete(["records"], { ids: [record.id] });
+    };
+    const action = onDelete && h("button.quiet", { onclick, title, "aria-label": title }, icon("trash"));
+    return recordItem(name, record, { action });
+  }
+
+  function draw({ records }) {
+    const page = records.slice(0, PAGE);
+    const turn = (phrase, possible, move) => {
+      const onclick = () => {
+        move();
+        card.focus();
+        card.scrollIntoView();
+        load();
+      };
+      return h("button", { disabled: !possible, onclick }, t(phrase));
+    };
+    return [
+      h("ul", {}, page.map(item)),
+      h(
+        "div.row.pages",
+        {},
+        turn("previous", starts.length > 1, () => starts.pop()),
+        h("span.hint", {}, starts.length),
+        turn("next", records.length > PAGE, () => starts.push(page.at(-1).id)),
+      ),
+    ];
+  }
+
+  async function fetchPage(signal) {
+    const answer = await call("GET", ["collections", name, "records"], { query: { after: starts.at(-1), limit: PAGE + 1 }, signal });
+    if (answer.records.length || starts.length === 1) return answer;
+    starts.pop();
+    return fetchPage(signal);
+  }
+
+  const load = () => list.load(fetchPage, draw);
+  const card = h("section.card.records", { tabindex: -1, "aria-label": t("records") }, h("h2", {}, t("records")), list.element);
+  load();
+  return card;
+}
+
+export function collections({ params, service, collections: all }) {
+  const mayWrite = service.access === "write";
+  const [list, detail, trouble] = [h("ul.shelf"), h("div.detail"), h("div.outcome")];
+  let [shown, starts] = [null, [""]];
+
+  async function refresh(name) {
+    forgetMaps();
+    all = (await call("GET", ["collections"])).collections;
+    draw(name);
+  }
+
+  async function remove(part, body) {
+    try {
+      await call("DELETE", ["collections", shown.name, ...part], { body });
+      await refresh(shown.name);
+    } catch (error) {
+      fill(trouble, failure(error)).scrollIntoView({ block: "center" });
+    }
+  }
+
+  async function drop() {
+    const warning = `${t("recordsGo", { n: shown.records })} ${t("forGood")}`;
+    if (await confirmed(t("deleteCollection", shown), warning, t("delete"))) remove([]);
+  }
+
+  function draw(name) {
+    if (name !== shown?.name) starts = [""];
+    shown = all.find((each) => each.name === name) ?? all[0];
+    note("collections", { c: shown?.name });
+    const entry = (each) => {
+      const link = { href: href("collections", { c: each.name }), "aria-current": each === shown };
+      return h("li", {}, h("a", link, h("strong", {}, each.name), h("small", {}, facts(each).join(" · "))));
+    };
+    fill(list, all.map(entry));
+    fill(trouble);
+    if (!shown) return fill(detail, h("div.card", {}, empty("collections", t("noCollections"), t("noCollectionsHint"))));
+    const about = [...facts(shown), shown.dim && t("dimensions", { n: shown.dim })].filter(Boolean).join(" · ");
+    const size = matchMedia("(min-width: 40rem)").matches ? [760, 400] : [340, 360];
+    fill(
+      detail,
+      h(
+        "div.row.title",
+        {},
+        h("div", {}, h("h2", {}, shown.name), h("p.hint", { title: shown.encoder }, about)),
+        h("a.button.last", { href: href("search", { c: shown.name }) }, icon("search"), t("search")),
+        mayWrite && h("button", { onclick: drop, "aria-label": t("deleteCollection", shown) }, icon("trash"), t("delete")),
+      ),
+      trouble,
+      shown.records
+        ? [mapCard(shown, size).element, recordList(shown, starts, mayWrite && remove)]
+        : h("div.card", {}, empty("collections", t("noRecords"))),
+    );
+  }
+
+  draw(params.get("c"));
+  const exists = (name) => all.some((each) => each.name === name);
+  return [
+    h("h1.unseen", {}, t("collections")),
+    h("div.library", {}, h("aside", {}, list, mayWrite ? adding(service, exists, refresh) : h("p.hint", {}, t("readOnly"))), detail),
+  ];
+}

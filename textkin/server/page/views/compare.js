@@ -1,0 +1,85 @@
+// Heat maps of typed sentences, and the report on a file of pairs.
+
+import { note } from "../address.js";
+import { call } from "../api.js";
+import { h, icon } from "../dom.js";
+import { choices, onTyping } from "../parts/controls.js";
+import { heatmap, pairsOf } from "../parts/heatmap.js";
+import { empty, region } from "../parts/states.js";
+import { uploader } from "../parts/upload.js";
+import { t } from "../words.js";
+
+const MOST_SENTENCES = 10;
+const MEASURES = ["cosine", "euclidean"];
+const COLUMNS = [
+  ["text_field", "firstColumn"],
+  ["text_field", "secondColumn"],
+  ["label_field", "labelColumn"],
+];
+let reportAddress;
+
+function report(result, file) {
+  URL.revokeObjectURL(reportAddress);
+  reportAddress = URL.createObjectURL(new Blob([result.report], { type: "text/html" }));
+  const title = t("report", { n: result.pairs });
+  const link = { href: reportAddress, download: `${file.name.replace(/\.[^.]*$/, "")}-report.html` };
+  return h(
+    "section.card.report",
+    {},
+    h("div.row.heading", {}, h("h2", {}, title), h("a.button", link, icon("download"), t("download"))),
+    h("iframe", { sandbox: "", title, srcdoc: result.report }),
+  );
+}
+
+export function compare({ params, service }) {
+  const maps = region(h("div.heatmaps"));
+  const linked = service.encoders.filter((each) => params.getAll("e").includes(each));
+  // Unless it is the default, bert is left for the person to choose: it is another download.
+  let encoders = linked.length ? linked : service.encoders.filter((each, place) => each !== "bert" || !place);
+  let measure = MEASURES.find((each) => each === params.get("m")) ?? "cosine";
+
+  function run() {
+    note("compare", { s: box.value !== t("sampleSentences") && box.value, e: encoders, m: measure });
+    const lines = box.value.split("\n").map((line) => line.trim()).filter(Boolean);
+    const sentences = lines.slice(0, MOST_SENTENCES);
+    if (sentences.length < 2) return maps.show(empty("compare", t("needTwo")));
+    if (!encoders.length) return maps.show(empty("compare", t("needEncoder")));
+    const pairs = pairsOf(sentences.length).map((pair) => pair.map((place) => sentences[place]));
+    maps.load(
+      (signal) => call("POST", ["compare"], { body: { pairs, encoders }, signal }),
+      ({ results }) => [
+        h("ol.sentences", {}, sentences.map((sentence) => h("li", { title: sentence }, sentence))),
+        lines.length > MOST_SENTENCES && h("p.hint", {}, t("firstSentences", { n: MOST_SENTENCES })),
+        h("div.grid", { "--count": sentences.length }, results.map((result) => heatmap(sentences, result, measure))),
+      ],
+    );
+  }
+
+  const box = h("textarea", { rows: 6, "aria-label": t("sentences") }, params.get("s") ?? t("sampleSentences"));
+  const encoderChoice = choices(t("encoders"), service.encoders.map((each) => [each]), encoders, (chosen) => {
+    encoders = chosen;
+    run();
+  });
+  const measureChoice = choices(t("measure"), MEASURES.map((each) => [each, t(each), t(`${each}Hint`)]), measure, (chosen) => {
+    measure = chosen;
+    run();
+  });
+  run();
+  return [
+    h("h1", {}, t("compareTitle")),
+    h("p.lead", {}, t("compareHint")),
+    onTyping(box, 300, run),
+    h("div.row.toolbar", {}, measureChoice, encoderChoice),
+    maps.element,
+    h("h2.section", {}, t("pairsTitle")),
+    h("p.lead", {}, t("pairsHint")),
+    uploader({
+      title: t("dropPairs"),
+      hint: t("dropPairsHint"),
+      service,
+      columns: COLUMNS,
+      target: () => ({ path: ["compare"], query: encoders.map((each) => ["encoder", each]) }),
+      onDone: report,
+    }),
+  ];
+}
