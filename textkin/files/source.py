@@ -63,6 +63,8 @@ class Source:
     """A name's ending, such as `csv` or `jsonl.gz`, that overrides the file's own."""
     sheet: str | None = None
     """The one sheet to read, if this is a workbook."""
+    max_bytes: int | None = None
+    """The most that it may unpack to, if it is compressed, Parquet or an Office file."""
 
     @property
     def plain_name(self) -> Path:
@@ -98,6 +100,9 @@ class Source:
     def binary(self) -> Iterator[IO[bytes]]:
         try:
             with _OPENERS.get(self.compression or "", open)(self.path, "rb") as file:
+                if self.compression and self.max_bytes is not None:
+                    self.check_size(file.seek(self.max_bytes + 1))  # Unpacks that far, and keeps nothing.
+                    file.seek(0)
                 yield file
         except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
             reason = getattr(error, "strerror", None) or error
@@ -105,11 +110,15 @@ class Source:
                 None, f"it cannot be read ({reason}). Check the path and that the file is whole."
             ) from error
 
+    def check_size(self, unpacked: int, limit: int | None = None) -> None:
+        for most in (self.max_bytes, limit):
+            if most is not None and unpacked > most:
+                raise self.fault(None, f"it unpacks to over {most:,} bytes. Split it.")
+
     def check_archive(self, file: IO[bytes], limit: int) -> None:
         """Office files are zip archives, which their libraries unpack into memory."""
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limit:
-                raise self.fault(None, f"it unpacks to over {limit:,} bytes. Split it.")
+            self.check_size(sum(member.file_size for member in archive.infolist()), limit)
         file.seek(0)
 
     def lines(self, piece: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
