@@ -136,12 +136,24 @@ class TextkinVectorStore(VectorStore):
     def max_marginal_relevance_search(
         self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
     ) -> list[Document]:
-        if not (hits := self._hits(query, max(k, fetch_k), **kwargs)):
-            return []
-        model = self._foreign or TextkinEmbeddings(self.store[self.name].encoder or DEFAULT)
-        passages = model.embed_documents([hit.text[slice(*hit.passage)] for hit in hits])
-        places = maximal_marginal_relevance(np.array(model.embed_query(query)), passages, lambda_mult, k)
-        return [_document(hits[place]) for place in places]
+        hits = self._hits(query, max(k, fetch_k), **kwargs)
+        return self._diverse(hits, self._model().embed_query(query), k, lambda_mult) if hits else []
+
+    def max_marginal_relevance_search_by_vector(
+        self, embedding: list[float], k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
+    ) -> list[Document]:
+        hits = self._hits(embedding, max(k, fetch_k), **kwargs)
+        return self._diverse(hits, embedding, k, lambda_mult) if hits else []
+
+    def _diverse(self, hits: list[Hit], query: list[float], k: int, lambda_mult: float) -> list[Document]:
+        passages = self._model().embed_documents([hit.text[slice(*hit.passage)] for hit in hits])
+        return [
+            _document(hits[place])
+            for place in maximal_marginal_relevance(np.array(query), passages, lambda_mult, k)
+        ]
+
+    def _model(self) -> Embeddings:
+        return self._foreign or TextkinEmbeddings(self.store[self.name].encoder or DEFAULT)
 
     def _select_relevance_score_fn(self) -> Callable[[float], float]:
         return lambda cosine: max(cosine, 0.0)

@@ -34,7 +34,7 @@ def test_the_openai_client_gets_the_encoders_vectors(client, sbert, options):
     reply = client.embeddings.create(model="sbert", input=TEXTS, **options)
     np.testing.assert_allclose([each.embedding for each in reply.data], sbert.encode(TEXTS), atol=1e-6)
     assert reply.usage.total_tokens == sum(len(ids) + 2 for ids in sbert.tokenizer.ids(TEXTS))
-    assert [model.id for model in client.models.list()] == ["sbert", "tfidf"]
+    assert [model.id for model in client.models.list()] == [client.models.retrieve("sbert").id] == ["sbert"]
 
 
 @pytest.mark.parametrize(

@@ -109,18 +109,25 @@ def test_a_file_of_pairs_gives_the_report(server):
     assert "on pairs.tsv" in result["report"]
 
 
-def test_sigterm_finishes_accepted_requests_and_jobs(tmp_path, sentences):
+def test_sigterm_finishes_accepted_requests(tmp_path):
     with serving("--store", tmp_path) as server, ExitStack() as stack:
         finish = half_sent(stack, server, "/v1/embeddings", {"input": "still here"})
         wait_for_queue(server, "light", 1)
-        content = "\n".join(f"{number} {text}" for number in range(8) for text in sentences).encode()
-        assert server.call("PUT", "/v1/collections/late/files/a.txt", content, RAW)[0] == 202
         server.process.terminate()
         time.sleep(0.5)
         assert finish() == 200
         assert server.process.wait(90) == 0
+
+
+def test_sigterm_finishes_accepted_jobs_in_the_order_they_came(tmp_path):
+    with serving("--store", tmp_path) as server:
+        for lines in (range(5000), range(9000, 9200)):
+            content = "\n".join(map(str, lines)).encode()
+            assert server.call("PUT", "/v1/collections/late/files/a.txt?sync=true", content, RAW)[0] == 202
+        server.process.terminate()
+        assert server.process.wait(90) == 0
     with textkin.Store(tmp_path) as store:
-        assert len(store["late"]) == 8 * len(sentences)
+        assert sorted(int(record.text) for record in store["late"]) == list(lines)
 
 
 def test_a_job_cut_short_says_so_after_a_restart(tmp_path, sentences):

@@ -17,7 +17,7 @@ def relevance(query: str, documents: list[str], encoder: Encoder, reranker: str 
     """Each document's best passage: by the cross-encoder's score if one is named, or else by cosine."""
     if fault := text_fault(query):
         raise InputError(f"The query {fault}", param="query")
-    spans = encoder.passages(check_texts(documents))
+    spans = encoder.passages(check_texts(documents, "documents"))
     passages = [text[start:end] for text, each in zip(documents, spans, strict=True) for start, end in each]
     if not passages:
         return np.empty(0)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -14,7 +14,7 @@ from textkin.embeddings.blend import BlendEncoder
 from textkin.embeddings.encoder import Embedding, Encoder, Role
 from textkin.embeddings.similarity import measure
 from textkin.errors import InputError
-from textkin.files.pairs import PairFields, read_pairs
+from textkin.files.pairs import PairFields, read_label, read_pairs
 from textkin.files.source import Source
 from textkin.runtime.network import Doubles
 from textkin.text.checks import text_fault
@@ -64,11 +64,14 @@ def check_pairs(pairs: Pairs | Iterable[Sequence[Any]]) -> Pairs:
     )
 
 
-def load_pairs(source: Source, fields: PairFields) -> Pairs:
-    return _checked(
-        ((pair.line, (pair.text1, pair.text2, pair.label)) for pair in read_pairs(source, fields)),
-        source.fault,
-    )
+def load_pairs(source: Source, fields: PairFields, most: int | None = None) -> Pairs:
+    def numbered() -> Iterator[tuple[int, Any]]:
+        for count, pair in enumerate(read_pairs(source, fields), 1):
+            if most and count > most:
+                raise source.fault(None, f"it has over {most:,} pairs. Give a sample.")
+            yield pair.line, (pair.text1, pair.text2, pair.label)
+
+    return _checked(numbered(), source.fault)
 
 
 def _checked(numbered: Iterable[tuple[int, Any]], error: Callable[[int, str], InputError]) -> Pairs:
@@ -85,7 +88,8 @@ def _checked(numbered: Iterable[tuple[int, Any]], error: Callable[[int, str], In
         if first and (label is not None) != bool(labels):
             raise error(place, "some pairs have a label and some have none. Label all of them, or none.")
         if label is not None:
-            if not isinstance(label, Real | np.bool_) or not -_LARGEST_LABEL < float(label) < _LARGEST_LABEL:
+            label = read_label(label) if isinstance(label, str) else label
+            if not isinstance(label, Real | np.bool_) or not abs(label * 1) < _LARGEST_LABEL:
                 raise error(
                     place, "the label is no usable number. Give a grade, or 1 for a match and 0 for none."
                 )

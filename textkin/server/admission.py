@@ -6,10 +6,6 @@ from collections import deque
 from werkzeug.exceptions import TooManyRequests
 
 
-def overloaded(what: str, seconds: int = 1) -> TooManyRequests:
-    return TooManyRequests(f"The queue of {what} is full. Try again shortly.", retry_after=seconds)
-
-
 class Gate:
     def __init__(self, name: str, running: int, waiting: int) -> None:
         self.name, self.capacity = name, running + waiting
@@ -23,7 +19,7 @@ class Gate:
     def __enter__(self) -> None:
         with self._lock:
             if self._admitted >= self.capacity:
-                raise overloaded(f"{self.name} requests")
+                raise TooManyRequests(f"The {self.name} queue is full. Try again shortly.", retry_after=1)
             self._admitted += 1
             if self._admitted <= self._most_running:
                 return

@@ -6,6 +6,7 @@ beside it; a job that is unfinished and unlocked was cut short.
 
 import re
 import secrets
+import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +27,6 @@ MAX_JOBS = 32
 Progress = Callable[[int, int], None]
 Work = Callable[[Path, Progress], object]
 
-_AT_ONCE = 2
 _KEPT_SECONDS = 24 * 3600
 _CUT_SHORT = Fault(
     "The server stopped during this job. Upload the file again: what was indexed is not encoded twice.",
@@ -48,11 +48,15 @@ class Job:
 
 
 class Jobs:
-    def __init__(self, folder: Path) -> None:
+    """One queue of jobs, run in the order they came, so that a later upload always has the last word."""
+
+    def __init__(self, folder: Path, name: str) -> None:
         self._folder = folder
-        self.gate = Gate("upload", MAX_JOBS, 0)
-        # Python joins these threads on exit, so accepted jobs are finished.
-        self._pool = ThreadPoolExecutor(_AT_ONCE, "textkin-job")
+        self.gate = Gate(name, MAX_JOBS, 0)
+        self._pool = ThreadPoolExecutor(1, f"textkin-{name}")
+        # Accepted jobs are finished on exit. Python has no public hook that runs before it closes all
+        # thread pools to new work, and encoding needs those.
+        threading._register_atexit(self._pool.shutdown)  # type: ignore[attr-defined]
 
     def start(self, blocks: Iterable[bytes], work: Work) -> Job:
         """Saves the upload, and queues `work` on it."""

@@ -41,7 +41,7 @@ class Monitor:
         queued = Gauge(
             "textkin_queued", "Requests or jobs running or waiting.", ["queue"], registry=self._registry
         )
-        for gate in (service.light, service.heavy, service.jobs.gate):
+        for gate in (service.light, service.heavy, service.indexing.gate, service.comparing.gate):
             queued.labels(gate.name).set_function(gate.__len__)
         ProcessCollector(registry=self._registry)
 

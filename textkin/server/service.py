@@ -39,7 +39,7 @@ class Service:
         """Encoder specs; the first is the default."""
         self.reranker, self.segmenter = settings.reranker, settings.segmenter
         self.light, self.heavy = gates(settings)
-        self.jobs = Jobs(store.path / "jobs")
+        self.indexing, self.comparing = (Jobs(store.scratch / "jobs", name) for name in ("index", "compare"))
         self.warm = threading.Event()
 
     def encoder(self, spec: str | None, param: str = "encoder") -> Encoder:
@@ -55,7 +55,10 @@ class Service:
     def encoders(self, specs: list[str] | None) -> dict[str, Encoder]:
         """For a comparison. As in the command, `bert` takes part only if someone named it."""
         usual = self.settings.encoders or [name for name in self.enabled if name != "bert"]
-        return {spec: self.encoder(spec, "encoders") for spec in specs or usual}
+        return {
+            spec: self.encoder(spec, "encoders")
+            for spec in (self.enabled if specs == ["all"] else specs or usual)
+        }
 
     def warm_up(self) -> None:
         """Loads what the operator named and what the collections use. A failure leaves the rest usable."""

@@ -26,15 +26,15 @@ def text_fault(text: object) -> str | None:
     return None
 
 
-def check_texts(texts: Iterable[str]) -> list[str]:
+def check_texts(texts: Iterable[str], param: str = "texts") -> list[str]:
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise InputError(
-            f"Expected a list of texts, not one {type(texts).__name__}. Write [text].", param="texts"
+            f"Expected a list of texts, not one {type(texts).__name__}. Write [text].", param=param
         )
     listed = list(texts)
     for position, text in enumerate(listed):
         if fault := text_fault(text):
-            raise InputError(f"Text {position} (counting from 0) {fault}", param="texts")
+            raise InputError(f"Text {position} (counting from 0) {fault}", param=param)
     return listed
 
 

@@ -51,6 +51,9 @@ def new_words(
     ):
         if type(value) is not int or not least <= value <= most:
             raise InputError(f"{name} is a whole number from {least} to {most:,}. Correct it.", param=name)
+    for name, figure in (("min_cohesion", min_cohesion), ("min_entropy", min_entropy)):
+        if not isinstance(figure, int | float):
+            raise InputError(f"{name} is a number. Correct it.", param=name)
     points, written = _characters(check_texts(texts))
     places = np.flatnonzero(points >= _FIRST_HAN).astype(np.int32)
     total, grams = len(places), np.zeros(len(places), np.int64)

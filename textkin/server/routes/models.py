@@ -9,12 +9,14 @@ from pydantic import ConfigDict, Field, field_validator
 
 from textkin.embeddings.encoder import Role
 from textkin.embeddings.reranker import relevance
+from textkin.embeddings.spec import Spec
 from textkin.errors import InputError, NotFoundError
 from textkin.runtime.network import NumberList
 from textkin.server.api import Routes
 from textkin.server.monitoring import request_id
 from textkin.server.schemas import MAX_TEXTS, Request, Text, check_size, example
 from textkin.server.service import service
+from textkin.text.checks import check_texts
 
 route = Routes("models", "")
 
@@ -123,18 +125,14 @@ def embed(body: Embed) -> Vectors:
         [body.input] if isinstance(body.input, str) else body.input,
     )
     check_size(texts, "input")
-    if name not in service().enabled:
-        raise NotFoundError(
-            f"There is no such model here. Use one of {', '.join(service().enabled)}.", param="model"
-        )
-    encoder = service().encoder(name)
+    encoder = service().encoder(name if name in service().enabled else describe_model(name).id)
     if encoder.sparse:
         raise InputError(
             f"{name} gives sparse vectors, which this interface cannot carry. Use another.", param="model"
         )
     if body.dimensions not in (None, encoder.dim):
         raise InputError(f"{name} gives {encoder.dim} dimensions. Leave out dimensions.", param="dimensions")
-    embedding = encoder.embed(texts, body.input_type)
+    embedding = encoder.embed(check_texts(texts, "input"), body.input_type)
     vectors = np.asarray(embedding.vectors, "<f4")
     if body.normalize:
         vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-30)
@@ -147,8 +145,19 @@ def embed(body: Embed) -> Vectors:
 
 @route("GET", "/v1/models")
 def list_models() -> Models:
-    """List the encoders that may be asked for."""
-    return Models(list(map(Model, service().enabled)))
+    """List the dense encoders, which /v1/embeddings takes."""
+    return Models(
+        [Model(spec) for spec in service().enabled if Spec.parse(spec).name not in ("tfidf", "blend")]
+    )
+
+
+@route("GET", "/v1/models/<model>")
+def describe_model(model: str) -> Model:
+    """Describe one of those."""
+    names = [each.id for each in list_models().data]
+    if model not in names:
+        raise NotFoundError(f"There is no such model here. Use one of {', '.join(names)}.", param="model")
+    return Model(model)
 
 
 @route("POST", "/v1/rerank")

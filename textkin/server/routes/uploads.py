@@ -14,10 +14,10 @@ from textkin.files.source import Source
 from textkin.indexer.loading import Indexed
 from textkin.indexer.store import check_name
 from textkin.server.api import Routes
-from textkin.server.jobs import Job, Progress, Work
+from textkin.server.jobs import Job, Jobs, Progress, Work
 from textkin.server.protocol import body_blocks
 from textkin.server.routes.texts import Compared
-from textkin.server.schemas import QueryString
+from textkin.server.schemas import MAX_UPLOADED_PAIRS, QueryString
 from textkin.server.service import service
 
 route = Routes("uploads")
@@ -45,6 +45,7 @@ class Indexing(Reading):
 
 class Comparing(Reading):
     label_field: str | None = None
+    fit: bool = True
     encoder: list[str] = []
 
 
@@ -74,7 +75,7 @@ def index_file(name: str, filename: str, query: Indexing) -> UploadJob:
             progress=progress,
         )
 
-    return _started(work)
+    return _started(service().indexing, work)
 
 
 @route("PUT", "/compare/<filename>", status=202, heavy=True)
@@ -86,29 +87,33 @@ def compare_file(filename: str, query: Comparing) -> UploadJob:
     encoders = service().encoders(query.encoder)
 
     def work(upload: Path, progress: Progress) -> Compared:
-        pairs = load_pairs(query.source(upload, filename), PairFields(query.text_field, query.label_field))
+        pairs = load_pairs(
+            query.source(upload, filename),
+            PairFields(query.text_field, query.label_field),
+            MAX_UPLOADED_PAIRS,
+        )
         done = 0
 
         def advance(count: int) -> None:
             nonlocal done
             progress(done := done + count, len(pairs) * len(encoders))
 
-        found = compare(pairs, encoders, advance=advance)
+        found = compare(pairs, encoders, fit=query.fit, advance=advance)
         return Compared.of(found, html_report(found, filename))
 
-    return _started(work)
+    return _started(service().comparing, work)
 
 
 @route("GET", "/jobs/<id>")
 def read_job(id: str) -> UploadJob:
     """Follow a job."""
-    return UploadJob(**vars(service().jobs.get(id)))
+    return UploadJob(**vars(service().indexing.get(id)))
 
 
-def _started(work: Work) -> UploadJob:
+def _started(jobs: Jobs, work: Work) -> UploadJob:
     if request.mimetype.startswith("multipart/"):
         raise UnsupportedMediaType(
             "Send the file itself as the body, not a form. With curl, that is -T FILE."
         )
     blocks = body_blocks(service().settings.max_upload_mb << 20, "Split the file, or raise --max-upload-mb.")
-    return UploadJob(service().jobs.start(blocks, work).id)
+    return UploadJob(jobs.start(blocks, work).id)
