@@ -17,6 +17,8 @@ _SHOWN_CHARACTERS = 200
 _LONGEST_VALUE = 60
 _MOST_FIELDS = 32
 _TOPICS = 64
+_BLOCK_CELLS = 60_000
+"""Small enough to stay in the cache, and for BLAS to leave the other cores to searches."""
 _SCHEDULE = ((12.0, 0.5, 100), (1.5, 0.8, 250))
 """Attraction, momentum and steps. Ending above an attraction of 1 leaves clear gaps between clusters."""
 _MOST_REMEMBERED = 256
@@ -56,6 +58,7 @@ def lay_out(vectors: Floats) -> Floats:
     if count < 2:
         return np.full((count, 2), 0.5, np.float32)
     units = _units(vectors)
+    units = _units(units - units.mean(axis=0))  # What all the records share says nothing of their topics.
     # Noise parts equal vectors, which would otherwise hide one another.
     noise = np.random.default_rng(0).standard_normal((count, 2), np.float32)
     places = _descend(_affinities(units), 1e-2 * _principal_axes(units) + 1e-4 * noise)
@@ -66,14 +69,13 @@ def lay_out(vectors: Floats) -> Floats:
 
 def _units(vectors: Floats) -> Floats:
     wide = vectors.astype(np.float64)
-    return (wide / np.linalg.norm(wide, axis=1, keepdims=True).clip(1e-30)).astype(np.float32)
+    return np.asarray(wide / np.linalg.norm(wide, axis=1, keepdims=True).clip(1e-30), np.float32)
 
 
 def _principal_axes(units: Floats) -> Floats:
-    centred = units - units.mean(axis=0)
     axes = np.random.default_rng(0).standard_normal((len(units), 2), np.float32)
     for _ in range(20):
-        axes = np.linalg.qr(centred @ (centred.T @ axes))[0]
+        axes = np.linalg.qr(units @ (units.T @ axes))[0]
     return axes * np.float32(len(units) ** 0.5)
 
 
@@ -102,25 +104,35 @@ def _affinities(units: Floats) -> Any:
 
 def _descend(affinities: Any, places: Floats) -> Floats:
     count = len(places)
-    cells = np.repeat(np.arange(count) * count, np.diff(affinities.indptr)) + affinities.indices
-    pulls, kernel = affinities.copy(), np.empty((count, count), np.float32)
-    velocity, gains, ones = np.zeros_like(places), np.ones_like(places), np.ones((count, 1), np.float32)
+    starts, ends = np.repeat(np.arange(count), np.diff(affinities.indptr)), affinities.indices.astype(np.intp)
+    pulls, velocity, gains = affinities.copy(), np.zeros_like(places), np.ones_like(places)
     for attraction, momentum, steps in _SCHEDULE:
         for _ in range(steps):
-            # One product gives 1 + the squared distance of every pair.
-            squares, padded = (places * places).sum(axis=1, keepdims=True), np.hstack([places, ones])
-            np.matmul(np.hstack([padded, squares + 1]), np.hstack([-2 * places, squares, ones]).T, out=kernel)
-            np.reciprocal(kernel, out=kernel)
-            np.fill_diagonal(kernel, 0)
-            pulls.data = affinities.data * kernel.take(cells)
-            total = (kernel @ ones).sum()
-            forces = attraction * (pulls @ padded) - np.square(kernel, out=kernel) @ padded / total
+            padded = np.hstack([places, np.ones((count, 1), np.float32)])
+            gaps = np.square(places.take(starts, axis=0) - places.take(ends, axis=0))
+            pulls.data = affinities.data / (1 + gaps[:, 0] + gaps[:, 1])
+            forces = attraction * (pulls @ padded) - _pushes(padded)
             slope = forces[:, 2:] * places - forces[:, :2]
             gains = np.where(slope * velocity < 0, gains + 0.2, gains * 0.8).clip(0.01)
             velocity = momentum * velocity - (count / attraction * gains * slope).clip(-1, 1)
             places = places + velocity
             places -= places.mean(axis=0)
     return places
+
+
+def _pushes(padded: Floats) -> Floats:
+    """For each row of (x, y, 1), the sum of all rows, weighted by how hard each pushes it away."""
+    places, ones = padded[:, :2], padded[:, 2:]
+    squares = np.square(places).sum(axis=1, keepdims=True)
+    # Their product is 1 + the squared distance of every pair.
+    left, right = np.hstack([padded, squares + 1]), np.vstack([-2 * places.T, squares.T, ones.T])
+    pushes, total, rows = np.empty_like(padded), 0.0, _BLOCK_CELLS // len(padded)
+    for start in range(0, len(padded), rows):
+        kernel = 1 / (left[start : start + rows] @ right)
+        np.fill_diagonal(kernel[:, start:], 0)
+        total += float(np.einsum("ij->", kernel))
+        pushes[start : start + rows] = np.square(kernel, out=kernel) @ padded
+    return pushes / np.float32(total)
 
 
 def _topics(texts: list[str]) -> Floats:

@@ -10,7 +10,9 @@ export function current() {
 
 /** A value may be a list; empty ones are left out. */
 export function href(view, state = {}) {
-  const pairs = Object.entries(state).flatMap(([name, values]) => [values].flat().map((each) => [name, each]));
+  const pairs = Object.entries(state).flatMap(([name, values]) =>
+    [values].flat().map((each) => [name, each]),
+  );
   const query = String(new URLSearchParams(pairs.filter(([, value]) => value)));
   return `#${view}${query && "?"}${query}`;
 }

@@ -51,7 +51,10 @@ const maps = new Map();
 export function mapOf({ name, records }) {
   const key = `${name} ${records}`;
   if (!maps.has(key)) {
-    maps.set(key, call("GET", ["collections", name, "map"]).then(({ points }) => points));
+    maps.set(
+      key,
+      call("GET", ["collections", name, "map"]).then(({ points }) => points),
+    );
     maps.get(key).catch(() => maps.delete(key));
   }
   return maps.get(key);

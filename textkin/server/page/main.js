@@ -33,11 +33,17 @@ function forgetKey() {
 }
 
 function drawFrame(shown) {
-  Object.assign(document.documentElement, { lang: isChinese() ? "zh-Hans" : "en" }).style.colorScheme = theme.get();
+  Object.assign(document.documentElement, { lang: isChinese() ? "zh-Hans" : "en" }).style.colorScheme =
+    theme.get();
   document.title = `${t(shown)} · textkin`;
   const tab = (view) => {
     const onclick = (event) => (event.currentTarget.href = resume(view));
-    return h("a", { href: resume(view), onclick, "aria-current": view === shown && "page" }, icon(view), t(view));
+    return h(
+      "a",
+      { href: resume(view), onclick, "aria-current": view === shown && "page" },
+      icon(view),
+      t(view),
+    );
   };
   const tool = (name, picture, onclick) =>
     h("button.quiet", { onclick, title: t(name), "aria-label": t(name) }, icon(picture));
@@ -49,7 +55,11 @@ function drawFrame(shown) {
     h(
       "div.tools",
       {},
-      h("button.quiet", { onclick: switchLanguage, lang: isChinese() ? "en" : "zh-Hans" }, t("otherLanguage")),
+      h(
+        "button.quiet",
+        { onclick: switchLanguage, lang: isChinese() ? "en" : "zh-Hans" },
+        t("otherLanguage"),
+      ),
       tool("theme", "theme", switchTheme),
       apiKey.get() && tool("forgetKey", "key", forgetKey),
     ),

@@ -8,5 +8,7 @@ export const isChinese = () => (language.get() ?? navigator.language).startsWith
 /** "a|b" is singular and plural, by the value `n`. */
 export function t(name, values = {}) {
   const forms = PHRASES[name][Number(isChinese())].split("|");
-  return forms.at(values.n === 1 ? 0 : -1).replace(/\{(\w+)\}/g, (_, key) => values[key].toLocaleString("en"));
+  return forms
+    .at(values.n === 1 ? 0 : -1)
+    .replace(/\{(\w+)\}/g, (_, key) => values[key].toLocaleString("en"));
 }

@@ -10,7 +10,11 @@ export const labelled = (label, control) => h("label.field", {}, h("span", {}, l
 /** `options` are values, or [value, label]. */
 export function select(options, chosen, attributes = {}) {
   const option = ([value, label = value]) => h("option", { value, selected: value === chosen }, label);
-  return h("select", attributes, options.map((each) => option([each].flat())));
+  return h(
+    "select",
+    attributes,
+    options.map((each) => option([each].flat())),
+  );
 }
 
 /** Radio buttons, or check boxes if `chosen` is a list. `options` are [value, label, hint]. */
@@ -18,7 +22,12 @@ export function choices(label, options, chosen, onChange) {
   const [name, many] = [`choice-${++serial}`, Array.isArray(chosen)];
   const option = ([value, text = value, title]) => {
     const checked = [chosen].flat().includes(value);
-    return h("label", { title }, h("input", { type: many ? "checkbox" : "radio", name, value, checked }), text);
+    return h(
+      "label",
+      { title },
+      h("input", { type: many ? "checkbox" : "radio", name, value, checked }),
+      text,
+    );
   };
   const onchange = ({ currentTarget }) => {
     const values = [...currentTarget.querySelectorAll(":checked")].map((input) => input.value);

@@ -27,10 +27,14 @@ function parsed(text) {
 
 /** Those of a link's conditions that can be read. */
 export const readConditions = (texts) =>
-  texts.map(parsed).filter((each) => Array.isArray(each) && each.length === 3 && Object.hasOwn(SIGNS, each[1]));
+  texts
+    .map(parsed)
+    .filter((each) => Array.isArray(each) && each.length === 3 && Object.hasOwn(SIGNS, each[1]));
 
 export const whereOf = (conditions) =>
-  conditions.length ? { $and: conditions.map(([field, sign, value]) => ({ [field]: { [sign]: value } })) } : null;
+  conditions.length
+    ? { $and: conditions.map(([field, sign, value]) => ({ [field]: { [sign]: value } })) }
+    : null;
 
 /** 2024 is a number, unless the field is known to hold strings. */
 function typed(text, known = []) {
@@ -42,9 +46,21 @@ function typed(text, known = []) {
 /** `conditions` is changed in place. `sample` gives a promise of records, from which to suggest values. */
 export function filters(conditions, sample, onChange) {
   let fields = new Map();
-  const [chips, names, values] = [h("div.row.chips"), h("datalist", { id: "fields" }), h("datalist", { id: "values" })];
-  const suggest = (list, all = []) => fill(list, all.slice(0, 100).map((value) => h("option", { value: String(value) })));
-  const field = h("input", { list: "fields", required: true, oninput: () => suggest(values, fields.get(field.value)) });
+  const [chips, names, values] = [
+    h("div.row.chips"),
+    h("datalist", { id: "fields" }),
+    h("datalist", { id: "values" }),
+  ];
+  const suggest = (list, all = []) =>
+    fill(
+      list,
+      all.slice(0, 100).map((value) => h("option", { value: String(value) })),
+    );
+  const field = h("input", {
+    list: "fields",
+    required: true,
+    oninput: () => suggest(values, fields.get(field.value)),
+  });
   const value = h("input", { list: "values", required: true });
   const sign = select(Object.entries(SIGNS));
 
@@ -55,7 +71,12 @@ export function filters(conditions, sample, onChange) {
         conditions.splice(place, 1);
         changed();
       };
-      return h("button.chip", { onclick, "aria-label": t("remove", { what }) }, h("span", {}, what), icon("close"));
+      return h(
+        "button.chip",
+        { onclick, "aria-label": t("remove", { what }) },
+        h("span", {}, what),
+        icon("close"),
+      );
     };
     fill(chips, conditions.map(chip));
   }
@@ -67,7 +88,8 @@ export function filters(conditions, sample, onChange) {
   }
 
   function add(...condition) {
-    if (!conditions.some((each) => JSON.stringify(each) === JSON.stringify(condition))) conditions.push(condition);
+    if (!conditions.some((each) => JSON.stringify(each) === JSON.stringify(condition)))
+      conditions.push(condition);
     changed();
   }
 

@@ -9,6 +9,7 @@ import { likeLink } from "./record.js";
 import { region } from "./states.js";
 
 const COLOURS = 10;
+const PINS = 5;
 const MARGIN = 18;
 const REACH = 28;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -23,7 +24,9 @@ function least(items, cost) {
 /** The field on which neighbours agree most beyond chance, since its colours will explain the map. */
 function tellingField(fields, dots) {
   const some = dots.slice(0, 300);
-  const nearest = some.map((a) => least(some, (b) => (a === b ? Infinity : Math.hypot(a.x - b.x, a.y - b.y))));
+  const nearest = some.map((a) =>
+    least(some, (b) => (a === b ? Infinity : Math.hypot(a.x - b.x, a.y - b.y))),
+  );
   return least([...fields.keys()], (name) => {
     const agreeing = some.filter((dot, place) => dot.metadata[name] === nearest[place]?.metadata[name]);
     const count = fields.get(name).length;
@@ -111,7 +114,8 @@ function colouring(collection, dots) {
     const group = (dot) => (fields.has(name) ? values.indexOf(dot.metadata[name]) : 0);
     const paint = (place) => `var(--series-${place < 0 ? "rest" : place})`;
     const single = (place) => () => {
-      for (const dot of dots) dot.circle.classList.toggle("faded", place !== undefined && group(dot) !== place);
+      for (const dot of dots)
+        dot.circle.classList.toggle("faded", place !== undefined && group(dot) !== place);
     };
     const entry = (label, place) => {
       const [on, off] = [single(place), single()];
@@ -128,7 +132,7 @@ function colouring(collection, dots) {
   return { legend, picker: fields.size > 0 && h("label.inline", {}, t("colourBy"), menu) };
 }
 
-/** `pin(ids)` numbers these records on the map, and fades the rest. */
+/** `pin(ids)` numbers the first of these records on the map. */
 export function mapCard(collection, size) {
   const card = region(h("section.card.map", { "aria-label": t("map") }));
   let [drawn, pinned] = [null, []];
@@ -136,7 +140,7 @@ export function mapCard(collection, size) {
   function pin(ids) {
     pinned = ids;
     if (!drawn) return;
-    const marks = ids.slice(0, 10).map((id, place) => {
+    const marks = ids.slice(0, PINS).map((id, place) => {
       const dot = drawn.dots.find((each) => each.id === id);
       if (!dot) return null;
       const at = { transform: `translate(${dot.x} ${dot.y})` };
@@ -151,7 +155,8 @@ export function mapCard(collection, size) {
     (points) => {
       drawn = plot(collection, points, size);
       const { legend, picker } = colouring(collection, drawn.dots);
-      const sampled = points.length < collection.records && t("mapSample", { n: points.length, total: collection.records });
+      const sampled =
+        points.length < collection.records && t("mapSample", { n: points.length, total: collection.records });
       pin(pinned);
       return [
         h("div.row.heading", {}, h("h2", {}, t("map")), picker),

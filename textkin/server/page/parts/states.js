@@ -6,7 +6,8 @@ import { t } from "../words.js";
 export const empty = (picture, title, hint, ...more) =>
   h("div.state", {}, icon(picture), h("h2", {}, title), hint && h("p", {}, hint), more);
 
-export const loading = () => h("div.skeleton", { role: "status", "aria-label": t("loading") }, h("i"), h("i"), h("i"));
+export const loading = () =>
+  h("div.skeleton", { role: "status", "aria-label": t("loading") }, h("i"), h("i"), h("i"));
 
 export const failure = (error, retry) =>
   h(

@@ -25,7 +25,9 @@ function columnsIn(message) {
 
 /** The server words its remedies for the command line. Here they point at the form's fields. */
 const withoutFlags = (message) =>
-  message.replace(/--([a-z-]+)( twice)?/g, (all, flag) => (Object.hasOwn(FLAGS, flag) ? `“${t(FLAGS[flag])}”` : all));
+  message.replace(/--([a-z-]+)( twice)?/g, (all, flag) =>
+    Object.hasOwn(FLAGS, flag) ? `“${t(FLAGS[flag])}”` : all,
+  );
 
 function clarify(file, error, columns, earlier, onChosen) {
   const automatic = ["", t("automatic")];
@@ -53,8 +55,17 @@ function clarify(file, error, columns, earlier, onChosen) {
     { onsubmit, autocomplete: "off" },
     h("h3", {}, t("unclear")),
     h("p", { role: "alert" }, withoutFlags(error.message)),
-    names && h("div.row", {}, names.map((name) => h("button.chip", { type: "button", onclick: () => take(name) }, name))),
-    h("datalist", { id: "columns" }, names?.map((value) => h("option", { value }))),
+    names &&
+      h(
+        "div.row",
+        {},
+        names.map((name) => h("button.chip", { type: "button", onclick: () => take(name) }, name)),
+      ),
+    h(
+      "datalist",
+      { id: "columns" },
+      names?.map((value) => h("option", { value })),
+    ),
     h("div.fields", {}, fields),
     h("button.primary", {}, t("retry")),
   );
@@ -75,7 +86,7 @@ export function uploader({ title, hint, service, columns, target, onDone }) {
     try {
       const query = [...job.query, ...reading].filter(([, value]) => value);
       const result = await runJob(job.path, file, query, ({ done, total }) => {
-        fill(said, total ? t("progress", { done, total }) : t("reading"));
+        fill(said, total ? t("progress", { done, total }) : t("working"));
         if (total) Object.assign(bar, { max: total, value: done });
       });
       fill(status, await onDone(result, file, job));

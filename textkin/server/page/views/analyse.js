@@ -9,6 +9,7 @@ import { t } from "../words.js";
 
 const SEGMENTED = 400;
 const LONGEST_LINKED = 20_000;
+const MATCHERS = ["fmm", "bmm", "bimm"];
 const LENGTHS = ["1", "2", "3", "5"];
 
 function keywordList({ keywords }) {
@@ -35,11 +36,26 @@ function sideBySide(methods, answers, isCut) {
     h(
       "section",
       { "aria-label": methods[number] },
-      h("h3", {}, methods[number], h("small", {}, `${t(methods[number])} · ${t("wordCount", { n: words.length })}`)),
-      h("p.words", {}, words.map((each) => h(isAgreed(each) ? "span" : "mark", {}, each.word))),
+      h(
+        "h3",
+        {},
+        methods[number],
+        h("small", {}, `${t(methods[number])} · ${t("wordCount", { n: words.length })}`),
+      ),
+      h(
+        "p.words",
+        {},
+        words.map((each) => h(isAgreed(each) ? "span" : "mark", {}, each.word)),
+      ),
     );
   return [
-    h("p.hint", {}, t(cuts.flat().every(isAgreed) ? "agreed" : "disputed"), " ", isCut && t("firstCharacters", { n: SEGMENTED })),
+    h(
+      "p.hint",
+      {},
+      t(cuts.flat().every(isAgreed) ? "agreed" : "disputed"),
+      " ",
+      isCut && t("firstCharacters", { n: SEGMENTED }),
+    ),
     h("div.cuts", {}, cuts.map(column)),
   ];
 }
@@ -47,7 +63,7 @@ function sideBySide(methods, answers, isCut) {
 export function analyse({ params, service }) {
   const [keywords, summary, words] = [region(), region(), region()];
   const ask = (route, body, signal) => call("POST", [route], { body, signal });
-  let sentences = "2";
+  let sentences = "3";
 
   function summarise() {
     summary.load(
@@ -66,17 +82,32 @@ export function analyse({ params, service }) {
     keywords.load((signal) => ask("keywords", { text, k: 6 }, signal), keywordList);
     summarise();
     words.load(
-      (signal) => Promise.all(service.segmenters.map((method) => ask("segment", { text: opening, method }, signal))),
+      (signal) =>
+        Promise.all(
+          service.segmenters.map((method) =>
+            ask("segment", { text: opening, method, keep_latin: MATCHERS.includes(method) }, signal),
+          ),
+        ),
       (answers) => sideBySide(service.segmenters, answers, opening !== text.trim()),
     );
   }
 
   const card = (name, content, control) =>
-    h(`section.card.${name}-card`, { "aria-label": t(name) }, h("div.row.heading", {}, h("h2", {}, t(name)), control), content.element);
-  const length = choices(t("sentences"), LENGTHS.map((each) => [each]), sentences, (chosen) => {
-    sentences = chosen;
-    summarise();
-  });
+    h(
+      `section.card.${name}-card`,
+      { "aria-label": t(name) },
+      h("div.row.heading", {}, h("h2", {}, t(name)), control),
+      content.element,
+    );
+  const length = choices(
+    t("sentences"),
+    LENGTHS.map((each) => [each]),
+    sentences,
+    (chosen) => {
+      sentences = chosen;
+      summarise();
+    },
+  );
   const box = h("textarea", { rows: 4, "aria-label": t("text") }, params.get("text") ?? t("sampleText"));
   const blank = empty("analyse", t("needText"));
   const findings = h(
@@ -87,5 +118,11 @@ export function analyse({ params, service }) {
     card("segmenters", words),
   );
   run();
-  return [h("h1", {}, t("analyseTitle")), h("p.lead", {}, t("analyseHint")), onTyping(box, 300, run), blank, findings];
+  return [
+    h("h1", {}, t("analyseTitle")),
+    h("p.lead", {}, t("analyseHint")),
+    onTyping(box, 300, run),
+    blank,
+    findings,
+  ];
 }

@@ -23,10 +23,15 @@ const nameFor = (file) =>
     .replace(/^[.-]+|[.-]+$/g, "")
     .slice(0, 128) || "input";
 
-const facts = ({ records, encoder }) => [t("recordCount", { n: records }), encoder?.split(/[:,]/)[0] ?? t("ownVectors")];
+const facts = ({ records, encoder }) => [
+  t("recordCount", { n: records }),
+  encoder?.split(/[:,]/)[0] ?? t("ownVectors"),
+];
 
 function outcome(result) {
-  const skipped = Object.entries(result.skipped).map(([kind, { count }]) => ` ${t("skipped", { n: count, kind })}`);
+  const skipped = Object.entries(result.skipped).map(
+    ([kind, { count }]) => ` ${t("skipped", { n: count, kind })}`,
+  );
   return h("p.success", {}, icon("done"), h("span", {}, t("indexed", result), skipped));
 }
 
@@ -93,33 +98,42 @@ function recordList({ name }, starts, onDelete) {
   }
 
   async function fetchPage(signal) {
-    const answer = await call("GET", ["collections", name, "records"], { query: { after: starts.at(-1), limit: PAGE + 1 }, signal });
+    const answer = await call("GET", ["collections", name, "records"], {
+      query: { after: starts.at(-1), limit: PAGE + 1 },
+      signal,
+    });
     if (answer.records.length || starts.length === 1) return answer;
     starts.pop();
     return fetchPage(signal);
   }
 
   const load = () => list.load(fetchPage, draw);
-  const card = h("section.card.records", { tabindex: -1, "aria-label": t("records") }, h("h2", {}, t("records")), list.element);
+  const card = h(
+    "section.card.records",
+    { tabindex: -1, "aria-label": t("records") },
+    h("h2", {}, t("records")),
+    list.element,
+  );
   load();
   return card;
 }
 
 export function collections({ params, service, collections: all }) {
   const mayWrite = service.access === "write";
-  const [list, detail, trouble] = [h("ul.shelf"), h("div.detail"), h("div.outcome")];
+  const [list, detail, trouble] = [h("ul.shelf"), h("div.detail", { tabindex: -1 }), h("div.outcome")];
   let [shown, starts] = [null, [""]];
 
   async function refresh(name) {
     forgetMaps();
     all = (await call("GET", ["collections"])).collections;
-    draw(name);
+    if (detail.isConnected) draw(name);
   }
 
   async function remove(part, body) {
     try {
       await call("DELETE", ["collections", shown.name, ...part], { body });
       await refresh(shown.name);
+      detail.focus({ preventScroll: true });
     } catch (error) {
       fill(trouble, failure(error)).scrollIntoView({ block: "center" });
     }
@@ -131,17 +145,33 @@ export function collections({ params, service, collections: all }) {
   }
 
   function draw(name) {
-    if (name !== shown?.name) starts = [""];
+    const before = shown?.name;
     shown = all.find((each) => each.name === name) ?? all[0];
+    if (shown?.name !== before) starts = [""];
+    // Keeps the scroll position while the same collection loads again.
+    detail.style.minHeight = shown?.name === before ? `${scrollY && scrollY + innerHeight}px` : "";
     note("collections", { c: shown?.name });
     const entry = (each) => {
-      const link = { href: href("collections", { c: each.name }), "aria-current": each === shown };
+      // Drawn in place, so that an upload keeps its progress bar.
+      const onclick = (event) => {
+        if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+        event.preventDefault();
+        draw(each.name);
+        list.querySelector("[aria-current=true]").focus();
+      };
+      const link = { href: href("collections", { c: each.name }), onclick, "aria-current": each === shown };
       return h("li", {}, h("a", link, h("strong", {}, each.name), h("small", {}, facts(each).join(" · "))));
     };
     fill(list, all.map(entry));
     fill(trouble);
-    if (!shown) return fill(detail, h("div.card", {}, empty("collections", t("noCollections"), t("noCollectionsHint"))));
-    const about = [...facts(shown), shown.dim && t("dimensions", { n: shown.dim })].filter(Boolean).join(" · ");
+    if (!shown)
+      return fill(
+        detail,
+        h("div.card", {}, empty("collections", t("noCollections"), t("noCollectionsHint"))),
+      );
+    const about = [...facts(shown), shown.dim && t("dimensions", { n: shown.dim })]
+      .filter(Boolean)
+      .join(" · ");
     const size = matchMedia("(min-width: 40rem)").matches ? [760, 400] : [340, 360];
     fill(
       detail,
@@ -150,7 +180,13 @@ export function collections({ params, service, collections: all }) {
         {},
         h("div", {}, h("h2", {}, shown.name), h("p.hint", { title: shown.encoder }, about)),
         h("a.button.last", { href: href("search", { c: shown.name }) }, icon("search"), t("search")),
-        mayWrite && h("button", { onclick: drop, "aria-label": t("deleteCollection", shown) }, icon("trash"), t("delete")),
+        mayWrite &&
+          h(
+            "button",
+            { onclick: drop, "aria-label": t("deleteCollection", shown) },
+            icon("trash"),
+            t("delete"),
+          ),
       ),
       trouble,
       shown.records
@@ -163,6 +199,11 @@ export function collections({ params, service, collections: all }) {
   const exists = (name) => all.some((each) => each.name === name);
   return [
     h("h1.unseen", {}, t("collections")),
-    h("div.library", {}, h("aside", {}, list, mayWrite ? adding(service, exists, refresh) : h("p.hint", {}, t("readOnly"))), detail),
+    h(
+      "div.library",
+      {},
+      h("aside", {}, list, mayWrite ? adding(service, exists, refresh) : h("p.hint", {}, t("readOnly"))),
+      detail,
+    ),
   ];
 }

@@ -40,7 +40,10 @@ export function compare({ params, service }) {
 
   function run() {
     note("compare", { s: box.value !== t("sampleSentences") && box.value, e: encoders, m: measure });
-    const lines = box.value.split("\n").map((line) => line.trim()).filter(Boolean);
+    const lines = box.value
+      .split("\n")
+      .map((line) => line.trim())
+      .filter(Boolean);
     const sentences = lines.slice(0, MOST_SENTENCES);
     if (sentences.length < 2) return maps.show(empty("compare", t("needTwo")));
     if (!encoders.length) return maps.show(empty("compare", t("needEncoder")));
@@ -48,22 +51,44 @@ export function compare({ params, service }) {
     maps.load(
       (signal) => call("POST", ["compare"], { body: { pairs, encoders }, signal }),
       ({ results }) => [
-        h("ol.sentences", {}, sentences.map((sentence) => h("li", { title: sentence }, sentence))),
+        h(
+          "ol.sentences",
+          {},
+          sentences.map((sentence) => h("li", { title: sentence }, sentence)),
+        ),
         lines.length > MOST_SENTENCES && h("p.hint", {}, t("firstSentences", { n: MOST_SENTENCES })),
-        h("div.grid", { "--count": sentences.length }, results.map((result) => heatmap(sentences, result, measure))),
+        h(
+          "div.grid",
+          { "--count": sentences.length },
+          results.map((result) => heatmap(sentences, result, measure)),
+        ),
       ],
     );
   }
 
-  const box = h("textarea", { rows: 6, "aria-label": t("sentences") }, params.get("s") ?? t("sampleSentences"));
-  const encoderChoice = choices(t("encoders"), service.encoders.map((each) => [each]), encoders, (chosen) => {
-    encoders = chosen;
-    run();
-  });
-  const measureChoice = choices(t("measure"), MEASURES.map((each) => [each, t(each), t(`${each}Hint`)]), measure, (chosen) => {
-    measure = chosen;
-    run();
-  });
+  const box = h(
+    "textarea",
+    { rows: 6, "aria-label": t("sentences") },
+    params.get("s") ?? t("sampleSentences"),
+  );
+  const encoderChoice = choices(
+    t("encoders"),
+    service.encoders.map((each) => [each]),
+    encoders,
+    (chosen) => {
+      encoders = chosen;
+      run();
+    },
+  );
+  const measureChoice = choices(
+    t("measure"),
+    MEASURES.map((each) => [each, t(each), t(`${each}Hint`)]),
+    measure,
+    (chosen) => {
+      measure = chosen;
+      run();
+    },
+  );
   run();
   return [
     h("h1", {}, t("compareTitle")),

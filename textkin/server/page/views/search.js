@@ -22,7 +22,13 @@ export function search({ params, service, collections }) {
   let content;
   if (collection) content = searching(params, collection, collections);
   else if (name) content = empty("search", t("noSuchCollection", { name }), null, onward("seeCollections"));
-  else content = empty("collections", t("noCollections"), t("noCollectionsHint"), service.access === "write" && onward("addFile"));
+  else
+    content = empty(
+      "collections",
+      t("noCollections"),
+      t("noCollectionsHint"),
+      service.access === "write" && onward("addFile"),
+    );
   return [h("h1.unseen", {}, t("search")), content];
 }
 
@@ -54,7 +60,13 @@ function searching(params, collection, collections) {
 
   function run(k = PAGE) {
     const query = like ? "" : box.value.trim();
-    note("search", { c: collection.name, q: query, like, rank, f: conditions.map((each) => JSON.stringify(each)) });
+    note("search", {
+      c: collection.name,
+      q: query,
+      like,
+      rank,
+      f: conditions.map((each) => JSON.stringify(each)),
+    });
     for (const radio of rankings.querySelectorAll("input")) {
       radio.checked = radio.value === ranking();
       radio.disabled = !(like || collection.encoder || radio.checked);
@@ -64,16 +76,19 @@ function searching(params, collection, collections) {
       return results.show(invitation());
     }
     const [options, started] = [{ k, rank_by: ranking(), where: whereOf(conditions) }, performance.now()];
-    const ask = (route, body, signal) => call("POST", [...path, route], { body: { ...options, ...body }, signal });
+    const ask = (route, body, signal) =>
+      call("POST", [...path, route], { body: { ...options, ...body }, signal });
     const original = (signal) => call("GET", [...path, "records"], { query: { id: like }, signal });
     results.load(
       (signal) =>
-        Promise.all(like ? [ask("neighbours", { id: like }, signal), original(signal)] : [ask("search", { query }, signal)]).catch(
-          (error) => {
-            if (!signal.aborted) announce([]);
-            throw error;
-          },
-        ),
+        Promise.all(
+          like
+            ? [ask("neighbours", { id: like }, signal), original(signal)]
+            : [ask("search", { query }, signal)],
+        ).catch((error) => {
+          if (!signal.aborted) announce([]);
+          throw error;
+        }),
       ([{ hits }, liked]) => {
         announce(hits, Math.round(performance.now() - started));
         return [liked && likeBanner(liked.records[0]), hitList(hits, k)];
@@ -90,27 +105,42 @@ function searching(params, collection, collections) {
     if (!hits.length) return empty("search", t("noHits"), t("noHitsHint"));
     const onFilter = (field, value) => filter.add(field, "$eq", value);
     const items = hits.map((hit) => recordItem(collection.name, hit, { onFilter }));
-    if (k > PAGE) queueMicrotask(() => items[k - 2 * PAGE]?.querySelector("a").focus({ preventScroll: true }));
+    if (k > PAGE)
+      queueMicrotask(() => items[k - 2 * PAGE]?.querySelector("a").focus({ preventScroll: true }));
     const hasMore = hits.length === k && k < MOST_HITS;
-    return [h("ol.card.hits", {}, items), hasMore && h("button.more", { onclick: () => run(k + 2 * PAGE) }, t("more"))];
+    return [
+      h("ol.card.hits", {}, items),
+      hasMore && h("button.more", { onclick: () => run(k + 2 * PAGE) }, t("more")),
+    ];
   }
 
   function likeBanner(record) {
     const clear = { onclick: () => enter(""), "aria-label": t("remove", { what: t("like") }) };
     const text = cut(record?.text || like, 160);
-    return h("div.row.liked", {}, h("span", {}, t("likeOf")), h("strong", {}, text), h("button.quiet", clear, icon("close")));
+    return h(
+      "div.row.liked",
+      {},
+      h("span", {}, t("likeOf")),
+      h("strong", {}, text),
+      h("button.quiet", clear, icon("close")),
+    );
   }
 
   function invitation() {
     if (!collection.records) return empty("collections", t("noRecords"));
     const examples = h("div.row.examples");
-    const example = ({ text }) => h("button.chip", { onclick: () => enter(text) }, h("span", {}, cut(text, 60)));
+    const example = ({ text }) =>
+      h("button.chip", { onclick: () => enter(text) }, h("span", {}, cut(text, 60)));
     const offer = (points) => {
       const worded = points.filter((point) => point.text);
       fill(examples, worded.filter((_, place) => place % Math.ceil(worded.length / 6) === 0).map(example));
     };
     mapOf(collection).then(offer, () => {});
-    return h("div.card", {}, empty("search", t("start", { n: collection.records }), t("startHint"), examples));
+    return h(
+      "div.card",
+      {},
+      empty("search", t("start", { n: collection.records }), t("startHint"), examples),
+    );
   }
 
   function typed() {
@@ -124,16 +154,32 @@ function searching(params, collection, collections) {
     typed();
   }
 
-  const box = h("input", { type: "search", value: params.get("q"), placeholder: t("ask"), "aria-label": t("search"), autocomplete: "off", "data-first": !like });
+  const box = h("input", {
+    type: "search",
+    value: params.get("q"),
+    placeholder: t("ask"),
+    "aria-label": t("search"),
+    autocomplete: "off",
+    "data-first": !like,
+  });
   const filter = filters(conditions, () => mapOf(collection), run);
-  const rankings = choices(t("ranking"), RANKINGS.map((each) => [each, t(each), t(`${each}Hint`)]), rank, (chosen) => {
-    rank = chosen;
-    run();
-  });
-  const picker = select(collections.map((each) => each.name), collection.name, {
-    "aria-label": t("collection"),
-    onchange: () => (location.hash = href("search", { c: picker.value, q: box.value, rank })),
-  });
+  const rankings = choices(
+    t("ranking"),
+    RANKINGS.map((each) => [each, t(each), t(`${each}Hint`)]),
+    rank,
+    (chosen) => {
+      rank = chosen;
+      run();
+    },
+  );
+  const picker = select(
+    collections.map((each) => each.name),
+    collection.name,
+    {
+      "aria-label": t("collection"),
+      onchange: () => (location.hash = href("search", { c: picker.value, q: box.value, rank })),
+    },
+  );
   run();
   return [
     h("div.query", { role: "search" }, icon("search"), onTyping(box, 120, typed), picker),

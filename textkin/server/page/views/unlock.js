@@ -6,7 +6,15 @@ import { t } from "../words.js";
 
 export function unlock(onKey) {
   const wasRefused = Boolean(apiKey.get());
-  const box = h("input", { type: "password", required: true, pattern: " *[!-~]+ *", "aria-label": t("key"), "data-first": true });
+  const box = h("input", {
+    type: "password",
+    autocomplete: "current-password",
+    required: true,
+    pattern: " *[!-~]+ *",
+    placeholder: t("key"),
+    "aria-label": t("key"),
+    "data-first": true,
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     apiKey.set(box.value.trim());
