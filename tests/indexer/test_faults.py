@@ -84,7 +84,7 @@ def test_searches_see_whole_writes_while_threads_and_processes_write(store):
             pool.submit(keep_searching, *job)
             for job in (("a", [1, 1, 1, 1]), ("b", "word"), ("c", [1, 0, 0, 0]))
         ]
-        writes = [pool.submit(run, "-c", WRITER, store.path, by, command=[sys.executable]) for by in "ab"]
+        writes = [pool.submit(run, "-c", WRITER, store.location, by, command=[sys.executable]) for by in "ab"]
         try:
             for write in [*writes, pool.submit(write_here)]:
                 write.result(timeout=300)
@@ -97,9 +97,9 @@ def test_searches_see_whole_writes_while_threads_and_processes_write(store):
 def test_check_reports_a_damaged_record(store):
     own = store.create("own", encoder=None, dim=2)
     own.upsert([{"id": "a"}, {"id": "b"}], [[1, 0], [0, 1]])
-    with closing(sqlite3.connect(store.path / "textkin.sqlite", isolation_level=None)) as connection:
+    with closing(sqlite3.connect(store.scratch / "textkin.sqlite", isolation_level=None)) as connection:
         connection.execute("UPDATE vectors_1 SET data = x'00' WHERE key = 1")
-    assert "record 'b'" in run("collections", "check", "--store", store.path, ok=False).stderr
+    assert "record 'b'" in run("collections", "check", "--store", store.location, ok=False).stderr
 
 
 def test_a_closed_store_says_so(tmp_path):

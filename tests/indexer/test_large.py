@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import textkin
-from textkin.indexer.quantised import Quantised
+from textkin.indexer.embedded.quantised import Quantised
 
 SIZE, DIM = 40_000, 50
 KINDS = {

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import textkin
-from textkin.indexer import upkeep
+from textkin.indexer.embedded import upkeep
 
 IDS = st.integers(0, 60).map(str)
 VECTORS = st.lists(st.integers(-3, 3), min_size=3, max_size=3)

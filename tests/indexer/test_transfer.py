@@ -36,7 +36,7 @@ def test_a_broken_export_imports_nothing(store, tmp_path, keep, message):
 
 def test_the_old_encoder_serves_and_takes_writes_until_the_new_is_ready(store, sbert, faq):
     store.create("faq", "tfidf").upsert(faq)
-    with textkin.Store(store.path) as other:
+    with textkin.Store(store.location) as other:
         served = other["faq"]
 
         def meanwhile(count):
@@ -66,7 +66,7 @@ def test_reencoding_takes_up_a_changed_file_in_every_process(store, tmp_path):
     (words := tmp_path / "stop.txt").write_text("cat")
     spec = f"tfidf,stopwords={words}"
     store.create("pets", spec).upsert([{"id": "1", "text": "cat dog"}])
-    with textkin.Store(store.path) as other:
+    with textkin.Store(store.location) as other:
         assert not other["pets"].search("cat")[0].known
         words.write_text("bird")
         store.reencode("pets", spec)

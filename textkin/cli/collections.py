@@ -111,7 +111,7 @@ def reencode(
     say(f"{name} now uses {info.encoder}.")
 
 
-def _opened(folder: Path, *, create: bool = False) -> "Store":
+def _opened(location: str, *, create: bool = False) -> "Store":
     from textkin.indexer.store import Store
 
-    return Store(folder, create=create)
+    return Store(location, create=create)

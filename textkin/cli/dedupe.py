@@ -36,7 +36,7 @@ def dedupe(
     with tempfile.TemporaryDirectory() as scratch:
         name = target
         if target == "-" or (Path(target).exists() and not _names_collection(store, target)):
-            store, name = Path(scratch), "input"
+            store, name = scratch, "input"
             index_files(
                 store,
                 name,
@@ -66,10 +66,11 @@ def dedupe(
     )
 
 
-def _names_collection(folder: Path, target: str) -> bool:
+def _names_collection(location: str, target: str) -> bool:
     """A collection is often called after the folder that it was made from; `./NAME` is the folder."""
     from textkin.indexer.store import Store
 
-    with suppress(NotFoundError), Store(folder, create=False) as store:
-        return Path(target).is_dir() and target in store
+    if Path(target).is_dir():
+        with suppress(NotFoundError), Store(location, create=False) as store:
+            return target in store
     return False

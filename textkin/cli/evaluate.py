@@ -53,9 +53,10 @@ def evaluate(
     from textkin.files.records import Fields
     from textkin.files.source import open_sources
     from textkin.indexer.ingest import Feed, describe
+    from textkin.indexer.locations import home_of
     from textkin.indexer.store import Store
 
-    check_outputs([csv], [queries, *(corpus or ()), *beir_files(queries), *store.glob("textkin.*")])
+    check_outputs([csv], [queries, *(corpus or ()), *beir_files(queries), *Path(store).glob("textkin.*")])
     if queries.is_dir():
         judged = load_beir(queries, split, encoding)
         corpus = corpus or ([] if collection else [beir_file(queries, "corpus")])
@@ -74,7 +75,7 @@ def evaluate(
             else Feed(
                 stack.enter_context(open_sources(corpus or [], encoding)),
                 Fields(text_field or (), id_field),
-                store.resolve().parent,  # So that documents get the ids that `index` gives them.
+                home_of(store),  # So that documents get the ids that `index` gives them.
             )
         )
         rankings: Any = rank_by

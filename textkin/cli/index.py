@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from textkin.cli import options
+from textkin.cli.embed import RayAddress
 from textkin.cli.terminal import progress, say
 
 if TYPE_CHECKING:
@@ -28,9 +29,13 @@ def index(
     encoding: options.Encoding = None,
     format: options.Format = None,
     sheet: options.Sheet = None,
+    ray: RayAddress = None,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
     """Add the records of files and folders to a collection, creating it if need be."""
+    from textkin.cluster.encoding import on_ray
+    from textkin.indexer.writing import encode_here
+
     index_files(
         store,
         name,
@@ -42,17 +47,18 @@ def index(
         format=format,
         sheet=sheet,
         sync=sync,
+        encode=on_ray(ray) if ray else encode_here,
     )
 
 
 def index_files(
-    folder: Path, name: str, paths: list[Path], encoder: str | None, texts: list[str] | None, **settings: Any
+    location: str, name: str, paths: list[Path], encoder: str | None, texts: list[str] | None, **settings: Any
 ) -> None:
     """`Store.index_files`, with a progress bar and an account of what it did."""
     from textkin.indexer.ingest import describe
     from textkin.indexer.store import Store
 
-    with Store(folder) as store, ExitStack() as bars:
+    with Store(location) as store, ExitStack() as bars:
         advance: Callable[[int], None] | None = None
         shown = 0
 

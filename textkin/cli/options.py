@@ -1,13 +1,14 @@
 """Options that several commands take."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 Name = Annotated[str, Argument(help="The collection's name.")]
-StorePath = Annotated[Path, Option("--store", envvar="TEXTKIN_STORE", help="The store's folder.")]
-DEFAULT_STORE = Path("textkin-data")
+StorePath = Annotated[
+    str, Option("--store", envvar="TEXTKIN_STORE", help="The store: a folder, or milvus://HOST:PORT.")
+]
+DEFAULT_STORE = "textkin-data"
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 EncoderSpec = Annotated[
     str | None, Option("--encoder", metavar="SPEC", help="NAME[:MODEL][,option=value...]; sbert by default.")

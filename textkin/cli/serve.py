@@ -117,7 +117,7 @@ def serve(
         route = f"/{quote(names[0])}/search" if names else ""
         body = '{"query": "forgot my login", "k": 3}' if names else '{"name": "faq"}'
         key = " -H 'Authorization: Bearer KEY'" * settings.has_keys
-        say(f"Serving {opened.path}. Open {url} in a browser (Ctrl+C stops it), or try:\n")
+        say(f"Serving {opened.location}. Open {url} in a browser (Ctrl+C stops it), or try:\n")
         say(f"  curl {url}/v1/collections{route}{key} -H 'Content-Type: application/json' -d '{body}'\n")
 
-    run.serve(str(opened.path), settings, host, port, grace, announce)
+    run.serve(opened.location, settings, host, port, grace, announce)

@@ -1,1 +1,1 @@
-"""Stores and collections: records in SQLite, and the indexes derived from them."""
+"""Stores and collections, written once above two back ends: a local folder, and Milvus."""

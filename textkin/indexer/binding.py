@@ -10,7 +10,7 @@ from textkin.embeddings.spec import Spec
 from textkin.embeddings.tfidf import TfidfEncoder
 from textkin.errors import ConflictError, InputError, ModelError
 from textkin.indexer import snapshots
-from textkin.indexer.database import Head, Table
+from textkin.indexer.backend import Head, Identity, Table
 
 
 class Encoders:
@@ -34,8 +34,8 @@ class Encoders:
                 )
             return self._loaded[spec]
 
-    def forget(self, table: Table) -> None:
-        self._bound.pop(table.head.number, None)
+    def forget(self, head: Head) -> None:
+        self._bound.pop(head.number, None)
 
     def of(self, table: Table) -> Encoder:
         """A collection's encoder, as fitted."""
@@ -110,6 +110,10 @@ def portable(spec: Spec) -> str:
     """The spec without the choices that another machine might not be able to honour."""
     precision = spec.options.get("precision")
     return str(spec.having(device=None, runtime=None, precision=precision if precision == "fp32" else None))
+
+
+def identity_of(encoder: Encoder) -> Identity:
+    return Identity(portable(encoder.spec), fingerprint(encoder), stored_width(encoder))
 
 
 def packed_state(encoder: Encoder) -> bytes | None:

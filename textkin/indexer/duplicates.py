@@ -1,15 +1,19 @@
 """Groups of near-duplicates in a collection."""
 
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from textkin.errors import InputError
+from textkin.indexer.backend import Row
 from textkin.indexer.columns import Mask
-from textkin.indexer.database import Table
-from textkin.indexer.segment import Rows
-from textkin.indexer.view import View
+from textkin.runtime.network import Floats
 from textkin.text.analyser import Analyser
+
+Rows = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -20,27 +24,17 @@ class Duplicate:
     """To the first record of its group."""
 
 
-def duplicate_groups(table: Table, view: View, threshold: float, overlap: float) -> list[list[Duplicate]]:
-    """Largest first. Every member is near its group's oldest record, so groups do not chain."""
-    if not table.head.dim:
-        raise InputError(
-            "Duplicates are found by dense vectors, which tfidf has not. Use sbert or word2vec.",
-            param="encoder",
-        )
-    for name, value in (("min_cosine", threshold), ("min_overlap", overlap)):
-        if not (isinstance(value, int | float) and 0 <= value <= 1):
-            raise InputError(f"{name} is {value!r}. Give a number from 0 to 1.", param=name)
-    if table.head.records < 2:
-        return []
-    from textkin.indexer.quantised import close_groups
+def duplicate_groups(
+    keys: Rows,
+    units: Floats,
+    by_keys: Callable[[list[int]], Mapping[int, Row]],
+    threshold: float,
+    overlap: float,
+) -> list[list[Duplicate]]:
+    """Largest first. Every member is near its group's oldest record, so groups do not chain.
 
-    lives = [
-        (live.segment, slice(None) if live.alive is None else live.alive) for live in view.lives if live.count
-    ]
-    keys = np.concatenate([segment.keys[alive] for segment, alive in lives])
-    units = np.concatenate(
-        [np.add.reduceat(segment.vectors(), segment.bounds[:-1])[alive] for segment, alive in lives]
-    )
+    The records come oldest first. `units` is the sum of each one's vectors, and is scaled in place.
+    """
     units /= np.linalg.norm(units, axis=1, keepdims=True).clip(1e-30)
     analyser, groups = Analyser(units="characters", stem=True), []
     terms: dict[int, frozenset[str]] = {}
@@ -48,7 +42,7 @@ def duplicate_groups(table: Table, view: View, threshold: float, overlap: float)
     def share_wording(leader: int, members: Rows) -> Mask:
         # A model can give unrelated texts nearly one vector: the default does, for headlines full of names.
         first, *others = wanted = keys[[leader, *members]].tolist()
-        rows = table.by_keys([key for key in wanted if key not in terms])
+        rows = by_keys([key for key in wanted if key not in terms])
         terms.update(
             zip(rows, map(frozenset, analyser.sentences([row.text for row in rows.values()])), strict=True)
         )
@@ -57,10 +51,10 @@ def duplicate_groups(table: Table, view: View, threshold: float, overlap: float)
             [2 * len(own & terms[key]) >= overlap * (len(own) + len(terms[key])) for key in others]
         )
 
-    for leader, members, cosines in close_groups(units, threshold, share_wording):
+    for leader, members, cosines in _close_groups(units, threshold, share_wording):
         order = np.lexsort((members, -cosines))
         group = keys[[leader, *members[order]]].tolist()
-        rows, figures = table.by_keys(group), [1.0, *cosines[order].clip(max=1).tolist()]
+        rows, figures = by_keys(group), [1.0, *cosines[order].clip(max=1).tolist()]
         groups.append(
             [
                 Duplicate(rows[key].id, rows[key].text, cosine)
@@ -68,3 +62,38 @@ def duplicate_groups(table: Table, view: View, threshold: float, overlap: float)
             ]
         )
     return sorted(groups, key=len, reverse=True)
+
+
+def _close_groups(
+    units: Floats, threshold: float, accepts: Callable[[int, Rows], Mask]
+) -> Iterator[tuple[int, Rows, Floats]]:
+    """Groups unit vectors: a leader, the unclaimed rows near it that it accepts, and their cosines.
+
+    A row is compared only with those in the few clusters nearest to it.
+    """
+    import faiss
+
+    lists = max(1, min(int(math.sqrt(len(units))), len(units) // 200))
+    index: Any = faiss.index_factory(units.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
+    index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid, index.nprobe = (
+        5,
+        1,
+        64,
+        6,
+    )
+    index.train(units)
+    index.add(units)
+    free = np.asarray(units.any(axis=1))
+    for start in range(0, len(units), 256):
+        leaders = start + np.flatnonzero(free[start : start + 256])
+        bounds, cosines, rows = index.range_search(units[leaders], threshold - 1e-6)
+        for leader, first, last in zip(
+            leaders.tolist(), bounds[:-1].tolist(), bounds[1:].tolist(), strict=True
+        ):
+            if free[leader]:
+                free[leader] = False
+                members = first + np.flatnonzero(free[rows[first:last]])
+                members = members[accepts(leader, rows[members])] if len(members) else members
+                free[rows[members]] = False
+                if len(members):
+                    yield leader, rows[members], cosines[members]

@@ -20,7 +20,7 @@ from textkin.files.records import (
     read_records,
 )
 from textkin.files.source import Source
-from textkin.indexer.database import Claim
+from textkin.indexer.backend import Claim
 from textkin.indexer.records import Checked, check_record
 
 DOCUMENT = "document"

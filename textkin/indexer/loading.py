@@ -2,21 +2,24 @@
 
 import os
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import orjson
 
-from textkin.errors import InputError, NotFoundError, StorageError
+from textkin.errors import InputError, ModelError, NotFoundError, StorageError
 from textkin.files.records import printable
 from textkin.files.source import Source, open_sources
+from textkin.indexer.backend import Backend, Claim, NewRow, Shelf
 from textkin.indexer.collection import Collection
-from textkin.indexer.database import Claim, Database
 from textkin.indexer.ingest import DOCUMENT, Feed, Skipped, Survey, batched, mark
 from textkin.indexer.records import Checked, Written
+from textkin.indexer.writing import Encode, reusable
 
 Input = str | os.PathLike[str] | Source
 Progress = Callable[[int, int], None]
@@ -50,23 +53,22 @@ def opened(
 
 
 def load(
-    database: Database,
+    backend: Backend,
     name: str,
     target: Callable[[], Collection],
     feed: Feed,
     sync: bool,
     progress: Progress,
+    encode: Encode,
 ) -> Indexed:
     """`target` opens or creates the collection, and is called only if the files are sound."""
     if sync and (pipe := next((source for source in feed.sources if source.is_pipe), None)):
         raise pipe.fault(None, "--sync cannot tell one pipe from another. Save it as a file first.")
 
+    shelf = backend.shelf(name) if name in backend.names() else None
+
     def is_held(claim: Claim) -> bool:
-        with database.reading() as transaction:
-            try:
-                return claim in transaction.table(name).claims([claim.id])
-            except NotFoundError:
-                return False
+        return bool(shelf and _holds(shelf, claim))
 
     # Records wait on disk: files are parsed once, and what is written is what was checked.
     with _spool() as spool:
@@ -76,18 +78,70 @@ def load(
 
         survey = feed.survey(keep, is_held)
         spool.seek(0)
-        collection, written, done = target(), Written(unchanged=survey.unchanged), 0
-        if collection.info().encoder is None:
-            raise InputError(
-                f"{name} holds your own vectors, which files do not give. Use another collection."
-            )
-        progress(0, survey.records)
-        for rows in batched(map(orjson.loads, spool), lambda row: len(row[1]) + len(row[2]) // 16):
-            claims = [Claim(row[0], *row[3]) for row in rows if row[3]]
-            written += collection.write_checked([Checked(*row[:3]) for row in rows], claims=claims)
-            progress(done := done + len(rows), survey.records)
-    removed = _remove_gone(database, collection, _gone(feed, survey)) if sync else 0
+        collection = target()
+        batches = batched(map(orjson.loads, spool), lambda row: len(row[1]) + len(row[2]) // 16)
+        written = Written(unchanged=survey.unchanged)
+        written += _write(collection, batches, encode, lambda done: progress(done, survey.records))
+    removed = _remove_gone(collection.shelf, _gone(feed, survey)) if sync else 0
     return Indexed(**vars(written), removed=removed, records=len(collection), skipped=survey.skipped)
+
+
+def _holds(shelf: Shelf, claim: Claim) -> bool:
+    with suppress(NotFoundError), shelf.reading() as table:
+        return claim in table.claims([claim.id])
+    return False
+
+
+def _write(
+    collection: Collection, spooled: Iterator[list[Any]], encode: Encode, advance: Callable[[int], None]
+) -> Written:
+    head, encoder = collection.bound()
+    if encoder is None:
+        raise InputError(
+            f"{collection.name} holds your own vectors, which files do not give. Use another collection."
+        )
+    waiting: dict[str, Claim | None] = {}
+    total, counting = Written(), threading.Lock()
+
+    def batches() -> Iterator[list[Checked]]:
+        for rows in spooled:
+            waiting.update({row[0]: row[3] and Claim(row[0], *row[3]) for row in rows})
+            yield [Checked(*row[:3]) for row in rows]
+
+    def claims(records: Sequence[Checked | NewRow]) -> list[Claim]:
+        return [claim for record in records if (claim := waiting.pop(record.id))]
+
+    def count(written: Written) -> None:
+        nonlocal total
+        with counting:
+            total += written
+            advance(total.added + total.replaced + total.unchanged)
+
+    def store(encoded: Sequence[NewRow]) -> None:
+        if rows := list({row.id: row for row in encoded if row.id in waiting}.values()):
+            count(collection.write_encoded(rows, head.token, claims(rows)))
+
+    def to_encode() -> Iterator[list[Checked]]:
+        for records in rest:
+            with collection.shelf.reading() as table:
+                reuse = reusable(table, records) if table.head.token == head.token else {}
+            store([NewRow(*record, *reuse[record.text]) for record in records if record.text in reuse])
+            if fresh := [record for record in records if record.text not in reuse]:
+                yield fresh
+
+    advance(0)
+    rest = batches()
+    # The first batch fits the encoder, and tfidf has nothing to encode.
+    for records in rest if encoder.sparse else islice(rest, not head.fitted):
+        count(collection.write_checked(records, claims=claims(records)))
+    head, fitted = collection.bound()
+    needed = to_encode()
+    if first := next(needed, None):  # Workers are not started for nothing.
+        for rows in encode(fitted or encoder, chain([first], needed)):
+            store(rows)
+    if next(rest, None) is not None or waiting:
+        raise ModelError("Some records never came back from encoding. Index the files again to finish.")
+    return total
 
 
 @contextmanager
@@ -123,11 +177,10 @@ def _gone(feed: Feed, survey: Survey) -> Callable[[Claim], bool]:
     return is_gone
 
 
-def _remove_gone(database: Database, collection: Collection, is_gone: Callable[[Claim], bool]) -> int:
+def _remove_gone(shelf: Shelf, is_gone: Callable[[Claim], bool]) -> int:
     last, removed = Claim("", ""), 0
     while True:
-        with database.writing() as transaction:
-            table = transaction.table(collection.name)
+        with shelf.writing() as table:
             if not (claims := table.claims_after(last, _PAGE)):
                 break
             last, gone = claims[-1], [*filter(is_gone, claims)]
@@ -137,5 +190,5 @@ def _remove_gone(database: Database, collection: Collection, is_gone: Callable[[
             table.write(deleting=[row.key for row in table.by_ids([*ids]).values()])
             removed += len(ids)
     if removed:
-        collection.optimize()
+        shelf.optimize()
     return removed

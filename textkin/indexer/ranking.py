@@ -1,26 +1,29 @@
-"""The four rankings: from each segment's candidates to a collection's best hits."""
+"""The four rankings: how a record's figures become its score, and its hit."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 
-from textkin.embeddings.encoder import Span
-from textkin.indexer.bm25 import KeywordProbe
+from textkin.embeddings.tfidf import TfidfEncoder
+from textkin.indexer.backend import NewRow, Row, spans
+from textkin.indexer.bm25 import QueryTerms
 from textkin.indexer.columns import Mask
-from textkin.indexer.database import Row, Table
 from textkin.indexer.filters import Filter
 from textkin.indexer.records import Hit
-from textkin.indexer.segment import Rows
-from textkin.indexer.space import ROUNDING, Measured, Metric, Probe, leaders
-from textkin.indexer.view import Live, View
-from textkin.runtime.network import Doubles
+from textkin.runtime.network import Doubles, Floats
 
 RankBy = Literal["hybrid", "cosine", "euclidean", "bm25"]
+Metric = Literal["cosine", "euclidean"]
 
-_KEYWORD_CANDIDATES = 200
+ROUNDING = 4e-6
+"""Generous for a float32 product of unit vectors. Whatever it leaves in doubt is measured in float64."""
+LEAST_DEVIATION = 1e-3
+SAMPLE = 512
+"""This many vectors stand for a collection when a query's cosines are standardised."""
 
 
 @dataclass(frozen=True)
@@ -32,148 +35,102 @@ class Request:
     min_cosine: float | None
     all_terms: bool
 
+    @property
+    def metric(self) -> Metric:
+        return "euclidean" if self.rank_by == "euclidean" else "cosine"
 
-@dataclass(frozen=True)
-class Ranker:
-    """One query. `vectors` is None without a vector, and `keywords` where the text plays no part."""
+    @property
+    def keyword_candidates(self) -> int:
+        return 200 + 4 * self.k
 
-    table: Table
-    view: View
+
+class Question(NamedTuple):
+    """One query, checked and encoded. `terms` is None where keywords play no part."""
+
     request: Request
-    vectors: Probe | None
-    keywords: KeywordProbe | None
+    text: str | None
+    vector: Floats | None
+    terms: QueryTerms | None
+    tfidf: TfidfEncoder | None
+    """Stands in for the vector, since its weights depend on the records."""
 
-    def hits(self) -> list[Hit]:
-        request, masks = self.request, {live: self._allowed(live) for live in self.view.lives if live.count}
-        hits, least = self._rank(masks), request.min_cosine
-        if least is None:
-            return hits
-        if request.rank_by != "cosine" and any((hit.cosine or 0) < least for hit in hits):
-            # Records that ranked lower may still be near enough, so rank those that are.
-            hits = self._rank({live: self._near_enough(live, mask, least) for live, mask in masks.items()})
-        return [hit for hit in hits if (hit.cosine or 0) >= least]
 
-    def _allowed(self, live: Live) -> Mask | None:
-        mask = live.allowed(self.table, self.request.where)
-        if not (self.request.all_terms and self.keywords):
-            return mask
-        complete = self.keywords.with_every_word(live.segment)
-        return complete if mask is None else complete & mask
+class Measured(NamedTuple):
+    """The true figures of each record's best passage."""
 
-    def _near_enough(self, live: Live, allowed: Mask | None, least: float) -> Mask:
-        mask, count = np.zeros(len(live.segment.keys), np.bool_), 2 * self.request.k
-        while self.vectors:
-            records = self.vectors.nearest(live, allowed, "cosine", count, self.request.exact)
-            passing = self.vectors.cosines(live, records) >= least - ROUNDING
-            near = records[passing]
-            if self.request.rank_by == "euclidean":  # There a hit is its nearest passage, not its likest.
-                near = near[self.vectors.measure(live, near, "euclidean").cosine >= least]
-            mask[near] = True
-            if len(records) < count or not passing.all():
-                break
-            count *= 8
-        return mask
+    cosine: Doubles
+    euclidean: Doubles
+    passage: NDArray[np.int64]
+    """Counted within the record."""
+    known: Mask
 
-    def _rank(self, masks: dict[Live, Mask | None]) -> list[Hit]:
-        rank_by = self.request.rank_by
-        metric: Metric = "euclidean" if rank_by == "euclidean" else "cosine"
-        parts = self._standardiser() if rank_by == "hybrid" else None
-        found = []
-        for live, allowed in masks.items():
-            records = self._candidates(live, allowed, metric, parts)
-            measured = (
-                self.vectors.measure(live, records, metric)
-                if self.vectors
-                else Measured.nothing(len(records))
-            )
-            bm25 = self.keywords.scores[live.segment][records] if self.keywords else np.zeros(len(records))
-            found.append((live.segment.keys[records], bm25, *measured))
-        if not found:
-            return []
-        keys, bm25, *columns = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
-        measured = Measured(*columns)
-        both = parts(measured.cosine, bm25) if parts else ()
-        scores = (
-            np.add(*both)
-            if both
-            else {"cosine": measured.cosine, "bm25": bm25}.get(rank_by, 0.0 - measured.euclidean)
+    @staticmethod
+    def nothing(count: int) -> "Measured":
+        return Measured(np.zeros(count), np.zeros(count), np.zeros(count, np.int64), np.ones(count, np.bool_))
+
+    @staticmethod
+    def best(
+        cosine: Doubles, euclidean: Doubles, known: Mask, firsts: NDArray[np.int64], metric: Metric
+    ) -> "Measured":
+        """From every passage's figures, and where each record's first stands among them."""
+        best = firsts
+        if len(cosine) > len(firsts):
+            owners = np.arange(len(firsts)).repeat(np.diff(firsts, append=len(cosine)))
+            best = np.lexsort((-cosine if metric == "cosine" else euclidean, owners))[firsts]
+        return Measured(cosine[best], euclidean[best], best - firsts, known[best])
+
+
+class Fusion(NamedTuple):
+    """Puts cosines and BM25 scores on one scale, where they can be added."""
+
+    centre: float
+    deviation: float
+    mean: float
+    factor: float
+
+    def parts(self, cosines: Doubles, bm25: Doubles) -> tuple[Doubles, Doubles]:
+        by_meaning = (cosines - self.centre) / max(self.deviation, LEAST_DEVIATION)
+        return by_meaning, (bm25 - self.mean) * self.factor + 0.0
+
+
+def scores_of(rank_by: RankBy, measured: Measured, bm25: Doubles, fusion: Fusion | None) -> Doubles:
+    if fusion:
+        return np.add(*fusion.parts(measured.cosine, bm25))
+    return {"cosine": measured.cosine, "bm25": bm25}.get(rank_by, 0.0 - measured.euclidean)
+
+
+def hits_of(
+    question: Question,
+    rows: Sequence[Row | NewRow],
+    measured: Measured,
+    bm25: Doubles,
+    fusion: Fusion | None,
+) -> list[Hit]:
+    """Best first, and ties by id."""
+    terms, has_vector = question.terms, question.vector is not None or question.tfidf is not None
+    passages = [spans(row)[place] for row, place in zip(rows, measured.passage.tolist(), strict=True)]
+    matches = terms.matches([row.text for row in rows], passages) if terms else [[] for _ in rows]
+    scores = scores_of(question.request.rank_by, measured, bm25, fusion)
+    both = fusion.parts(measured.cosine, bm25) if fusion else ()
+    columns = (
+        each.tolist() for each in (scores, bm25, measured.cosine, measured.euclidean, measured.known, *both)
+    )
+    hits = [
+        Hit(
+            row.id,
+            row.text,
+            orjson.loads(row.metadata),
+            score,
+            cosine if has_vector else None,
+            euclidean if has_vector else None,
+            known,
+            passage,
+            keywords if terms else None,
+            {"cosine": parts[0], "bm25": parts[1]} if parts else None,
+            matched,
         )
-        places = _best(self.table, keys, scores, self.request.k)
-        return self._describe([column[places].tolist() for column in (keys, scores, bm25, *measured, *both)])
-
-    def _standardiser(self) -> Callable[[Doubles, Doubles], tuple[Doubles, Doubles]]:
-        centre, deviation = self.vectors.spread() if self.vectors else (0.0, 0.0)
-        mean, factor = self.keywords.standardiser() if self.keywords else (0.0, 0.0)
-        return lambda cosines, bm25: ((cosines - centre) / max(deviation, 1e-3), (bm25 - mean) * factor + 0.0)
-
-    def _candidates(
-        self,
-        live: Live,
-        allowed: Mask | None,
-        metric: Metric,
-        parts: Callable[[Doubles, Doubles], tuple[Doubles, Doubles]] | None,
-    ) -> Rows:
-        request, vectors = self.request, self.vectors
-        if vectors and (self.keywords is None or request.rank_by in ("cosine", "euclidean")):
-            return vectors.nearest(live, allowed, metric, request.k, request.exact)
-        bm25 = self.keywords.scores[live.segment] if self.keywords else np.empty(0)
-        matched = np.flatnonzero(bm25 > 0 if allowed is None else (bm25 > 0) & allowed)
-        if not (vectors and parts):
-            return matched[leaders(bm25[matched], request.k)]
-        # A record outside the nearest k can overtake them only by its keywords.
-        if not request.exact:
-            matched = matched[leaders(bm25[matched], _KEYWORD_CANDIDATES + 4 * request.k)]
-        union = np.union1d(matched, vectors.nearest(live, allowed, "cosine", request.k, request.exact))
-        return union[
-            leaders(np.add(*parts(vectors.cosines(live, union), bm25[union])), request.k, ROUNDING / 1e-3)
-        ]
-
-    def _describe(self, columns: list[list[Any]]) -> list[Hit]:
-        by_key = self.table.by_keys(columns[0])
-        rows = [by_key[key] for key in columns[0]]
-        passages = [spans(row)[passage] for row, passage in zip(rows, columns[5], strict=True)]
-        matches = (
-            self.keywords.matches([row.text for row in rows], passages)
-            if self.keywords
-            else [[] for _ in rows]
+        for row, passage, matched, score, keywords, cosine, euclidean, known, *parts in zip(
+            rows, passages, matches, *columns, strict=True
         )
-        hits = []
-        for row, passage, matched, (_, score, bm25, cosine, euclidean, _, known, *both) in zip(
-            rows, passages, matches, zip(*columns, strict=True), strict=True
-        ):
-            cosine, euclidean = (cosine, euclidean) if self.vectors else (None, None)
-            parts = {"cosine": both[0], "bm25": both[1]} if both else None
-            metadata = orjson.loads(row.metadata)
-            hits.append(
-                Hit(
-                    row.id,
-                    row.text,
-                    metadata,
-                    score,
-                    cosine,
-                    euclidean,
-                    known,
-                    passage,
-                    bm25 if self.keywords else None,
-                    parts,
-                    matched,
-                )
-            )
-        return sorted(hits, key=lambda hit: (-hit.score, hit.id))
-
-
-def spans(row: Row) -> list[Span]:
-    if row.spans is None:
-        return [(0, len(row.text))]
-    return [(start, end) for start, end in np.frombuffer(row.spans, "<i4").reshape(-1, 2).tolist()]
-
-
-def _best(table: Table, keys: Rows, scores: Doubles, k: int) -> Rows:
-    """The places of the `k` highest scores, in no order. A tie for the last places goes by id."""
-    places = leaders(scores, k)
-    if len(places) <= k:
-        return places
-    is_tied = scores[places] == scores[places].min()
-    sure, tied = places[~is_tied], places[is_tied]
-    chosen = table.first_by_id(keys[tied].tolist(), k - len(sure))
-    return np.concatenate([sure, tied[np.isin(keys[tied], chosen)]])
+    ]
+    return sorted(hits, key=lambda hit: (-hit.score, hit.id))

@@ -11,15 +11,11 @@ from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.reranker import load_reranker
 from textkin.embeddings.tfidf import TfidfEncoder
 from textkin.errors import InputError
-from textkin.indexer.bm25 import KeywordProbe
-from textkin.indexer.database import Table
-from textkin.indexer.dense import DenseProbe
+from textkin.indexer.backend import Table
+from textkin.indexer.bm25 import QueryTerms
 from textkin.indexer.filters import Where, parse_filter
-from textkin.indexer.ranking import RankBy, Ranker, Request
+from textkin.indexer.ranking import Question, RankBy, Request
 from textkin.indexer.records import Hit, check_count, check_vectors
-from textkin.indexer.space import Metric, Probe
-from textkin.indexer.sparse import SparseProbe
-from textkin.indexer.view import View
 from textkin.text.checks import text_fault
 
 _RERANKED = 50
@@ -57,7 +53,7 @@ class Query:
 
 
 class Search:
-    """Checked options, ready to run on any view."""
+    """Checked options, ready to be put to any back end."""
 
     def __init__(self, k: int, rank_by: RankBy | None, where: Where | None, refinements: Refinements) -> None:
         if unknown := refinements.keys() - Refinements.__annotations__:
@@ -78,42 +74,32 @@ class Search:
         exact, all_terms = refinements.get("exact", False), refinements.get("all_terms", False)
         self._request = Request(depth, "hybrid", parse_filter(where), exact, least, all_terms)
 
-    def run(
-        self,
-        table: Table,
-        view: View,
-        queries: Sequence[Query],
-        encoder: Callable[[], Encoder],
-        ask_for: Callable[[Metric], None],
-    ) -> list[list[Hit]]:
+    def questions(
+        self, table: Table, queries: Sequence[Query], encoder: Callable[[Table], Encoder]
+    ) -> list[Question]:
         head = table.head
         texts = [query.text for query in queries if query.text and query.vector is None and head.spec]
-        model = encoder() if texts else None
-        encoded = iter(
-            model.embed(texts, "query").comparable() if model and head.dim and head.records else ()
-        )
-        results: list[list[Hit]] = []
+        model = encoder(table) if texts else None
+        # Until its encoder is fitted, a collection has no records.
+        encoded = iter(model.embed(texts, "query").comparable() if model and head.dim and head.fitted else ())
+        tfidf, questions = model if isinstance(model, TfidfEncoder) else None, []
         for query in queries:
             request = self._settled(
                 query, has_vector=bool(head.spec) or query.vector is not None, dim=head.dim
             )
-            vector = None if query.vector is None else check_vectors(query.vector, (head.dim,), "query")
-            if not head.records:
-                results.append([])
-                continue
-            probe: Probe | None = None
-            if isinstance(model, TfidfEncoder):
-                probe = SparseProbe(model, table, view, query.text or "")
-            elif head.spec or vector is not None:
-                probe = DenseProbe(view, next(encoded) if vector is None else vector, ask_for)
+            vector = (
+                next(encoded, None)
+                if query.vector is None
+                else check_vectors(query.vector, (head.dim,), "query")
+            )
             needs_terms = request.all_terms or request.rank_by in ("hybrid", "bm25")
-            keywords = (
-                KeywordProbe(table, view, query.text, phrases=request.rank_by == "hybrid")
+            terms = (
+                QueryTerms(query.text, phrases=request.rank_by == "hybrid")
                 if query.text and needs_terms
                 else None
             )
-            results.append(Ranker(table, view, request, probe, keywords).hits())
-        return results
+            questions.append(Question(request, query.text, vector, terms, tfidf))
+        return questions
 
     def finish(self, query: Query, hits: list[Hit]) -> list[Hit]:
         """Reranks, which is slow and so runs after the transaction."""

@@ -1,4 +1,4 @@
-"""A store: a folder of named collections."""
+"""A store: named collections, in a folder or in Milvus."""
 
 import os
 import re
@@ -12,32 +12,36 @@ from textkin.embeddings.registry import DEFAULT
 from textkin.errors import ConflictError, InputError, NotFoundError
 from textkin.files.records import Fields
 from textkin.indexer import loading, transfer
-from textkin.indexer.binding import Encoders, fingerprint, packed_state, portable, stored_width
+from textkin.indexer.backend import Backend, Identity
+from textkin.indexer.binding import Encoders, identity_of, packed_state
 from textkin.indexer.collection import Collection, Info
-from textkin.indexer.database import FILE, Database
-from textkin.indexer.index import FOLDER
+from textkin.indexer.embedded.folder import Folder
 from textkin.indexer.ingest import Feed
+from textkin.indexer.locations import Location, home_of, locate
 from textkin.indexer.records import MAX_DIM
-from textkin.indexer.upkeep import sweep
-
-DEFAULT_FOLDER = "textkin-data"
+from textkin.indexer.writing import Encode, encode_here
 
 _NAME = re.compile(r"\w[\w.-]{0,127}")
 
 
 class Store:
-    """Threads may share one, and processes on one machine may open the same folder."""
+    """Threads may share one. So may processes: a folder on one machine, and Milvus from any number."""
 
-    def __init__(self, path: str | os.PathLike[str] | None = None, *, create: bool = True) -> None:
-        """`path` defaults to TEXTKIN_STORE, then ./textkin-data."""
-        self.path = Path(path or os.environ.get("TEXTKIN_STORE") or DEFAULT_FOLDER).expanduser().absolute()
-        if not create and not (self.path / FILE).is_file():
-            raise NotFoundError(
-                f"There is no store in {self.path}. Run `textkin index` first, or name another with --store."
-            )
+    def __init__(self, location: Location = None, *, create: bool = True, token: str | None = None) -> None:
+        """`location` is a folder or `milvus://HOST:PORT`; it defaults to TEXTKIN_STORE, then ./textkin-data.
+
+        `token` is for Milvus, and defaults to TEXTKIN_MILVUS_TOKEN.
+        """
         self.encoders = Encoders()
-        self._database = Database(self.path)
-        self._collections: dict[str, Collection] = {}
+        self._backend: Backend
+        if isinstance(place := locate(location), Path):
+            self._backend = Folder(place, self.encoders, create=create)
+        else:
+            raise InputError("A store is a folder.")
+        self.location = self._backend.location
+        """What opens this store again. It never holds a token."""
+        self.scratch = self._backend.scratch
+        """A local folder for working files: the store's own or, for Milvus, one in the cache."""
 
     def create(
         self, name: str, encoder: str | Encoder | None = DEFAULT, dim: int | None = None
@@ -55,26 +59,19 @@ class Store:
                 f"A collection without an encoder needs dim, a whole number from 1 to {MAX_DIM:,}.",
                 param="dim",
             )
-        with self._database.writing() as transaction:
-            if model:
-                table = transaction.create(
-                    name, portable(model.spec), fingerprint(model), stored_width(model)
-                )
-                if state := packed_state(model):
-                    table.freeze(state)
-            else:
-                transaction.create(name, None, None, dim or 0)
+        identity = identity_of(model) if model else Identity(None, None, dim or 0)
+        self._backend.create(name, identity, packed_state(model) if model else None)
         return self.open(name, model)
 
     def open(self, name: str, encoder: str | Encoder | None = None) -> Collection:
         """An existing collection. `encoder` says how to run its own encoder, and any other is refused."""
         check_name(name)
         chosen = None if encoder is None else self.encoders.get(encoder, fresh=True)
-        with self._database.reading() as transaction:
-            table = transaction.table(name)
+        shelf = self._backend.shelf(name)
+        with shelf.reading() as table:
             if chosen:
                 self.encoders.choose(table, chosen)
-        return self._collections.setdefault(name, Collection(self._database, self.encoders, name))
+        return Collection(name, shelf, self.encoders)
 
     def index_files(
         self,
@@ -90,12 +87,16 @@ class Store:
         sync: bool = False,
         progress: loading.Progress = lambda done, total: None,
         home: str | os.PathLike[str] | None = None,
+        encode: Encode = encode_here,
     ) -> loading.Indexed:
         """Add the records of files and folders to a collection, creating it if need be.
 
         `sync` also removes the records that these same paths gave before and no longer hold. Ids name
-        files by their paths from `home`, by default the folder that holds the store. An upload is a
-        `Source(temporary_file, client_name, is_copy=True)`, which carries its own encoding and format.
+        files by their paths from `home`, by default the folder that holds the store, or for Milvus the root.
+        An upload is a `Source(temporary_file, client_name, is_copy=True)`, with its own encoding and format.
+
+        `encode` may spread the encoding over other processes. It gets the fitted encoder and only the
+        records that need it; an encoder that is not yet fitted takes the first batch here.
         """
         check_name(name)
         fields = Fields([text_fields] if isinstance(text_fields, str) else text_fields, id_field)
@@ -107,31 +108,28 @@ class Store:
             return self.open(name, encoder)
 
         with loading.opened(paths, encoding, format, sheet) as sources:
-            feed = Feed(sources, fields, Path(home or self.path.resolve().parent))
-            return loading.load(self._database, name, target, feed, sync, progress)
+            feed = Feed(sources, fields, Path(home or home_of(self.location)))
+            return loading.load(self._backend, name, target, feed, sync, progress, encode)
 
     def drop(self, name: str) -> None:
         """Delete a collection and all of its records."""
-        collection = self.open(name)
-        with self._database.writing() as transaction:
-            table = transaction.table(name)
-            table.drop()
-        collection.release()
-        self.encoders.forget(table)
-        self._sweep()
+        with self.open(name).shelf.reading() as table:
+            head = table.head
+        self._backend.drop(name)
+        self.encoders.forget(head)
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
         """Copy the whole store, while it is in use, to a folder that then opens as a store."""
-        self._database.back_up(Path(folder))
+        self._backend.back_up(Path(folder))
 
     def export_collection(self, name: str, path: str | os.PathLike[str]) -> int:
         """Write a collection, vectors and all, as JSON Lines; returns how many records."""
-        return transfer.export_collection(self._database, self.open(name).name, Path(path))
+        return transfer.export_collection(self.open(name).shelf, Path(path))
 
     def import_collection(self, name: str, path: str | os.PathLike[str]) -> Collection:
         """A new collection from an export, without encoding anything."""
         check_name(name)
-        transfer.import_collection(self._database, self.encoders, name, Path(path))
+        transfer.import_collection(self._backend, name, Path(path))
         return self.open(name)
 
     def reencode(
@@ -139,32 +137,28 @@ class Store:
     ) -> Collection:
         """Change a collection's encoder. The old one serves, and takes writes, until the new is ready."""
         model = self.encoders.get(encoder, fresh=True)
-        transfer.reencode_collection(self._database, self.encoders, self.open(name).name, model, advance)
-        self._sweep()
+        self._backend.reencode(self.open(name).name, model, advance)
         return self.open(name, model)
 
-    def _sweep(self) -> None:
-        with self._database.upkeep_turn:
-            sweep(self._database, self.path / FOLDER)
-
     def collections(self) -> list[Info]:
-        with self._database.reading() as transaction:
-            return [Info.of(head) for head in transaction.heads()]
+        infos = []
+        for name in self:
+            with suppress(NotFoundError):  # It was dropped meanwhile.
+                infos.append(Collection(name, self._backend.shelf(name), self.encoders).info())
+        return infos
 
     def close(self) -> None:
         """Waits for indexes that are being saved. Every write was durable already."""
-        for collection in list(self._collections.values()):
-            collection.finish()
-        self._database.close()
+        self._backend.close()
 
     def __getitem__(self, name: str) -> Collection:
         return self.open(name)
 
     def __contains__(self, name: object) -> bool:
-        return any(info.name == name for info in self.collections())
+        return name in self._backend.names()
 
     def __iter__(self) -> Iterator[str]:
-        return (info.name for info in self.collections())
+        return iter(self._backend.names())
 
     def __enter__(self) -> Self:
         return self

@@ -1,18 +1,23 @@
 """Records into rows: passages, fitting and encoding, all before the write lock is taken."""
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from textkin.embeddings.encoder import Encoder, Span
 from textkin.embeddings.similarity import measure
 from textkin.errors import InputError
-from textkin.indexer.database import Claim, NewRow, Row, Table
+from textkin.indexer.backend import Claim, NewRow, Row, Table
 from textkin.indexer.records import Checked, Written
 from textkin.runtime.network import Floats
 from textkin.text.checks import has_content
 
+Encode = Callable[[Encoder, Iterator[list[Checked]]], Iterable[Sequence[NewRow]]]
+"""Gives what `encode_batch` does for every record: in any order and any batches, and even twice.
+
+It may take batches from the iterator on another thread, and as far ahead as it likes.
+"""
 Reusable = Mapping[str, tuple[bytes | None, bytes]]
 """Spans and vectors, by the text that they were made from."""
 
@@ -42,6 +47,15 @@ def encoded_rows(
         made[text] = packed_spans(text, spans), vectors[start:end].tobytes()
         start = end
     return [NewRow(*record, *made[record.text]) for record in records], encoder
+
+
+def encode_batch(encoder: Encoder, records: Sequence[Checked]) -> list[NewRow]:
+    """A fitted encoder's passages and vectors for these records. It needs no store, so it runs anywhere."""
+    return encoded_rows(records, encoder, {}, fit=False)[0]
+
+
+def encode_here(encoder: Encoder, batches: Iterator[list[Checked]]) -> Iterator[list[NewRow]]:
+    return (encode_batch(encoder, batch) for batch in batches)
 
 
 def packed_spans(text: str, spans: list[Span]) -> bytes | None:

@@ -7,11 +7,12 @@ import numpy as np
 from textkin.embeddings.similarity import cosines_from
 from textkin.embeddings.tfidf import TfidfEncoder, Vocabulary
 from textkin.indexer.columns import Mask
-from textkin.indexer.database import Table
-from textkin.indexer.postings import Postings
-from textkin.indexer.segment import Rows, Segment
-from textkin.indexer.space import Measured, Metric, leaders
-from textkin.indexer.view import Live, View
+from textkin.indexer.embedded.database import Table
+from textkin.indexer.embedded.postings import Postings
+from textkin.indexer.embedded.segment import Rows, Segment
+from textkin.indexer.embedded.space import leaders
+from textkin.indexer.embedded.view import Live, View
+from textkin.indexer.ranking import Measured, Metric
 from textkin.runtime.network import Doubles
 from textkin.text.counts import Counts, count_terms, look_up
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from textkin.indexer.columns import Column, Mask, build_column, matching
-from textkin.indexer.database import Table
+from textkin.indexer.embedded.database import Table
+from textkin.indexer.embedded.segment import Blocks, Rows, Segment
 from textkin.indexer.filters import Filter
-from textkin.indexer.segment import Blocks, Rows, Segment
 from textkin.indexer.snapshots import Arrays
 from textkin.runtime.cache import digest
 

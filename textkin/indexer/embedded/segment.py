@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from textkin.indexer import snapshots
 from textkin.indexer.columns import Mask
-from textkin.indexer.database import Table
+from textkin.indexer.embedded.database import Table
 from textkin.indexer.snapshots import Arrays, DamagedError
 from textkin.runtime.network import Floats
 
 if TYPE_CHECKING:
-    from textkin.indexer.quantised import Quantised
+    from textkin.indexer.embedded.quantised import Quantised
 
 Rows = NDArray[np.int64]
 Part = TypeVar("Part")

@@ -1,34 +1,15 @@
 """What ranking needs from a collection's vectors, be they dense or sparse."""
 
-from typing import Literal, NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from textkin.indexer.columns import Mask
-from textkin.indexer.segment import Rows
-from textkin.indexer.view import Live
+from textkin.indexer.embedded.segment import Rows
+from textkin.indexer.embedded.view import Live
+from textkin.indexer.ranking import Measured, Metric
 from textkin.runtime.network import Doubles
-
-Metric = Literal["cosine", "euclidean"]
-
-
-ROUNDING = 4e-6
-"""Generous for a float32 product of unit vectors. Whatever it leaves in doubt is measured in float64."""
-
-
-class Measured(NamedTuple):
-    """The true figures of each record's best passage."""
-
-    cosine: Doubles
-    euclidean: Doubles
-    passage: Rows
-    """Counted within the record."""
-    known: Mask
-
-    @staticmethod
-    def nothing(count: int) -> "Measured":
-        return Measured(np.zeros(count), np.zeros(count), np.zeros(count, np.int64), np.ones(count, np.bool_))
 
 
 class Probe(Protocol):

@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from textkin.indexer.database import Table
-from textkin.indexer.segment import Blocks, Rows
+from textkin.indexer.embedded.database import Table
+from textkin.indexer.embedded.segment import Blocks, Rows
+from textkin.indexer.embedded.view import Live
 from textkin.indexer.snapshots import Arrays
-from textkin.indexer.view import Live
 from textkin.runtime.batches import chunk_texts
 from textkin.runtime.cache import digest
 from textkin.text.analyser import Analyser, Ids

@@ -5,12 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from textkin.indexer.segment import Segment
+from textkin.indexer.embedded.segment import Segment
+from textkin.indexer.ranking import Metric
 from textkin.indexer.snapshots import DamagedError
-from textkin.indexer.space import Metric
 
 if TYPE_CHECKING:
-    from textkin.indexer.quantised import Quantised
+    from textkin.indexer.embedded.quantised import Quantised
 
 EXACT_PASSAGES = 30_000
 """A collection with fewer is always scanned whole."""
@@ -30,7 +30,7 @@ def quantised(segment: Segment, metric: Metric, ask_for: Callable[[Metric], None
     if metric not in segment.indexes and segment.folder:
         path = index_file(segment.folder, metric)
         if path.exists():
-            from textkin.indexer.quantised import Quantised
+            from textkin.indexer.embedded.quantised import Quantised
 
             try:
                 segment.indexes[metric] = Quantised(path)

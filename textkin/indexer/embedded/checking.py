@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from textkin.indexer import snapshots
-from textkin.indexer.database import Table
-from textkin.indexer.ranking import spans
-from textkin.indexer.view import View
+from textkin.indexer.backend import spans
+from textkin.indexer.embedded.database import Table
+from textkin.indexer.embedded.view import View
 
 
 def record_faults(table: Table) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from textkin.errors import NotFoundError, TextkinError
-from textkin.indexer.database import Database, Table
+from textkin.indexer.embedded.database import Database, Table
 
 log = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -17,6 +18,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import orjson
 
 from textkin.errors import ConflictError, NotFoundError, StorageError
+from textkin.indexer import backend
+from textkin.indexer.backend import Claim, NewRow, Row, missing, taken
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock
@@ -57,50 +60,16 @@ _COLLECTION_SCHEMA = {
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 
-class Head(NamedTuple):
+@dataclass(frozen=True)
+class Head(backend.Head):
     """A collection's row in the catalogue."""
 
-    number: int
-    name: str
-    token: str
-    """Changes whenever the encoder does."""
-    spec: str | None
-    fingerprint: str | None
-    dim: int
-    fitted: int
     version: int
     """Counts writes."""
     layout: int
     """Counts changes to the saved segments."""
     next_key: int
     records: int
-
-
-class Row(NamedTuple):
-    key: int
-    id: str
-    metadata: str
-    spans: bytes | None
-    """Each passage's start and end as little-endian int32; None for one passage of the whole text."""
-    text: str
-
-
-class NewRow(NamedTuple):
-    id: str
-    text: str
-    metadata: str
-    spans: bytes | None
-    vectors: bytes
-    """Each passage's vector as little-endian float32."""
-
-
-class Claim(NamedTuple):
-    """Says that a file supplies a record as it now stands. A sync leaves a record without any alone."""
-
-    id: str
-    origin: str
-    stamp: str = ""
-    """A document's digest, by which it is known to be unchanged."""
 
 
 class Saved(NamedTuple):
@@ -244,16 +213,14 @@ class Transaction:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
-    def heads(self) -> list[Head]:
-        rows = self._connection.execute("SELECT * FROM collections WHERE name NOT LIKE '.%' ORDER BY name")
-        return [Head(*row) for row in rows]
+    def names(self) -> list[str]:
+        rows = self._connection.execute("SELECT name FROM collections WHERE name NOT LIKE '.%' ORDER BY name")
+        return [name for (name,) in rows]
 
     def table(self, name: str) -> "Table":
         row = self._connection.execute("SELECT * FROM collections WHERE name = ?", (name,)).fetchone()
         if row is None:
-            names = ", ".join(head.name for head in self.heads()[:20])
-            remedy = f"Choose from {names}" if names else "This store has none yet; create or index one"
-            raise NotFoundError(f"There is no collection {name!r}. {remedy}.", param="name")
+            raise missing(name, self.names())
         return Table(self._connection, Head(*row))
 
     def create(self, name: str, spec: str | None, fingerprint: str | None, dim: int) -> "Table":
@@ -263,7 +230,7 @@ class Transaction:
                 (name, secrets.token_hex(8), spec, fingerprint, dim),
             ).lastrowid
         except sqlite3.IntegrityError:
-            raise _taken(name) from None
+            raise taken(name) from None
         for table, columns in _COLLECTION_SCHEMA.items():
             self._connection.execute(f"CREATE TABLE {table}_{number} {columns}")
         return self.table(name)
@@ -281,6 +248,9 @@ class Table:
 
     def __init__(self, connection: sqlite3.Connection, head: Head) -> None:
         self.head, self._connection = head, connection
+
+    def count(self) -> int:
+        return self.head.records
 
     def by_ids(self, ids: Sequence[str]) -> dict[str, Row]:
         return {
@@ -305,6 +275,9 @@ class Table:
         while block := [Row(*row) for row in self._run(query, start, size)]:
             yield block
             start = block[-1].key + 1
+
+    def blocks(self) -> Iterator[list[Row]]:
+        return self.rows(0, 512)
 
     def keys_missing_from(self, other: "Table") -> list[int]:
         query = f"SELECT key FROM records_# WHERE id NOT IN (SELECT id FROM records_{other.head.number})"
@@ -392,12 +365,12 @@ class Table:
             version=head.version + 1, next_key=keys[-1], records=head.records + len(rows) - len(deleting)
         )
 
-    def freeze(self, state: bytes | None) -> None:
-        """Marks the encoder as fitted, keeping what it learnt."""
+    def freeze(self, state: bytes | None) -> bool:
         if state:
             self._run("INSERT INTO states VALUES (#, ?)", state)
             self._update(token=secrets.token_hex(8))
         self._update(fitted=1)
+        return True
 
     def register(self, segment: Saved, version: int) -> None:
         """Puts a segment read at `version` in place of those that it covers."""
@@ -417,7 +390,7 @@ class Table:
         try:
             self._update(name=name)
         except sqlite3.IntegrityError:
-            raise _taken(name) from None
+            raise taken(name) from None
 
     def drop(self) -> None:
         for table in _COLLECTION_SCHEMA:
@@ -431,7 +404,7 @@ class Table:
             f"UPDATE collections SET {', '.join(f'{name} = ?' for name in columns)} WHERE number = #",
             *columns.values(),
         )
-        self.head = self.head._replace(**columns)
+        self.head = replace(self.head, **columns)
 
     def _run(self, statement: str, *parameters: object) -> sqlite3.Cursor:
         """`#` stands for this collection's number."""
@@ -442,12 +415,6 @@ class Table:
 
     def _each(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
         self._connection.executemany(statement.replace("#", str(self.head.number)), rows)
-
-
-def _taken(name: str) -> ConflictError:
-    return ConflictError(
-        f"The collection {name!r} exists. Open it, drop it, or choose another name.", param="name"
-    )
 
 
 def _json(values: Sequence[object]) -> str:

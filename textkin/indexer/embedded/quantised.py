@@ -1,7 +1,6 @@
 """FAISS: a compact index that proposes candidates, which are then measured exactly."""
 
 import math
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,8 @@ import numpy as np
 
 from textkin.indexer import snapshots
 from textkin.indexer.columns import Mask
-from textkin.indexer.segment import Rows, Segment
-from textkin.indexer.space import Metric
+from textkin.indexer.embedded.segment import Rows, Segment
+from textkin.indexer.ranking import Metric
 from textkin.runtime.network import Floats
 
 _BLOCK = 16_384
@@ -114,36 +113,3 @@ def _widths(index: Any, queries: Floats, truth: Rows, true_points: Floats, size:
 
 def _padded(vectors: Floats, width: int) -> Floats:
     return vectors if vectors.shape[1] == width else np.pad(vectors, ((0, 0), (0, width - vectors.shape[1])))
-
-
-def close_groups(
-    units: Floats, threshold: float, accepts: Callable[[int, Rows], Mask]
-) -> Iterator[tuple[int, Rows, Floats]]:
-    """Groups unit vectors: a leader, the unclaimed rows near it that it accepts, and their cosines.
-
-    A row is compared only with those in the few clusters nearest to it.
-    """
-    lists = max(1, min(int(math.sqrt(len(units))), len(units) // 200))
-    index: Any = faiss.index_factory(units.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
-    index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid, index.nprobe = (
-        5,
-        1,
-        64,
-        6,
-    )
-    index.train(units)
-    index.add(units)
-    free = np.asarray(units.any(axis=1))
-    for start in range(0, len(units), 256):
-        leaders = start + np.flatnonzero(free[start : start + 256])
-        bounds, cosines, rows = index.range_search(units[leaders], threshold - 1e-6)
-        for leader, first, last in zip(
-            leaders.tolist(), bounds[:-1].tolist(), bounds[1:].tolist(), strict=True
-        ):
-            if free[leader]:
-                free[leader] = False
-                members = first + np.flatnonzero(free[rows[first:last]])
-                members = members[accepts(leader, rows[members])] if len(members) else members
-                free[rows[members]] = False
-                if len(members):
-                    yield leader, rows[members], cosines[members]

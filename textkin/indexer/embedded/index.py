@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from textkin.errors import StorageError
-from textkin.indexer.candidates import index_file, is_worth_quantising
-from textkin.indexer.database import Database, Saved, Table
-from textkin.indexer.segment import Segment
+from textkin.indexer.embedded.candidates import index_file, is_worth_quantising
+from textkin.indexer.embedded.database import Database, Saved, Table
+from textkin.indexer.embedded.segment import Segment
+from textkin.indexer.embedded.upkeep import UNSAVED_PASSAGES, Background, next_range, sweep
+from textkin.indexer.embedded.view import Live, View
+from textkin.indexer.ranking import Metric
 from textkin.indexer.snapshots import DamagedError
-from textkin.indexer.space import Metric
-from textkin.indexer.upkeep import UNSAVED_PASSAGES, Background, next_range, sweep
-from textkin.indexer.view import Live, View
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ class Index:
         ]
 
     def _quantise(self, segment: Segment, metric: Metric) -> None:
-        from textkin.indexer.quantised import build
+        from textkin.indexer.embedded.quantised import build
 
         if segment.folder:
             build(segment, metric, index_file(segment.folder, metric))

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from textkin.embeddings.similarity import measure
-from textkin.indexer.candidates import is_worth_quantising, quantised
 from textkin.indexer.columns import Mask
-from textkin.indexer.segment import Rows, Segment
-from textkin.indexer.space import ROUNDING, Measured, Metric, leaders
-from textkin.indexer.view import Live, View
+from textkin.indexer.embedded.candidates import is_worth_quantising, quantised
+from textkin.indexer.embedded.segment import Rows, Segment
+from textkin.indexer.embedded.space import leaders
+from textkin.indexer.embedded.view import Live, View
+from textkin.indexer.ranking import ROUNDING, SAMPLE, Measured, Metric
 from textkin.runtime.network import Doubles, Floats
 
 _BLOCK = 4096
-_SAMPLE = 512
 _THREADED_NUMBERS = 20_000_000
 
 
@@ -78,11 +78,7 @@ class DenseProbe:
         for start in range(0, len(passages) if self._norm else 0, _BLOCK):
             block = slice(start, start + _BLOCK)
             cosine[block], euclidean[block] = measure(segment.vectors(passages[block]), self._query)
-        best = firsts
-        if len(passages) > len(records):
-            owners = np.arange(len(records)).repeat(np.diff(firsts, append=len(passages)))
-            best = np.lexsort((-cosine if metric == "cosine" else euclidean, owners))[firsts]
-        return Measured(cosine[best], euclidean[best], best - firsts, norms[best] * self._norm > 0)
+        return Measured.best(cosine, euclidean, norms * self._norm > 0, firsts, metric)
 
     def _shortlist(self, segment: Segment, passages: Rows | None, metric: Metric, k: int) -> Rows:
         """The records that may be the nearest `k`, judged by these passages (in order) or by all."""
@@ -129,13 +125,13 @@ def _sample(view: View) -> Floats:
             if live.alive is None
             else np.flatnonzero(live.alive[live.segment.owners[passages]])
         )
-        chosen = passages[kept[:_SAMPLE]]
+        chosen = passages[kept[:SAMPLE]]
         picks.append(
             (
-                marks[kept[:_SAMPLE]],
+                marks[kept[:SAMPLE]],
                 live.segment.vectors(chosen) / live.segment.norms[chosen, None].clip(1e-30),
             )
         )
     marks, units = map(np.concatenate, zip(*picks, strict=True))
-    sample: Floats = units[np.unique(marks, return_index=True)[1][:_SAMPLE]]
+    sample: Floats = units[np.unique(marks, return_index=True)[1][:SAMPLE]]
     return sample
