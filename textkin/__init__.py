@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from textkin.cluster.encoding import on_ray as on_ray
     from textkin.embeddings.encoder import Embedding as Embedding
     from textkin.embeddings.encoder import Encoder as Encoder
     from textkin.embeddings.registry import load_encoder as load_encoder
@@ -54,6 +55,7 @@ _HOMES = {
     "load_encoder": "embeddings.registry",
     "load_segmenter": "text.segmenters",
     "new_words": "text.discovery",
+    "on_ray": "cluster.encoding",
     "segment": "text.segmenters",
     "similarity": "embeddings.similarity",
     "summarize": "text.summaries",

@@ -1,5 +1,6 @@
 """Overload, uploads and shutdown, on a real server."""
 
+import gzip
 import http.client
 import json
 import os
@@ -97,6 +98,8 @@ def test_a_bad_upload_fails_with_its_name_and_leaves_nothing(server):
         ]
         == 415
     )
+    packed = gzip.compress(b"a\n" * 600_000)
+    assert finished(server, server.call("PUT", "/v1/collections/bad/files/a.txt.gz", packed, RAW))["error"]
     assert server.call("GET", "/v1/collections/bad")[0] == server.call("GET", "/v1/jobs/..")[0] == 404
 
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,9 +13,15 @@ from textkin.cluster.connection import connected
 from textkin.embeddings.encoder import Encoder, State
 from textkin.embeddings.registry import load_encoder
 from textkin.errors import ConflictError, InputError, ModelError, StorageError, TextkinError
+from textkin.indexer.writing import Encode, encode_batch
 
 Batch = TypeVar("Batch")
 Done = TypeVar("Done")
+
+
+def on_ray(address: str) -> Encode:
+    """For `Store.index_files(..., encode=on_ray(address))`."""
+    return partial(map_on_ray, address, encode_batch)
 
 
 def map_on_ray(

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -89,7 +88,10 @@ def _checked(numbered: Iterable[tuple[int, Any]], error: Callable[[int, str], In
             raise error(place, "some pairs have a label and some have none. Label all of them, or none.")
         if label is not None:
             label = read_label(label) if isinstance(label, str) else label
-            if not isinstance(label, Real | np.bool_) or not abs(label * 1) < _LARGEST_LABEL:
+            if (
+                not isinstance(label, int | float | np.integer | np.floating | np.bool_)
+                or not abs(label * 1) < _LARGEST_LABEL
+            ):
                 raise error(
                     place, "the label is no usable number. Give a grade, or 1 for a match and 0 for none."
                 )

@@ -96,8 +96,8 @@ class Jobs:
 
         def progress(done: int, total: int) -> None:
             nonlocal job, saved
-            job = replace(job, status="running", done=done, total=total)
-            if time.monotonic() > saved + 0.1:
+            is_news, job = total != job.total, replace(job, status="running", done=done, total=total)
+            if is_news or time.monotonic() > saved + 0.1:
                 saved = time.monotonic()
                 self._save(job)
 

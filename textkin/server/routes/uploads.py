@@ -29,9 +29,15 @@ class Reading(QueryString):
     format: str | None = None
     sheet: str | None = None
 
-    def source(self, upload: Path, filename: str) -> Source:
+    def source(self, upload: Path, filename: str, most: int) -> Source:
         return Source(
-            upload, filename, self.encoding, is_copy=True, stated_format=self.format, sheet=self.sheet
+            upload,
+            filename,
+            self.encoding,
+            is_copy=True,
+            stated_format=self.format,
+            sheet=self.sheet,
+            max_bytes=most,
         )
 
 
@@ -61,13 +67,13 @@ def index_file(name: str, filename: str, query: Indexing) -> UploadJob:
     The file's name tells its format. Follow the job at /v1/jobs/{id}.
     """
     check_name(name)
-    store = service().store
+    store, most = service().store, service().settings.max_upload_mb << 20
     encoder = service().encoder(query.encoder) if query.encoder or name not in store else None
 
     def work(upload: Path, progress: Progress) -> Indexed:
         return store.index_files(
             name,
-            query.source(upload, filename),
+            query.source(upload, filename, most),
             encoder,
             text_fields=query.text_field,
             id_field=query.id_field,
@@ -84,11 +90,11 @@ def compare_file(filename: str, query: Comparing) -> UploadJob:
 
     The job's result holds the figures and the HTML report.
     """
-    encoders = service().encoders(query.encoder)
+    encoders, most = service().encoders(query.encoder), service().settings.max_upload_mb << 20
 
     def work(upload: Path, progress: Progress) -> Compared:
         pairs = load_pairs(
-            query.source(upload, filename),
+            query.source(upload, filename, most),
             PairFields(query.text_field, query.label_field),
             MAX_UPLOADED_PAIRS,
         )

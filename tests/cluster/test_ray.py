@@ -1,0 +1,108 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow.parquet
+import pytest
+
+import textkin
+from tests.support import COMMAND, run, small_model
+from textkin.cluster.connection import private_environment
+
+ROWS = 60_000
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    environment = {**os.environ, **private_environment(tmp_path_factory.mktemp("home"))}
+    command = [sys.executable, Path(__file__).with_name("two_nodes.py")]
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
+    ) as nodes:
+        yield psutil.Process(nodes.pid), nodes.stdout.readline().strip(), environment
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory, sentences):
+    path = tmp_path_factory.mktemp("corpus") / "texts.txt"
+    lines = [f"{number} {sentences[number % 200]}" * (1 if number % 5000 else 90) for number in range(ROWS)]
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return f"sbert:{small_model(tmp_path_factory.mktemp('model'))}"
+
+
+def wait_until(condition, process):
+    while not condition():
+        assert process.poll() is None, "It ended before the fault."
+        time.sleep(0.02)
+
+
+def test_a_killed_worker_leaves_the_collection_of_a_single_process(cluster, corpus, model, tmp_path):
+    nodes, address, environment = cluster
+    arguments = [corpus, "--encoder", f"{model},whiten=16", "--store", tmp_path / "store"]
+    run("index", "alone", *arguments)
+    with (
+        textkin.Store(tmp_path / "store") as store,
+        subprocess.Popen(
+            [*COMMAND, "index", "spread", *arguments, "--ray", address], env=environment
+        ) as driver,
+    ):
+        wait_until(lambda: "spread" in store and len(store["spread"]) > 4096, driver)
+        worker = next(
+            each for each in nodes.children(recursive=True) if "MapWorker" in " ".join(each.cmdline())
+        )
+        worker.kill()
+        assert len(store["spread"]) < ROWS - 4096
+        assert driver.wait(300) == 0
+        for name in ("alone", "spread"):
+            store.export_collection(name, tmp_path / name)
+    alone, spread = (sorted((tmp_path / name).read_bytes().splitlines()[1:]) for name in ("alone", "spread"))
+    assert len(spread) == ROWS
+    assert alone == spread
+
+
+def test_a_killed_driver_costs_only_the_unfinished_parts(cluster, corpus, model, tmp_path):
+    _, address, environment = cluster
+    folder = tmp_path / "vectors.parquet"
+    arguments = ["embed", "--file", corpus, "--encoder", model, "-o", folder, "--ray", address]
+    with subprocess.Popen([*COMMAND, *arguments], env={**environment, "TMPDIR": str(tmp_path)}) as driver:
+        wait_until(lambda: any(folder.glob("part-*")), driver)
+        driver.send_signal(signal.SIGKILL)
+    finished = {path: path.stat().st_mtime_ns for path in folder.glob("part-*")}
+    assert not (folder / "_SUCCESS").exists()
+    run(*arguments, env=environment)
+    assert {path: path.stat().st_mtime_ns for path in finished} == finished
+    table, texts = pyarrow.parquet.read_table(folder), corpus.read_text(encoding="utf-8").splitlines()
+    assert table["text"].to_pylist() == texts
+    np.testing.assert_allclose(
+        np.stack(table["vector"].to_numpy()), textkin.load_encoder(model).encode(texts), atol=1e-5
+    )
+
+
+def test_a_local_cluster_gives_sparse_vectors_and_replaces_an_earlier_run(tmp_path):
+    folder = tmp_path / "vectors.parquet"
+    run("embed", "an earlier text", "--encoder", "tfidf", "-o", folder)
+    run("embed", "退款", "a cat", "--encoder", "tfidf", "-o", folder, "--ray", "local")
+    vectors = pyarrow.parquet.read_table(folder)["vector"].to_pylist()
+    expected = textkin.load_encoder("tfidf").encode(["退款", "a cat"])
+    assert vectors == [{"indices": row.indices.tolist(), "values": row.data.tolist()} for row in expected]
+
+
+def test_bad_addresses_and_folders_are_refused(tmp_path):
+    def said(*more):
+        return run("embed", "a", "--encoder", "tfidf", *more, ok=False).stderr
+
+    (kept := tmp_path / "mine.parquet").write_text("my data")
+    assert "Name a new one" in said("-o", kept)
+    assert kept.read_text() == "my data"
+    assert "--output NAME.parquet" in said("--ray", "local")
+    assert "HOST:PORT" in said("-o", tmp_path / "a.parquet", "--ray", "ray://127.0.0.1:10001")
