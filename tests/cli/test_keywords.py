@@ -44,3 +44,11 @@ def test_a_summary_of_a_file_a_pipe_or_a_text():
 
 def test_a_mistyped_file_is_not_taken_for_a_text():
     assert "There is no file" in run("summarize", "我的 报告.txt", ok=False).stderr
+
+
+def test_two_tables_may_share_an_id():
+    Path("a.csv").write_text("id,text\n1,red apples\n")
+    Path("b.csv").write_text("id,text\n1,green pears\n")
+    for command in ("keywords", "summarize"):
+        shown = run(command, "a.csv", "b.csv").stdout
+        assert shown.index("a.csv:1") < shown.index("apples") < shown.index("b.csv:1") < shown.index("pears")

@@ -27,3 +27,8 @@ def test_gold_scores(tmp_path):
     (tmp_path / "known.txt").write_text("北京\n", encoding="utf-8")
     found = json.loads(run(*command, "--known", "known.txt", "--json").stdout)
     assert found["unknown_recall"] == pytest.approx(2 / 3)
+
+
+def test_unsegmented_gold_is_explained(tmp_path):
+    (tmp_path / "gold.txt").write_text("北京大学生前来报到并且领取了新的校园卡\n", encoding="utf-8")
+    assert "Put spaces between its words." in run("segment", "--gold", "gold.txt", ok=False).stderr

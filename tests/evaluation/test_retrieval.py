@@ -13,8 +13,10 @@ from hypothesis import strategies as st
 import textkin
 from tests.support import run
 from textkin.errors import InputError
+from textkin.evaluation.judgements import QueryFields, load_judgements
 from textkin.evaluation.relevance import measure_ranking
 from textkin.evaluation.retrieval import evaluate
+from textkin.files.source import Source
 
 RECORDS = [
     {"id": "007", "text": "如何重置密码"},
@@ -151,7 +153,7 @@ def test_wins_and_losses_that_nearly_cancel_are_no_lead():
         ({"queries": [(" ", "3")]}, "Query 0"),
         ({"queries": ["parcel"]}, "not a query with an id"),
         ({"queries": []}, "No query"),
-        ({"queries": "no-such-folder"}, "A BEIR folder holds"),
+        ({"queries": "no-such-folder"}, "is not a BEIR folder"),
         ({"corpus": None}, "nothing to search"),
         ({"corpus": [{"id": "3", "text": ""}]}, "No record has any text"),
         ({"corpus": RECORDS * 2}, "used twice"),
@@ -210,3 +212,14 @@ def test_a_collection_is_evaluated_beside_other_encoders_and_left_as_it_was(tmp_
     figures = {(each["encoder"], each["rank_by"]): each["mrr"] for each in found["results"]}
     assert (figures["sbert (in faq)", "cosine"], figures[None, "bm25"], len(figures)) == (1, 0, 7)
     assert state() == before
+
+
+def test_a_bare_id_beside_another_is_asked_about(tmp_path):
+    (path := tmp_path / "q.csv").write_text("id,query,faq_id\n1,refund,7\n")
+    assert (
+        "any of 'id', 'faq_id'. Name one with --answer-field" in run("evaluate", path, path, ok=False).stderr
+    )
+    [query] = load_judgements(Source(path, "q.csv"), QueryFields(answer="faq_id")).queries
+    assert query.grades == {"7": 1}
+    with pytest.raises(InputError, match="is not a BEIR folder"):
+        evaluate(path, [{"id": "7", "text": "refund"}])

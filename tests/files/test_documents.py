@@ -48,3 +48,23 @@ def test_a_pdf_gives_every_page_and_a_scan_is_reported(browser, tmp_path):
     ]
     with pytest.raises(InputError, match="OCR"):
         text_of(tmp_path / "scan.pdf")
+
+
+def test_a_wrap_in_html_source_parts_no_chinese_word(tmp_path):
+    (tmp_path / "a.html").write_text("<p>如何重置密\n   码，\n请 看</p>\n<p>下文</p>", encoding="utf-8")
+    assert text_of(tmp_path / "a.html") == "如何重置密码，请 看\n下文"
+
+
+def test_a_pdf_joins_wrapped_lines_and_not_headings(browser, tmp_path):
+    body = "发票可以在订单完成之后申请，电子发票会在三个工作日之内发送到您填写的邮箱。"
+    markup = f"<h3>第二章 发票</h3><p style='width: 20em'>{body}</p><p>It is a well-<br>known rule.</p>"
+    print_pdf(browser, markup, tmp_path / "a.pdf")
+    assert text_of(tmp_path / "a.pdf") == f"第二章 发票\n{body}\nIt is a well-known rule."
+
+
+def test_a_pdf_that_hyphenates_has_its_words_mended(browser, tmp_path):
+    markup = "Some infor-<br>mation is well-<br>known, and information is known well by every-<br>body."
+    print_pdf(browser, markup, tmp_path / "a.pdf")
+    assert text_of(tmp_path / "a.pdf") == (
+        "Some information is well-known, and information is known well by everybody."
+    )

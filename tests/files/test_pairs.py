@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -73,6 +74,8 @@ def test_an_unquoted_tsv_keeps_its_quotes(saved):
         (lines("{}\t{}\t{}") + "alone\t\t1\n", "line 4: a text of this pair is missing"),
         (lines("{}\t{}\t{}") + "a\tb\t\n", "line 4: this pair has no label"),
         (lines("{}\t{}\t{}") + "a\tb\tnan\n", "line 4: the label 'nan'"),
+        ("用户提出的问题\t知识库标准问题\n" + lines("{}\t{}"), "not clear which columns"),
+        ("Customer question text\tMatched FAQ entry\n" + lines("{}\t{}"), "not clear which columns"),
         ("text1\ttext2\n", "holds no pairs"),
     ],
 )
@@ -97,3 +100,24 @@ def test_written_texts_are_not_formulas(tmp_path):
             [f"'{text}" for text in texts],
             ["密码;=1", -1.5, -0.25, "", ""],
         ]
+
+
+def test_what_is_assumed_about_the_header_is_told(saved):
+    told = []
+    for start in ("", "Export\ntext1\ttext2\n"):
+        list(read_pairs(replace(saved(start + lines("{}\t{}")), tell=told.append), PairFields()))
+    assert told == [
+        "pairs.tsv: no header was found, so the first row is data: 'A man, smiling', '一个人在笑'.",
+        "pairs.tsv: lines above the header, skipped: 1.",
+    ]
+
+
+def test_a_very_long_number_may_lead_a_row(saved):
+    pairs = read_pairs(saved("9" * 5000 + lines("{3}\t{0}\t{1}\t{2}")), PairFields())
+    assert [(p.text1, p.text2, p.label) for p in pairs] == ROWS
+
+
+def test_too_much_text_is_refused(saved, monkeypatch):
+    monkeypatch.setattr("textkin.files.pairs._MAX_CHARACTERS", 30)
+    with pytest.raises(InputError, match="Give a sample"):
+        list(read_pairs(saved(lines("{}\t{}\t{}")), PairFields()))

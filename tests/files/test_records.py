@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from textkin.errors import InputError
 from textkin.files.objects import read_objects
 from textkin.files.records import Fields, read_records
-from textkin.files.source import Source
+from textkin.files.source import Source, open_sources
 
 CLEAN = 'id,question,price,code\n007,如何重置密码？,1.5,01\n8,"Refunds, ""fast""\nplease",1200,2\n'
 EXPECTED = [
@@ -62,10 +62,10 @@ def test_compressed_files(read, suffix, compress):
 
 
 def test_stray_quotes_in_a_tsv_swallow_nothing(read):
-    assert [text for _, text, _ in read('id\ttext\n1\t"Hello\n2\tworld\n3\t5 inch"\n', "a.tsv")] == [
+    assert [text for _, text, _ in read('id\ttext\n1\t"Hello\n2\tworld\n3\t5" long\n', "a.tsv")] == [
         '"Hello',
         "world",
-        '5 inch"',
+        '5" long',
     ]
 
 
@@ -234,6 +234,7 @@ def test_every_sheet_is_read_or_accounted_for(tmp_path):
         ("good", {"sheet": "en"}),
         ("hidden sheets", {}),
     ]
+    assert list(read_records(Source(path, "a"), Fields()))[-1].source.sheet == "secret"
     assert [row.text for row in read_records(Source(path, "a", sheet="secret"), Fields())] == ["no"]
     with pytest.raises(InputError, match=r"no sheet 'fr'\. Choose from 'about', 'zh'"):
         list(read_records(Source(path, "a", sheet="fr"), Fields()))
@@ -252,3 +253,111 @@ def test_parquet_values_become_json(read):
         ("1", "密码", {"price": 1.5, "at": "2024-01-02T03:04:00", "tags": [1.0, None]}),
         ("2", "b", {"price": None, "at": None, "tags": []}),
     ]
+
+
+@pytest.mark.parametrize(
+    "title", ["问题,,", "问题", "常见问题,导出时间 2024,", "导出人,甲\n部门,客服", "Title,Export"]
+)
+def test_a_title_is_skipped_and_counted(tmp_path, title):
+    (path := tmp_path / "a.csv").write_text(f"{title}\n编号,问题,答案\n1,如何重置密码,点击\n", "utf-8")
+    assert [row.text or row.skipped for row in read_records(Source(path, "a"), Fields())] == [
+        *["lines above the header"] * len(title.splitlines()),
+        "如何重置密码",
+    ]
+
+
+def test_a_data_row_is_not_taken_for_the_header(read):
+    table = "工单号,描述,,类型\n1,红色外套掉色,,投诉\n2,页面显示不全,急,问题\n3,蓝色裤子,,咨询\n"
+    with pytest.raises(InputError, match="Name one of '工单号', '描述'"):
+        read(table)
+    assert [text for _, text, _ in read(table, text=["描述"])] == ["红色外套掉色", "页面显示不全", "蓝色裤子"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", "name,about,\nA,red coat,\nB,content,x\nC,blue,y\n", "line 3: either this row or row 1"),
+        ("a.csv", "问题,,\n序号,描述,答案\n1,退款,可以\n", "line 2: either this row"),
+        ("a.tsv", 'id\ttext\tn\n1\t"open quote\ta\n2\tmid\n3\tsize 5"\tb\n', "line 2: a quote opens"),
+        ("a.tsv", 'id\ttext\n1\t"line one\nline\ttwo"\n', "line 2: a quote opens"),
+        ("a.json", '{"text": "post", "replies": [{"text": "a"}]}', "one record, or those in 'replies'"),
+        ("a.json", '{"train": [{"text": "a"}], "test": [{"text": "b"}]}', "'train' or 'test'"),
+        ("a.json", '{"id": "x", "data": [{"q": "a"}]}', "Name one of 'q'"),
+    ],
+)
+def test_an_ambiguous_file_is_refused(read, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content, name)
+
+
+def test_a_tsv_that_shows_its_quoting_may_hold_tabs(read):
+    rows = read('id\ttext\n1\t"one\ntwo\tthree"\n2\t"a\nb"\n', "a.tsv")
+    assert [text for _, text, _ in rows] == ["one\ntwo\tthree", "a\nb"]
+
+
+@pytest.mark.parametrize("about", ['"title": "FAQ export"', '"id": "x", "tags": ["y"], "links": [{"to": 1}]'])
+def test_a_wrapper_may_describe_its_list(read, about):
+    assert read(f'{{{about}, "items": [{{"id": 1, "text": "a"}}]}}', "a.json") == [("1", "a", {})]
+
+
+def test_an_empty_text_gives_way_to_a_filled_one(read):
+    assert read('{"text": null, "content": "real"}\n{"text": null}\n', "a.jsonl") == [(None, "real", {})]
+
+
+def test_versions_and_phone_numbers_stay_as_typed(read):
+    rows = read("text,v,version,phone,price,gain\na,1.10,2.10,+8613800138000,1.10,+5\nb,1.1,2.3,12,1.25,-1\n")
+    assert rows[0][2] == {"v": "1.10", "version": "2.10", "phone": "+8613800138000", "price": 1.1, "gain": 5}
+
+
+@pytest.mark.parametrize("encoding", ["undefined", "utf\0-8", "hex"])
+def test_a_useless_encoding_is_refused(read, encoding):
+    with pytest.raises(InputError, match="Unknown encoding"):
+        read("a", "a.txt", encoding)
+
+
+@pytest.mark.parametrize(
+    ("name", "parts", "message"),
+    [
+        ("a.csv", ("text", ",", 20_000, "\na"), "line 1: the row has over 16,384 cells"),
+        ("a.csv", ("text", ",", 3_000_000, "\na"), "line 1: .* delimiters"),
+        ("a.csv", ("text\n", "a", 41_000_000, ""), "line 2: the line is over"),
+        ("a.json", ('{"data": [', "{},", 4_000_000, "{}]}"), "one value has over"),
+        ("a.jsonl", ("[", "{},", 3_000_000, "{}]"), "one value has over"),
+        ("a.html", ("", "<p>a", 1_100_000, ""), "over 1,000,000 tags"),
+    ],
+)
+def test_what_would_fill_memory_is_refused(read, name, parts, message):
+    before, unit, count, after = parts
+    with pytest.raises(InputError, match=message):
+        read(before + unit * count + after, name, "utf-8")
+
+
+def test_a_far_cell_is_refused_unless_it_is_only_formatted(read):
+    def saved(value):
+        with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+            sheet = book.add_worksheet()
+            sheet.write_column(0, 0, ["text", "a"])
+            sheet.write("CV500000", value, book.add_format({"bold": True}))
+        return file.getvalue()
+
+    assert read(saved(None), "a.xlsx") == [(None, "a", {})]
+    with pytest.raises(InputError, match="row 500,000 and column 100"):
+        read(saved("x"), "a.xlsx")
+
+
+def test_a_source_may_cap_what_it_unpacks_to(tmp_path):
+    texts = ["word " * 200] * 100
+    table = "\n".join(["text", *texts]).encode()
+    pyarrow.parquet.write_table(pyarrow.table({"text": texts}), tmp_path / "a.parquet")
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(table))
+    (tmp_path / "a.csv.xz").write_bytes(lzma.compress(table))
+    (tmp_path / "a.xlsx").write_bytes(workbook(a=[["text"], *([f"{n} {t}"] for n, t in enumerate(texts))]))
+    for path in tmp_path.iterdir():
+        assert len(list(read_records(Source(path, "a", max_bytes=200_000), Fields()))) == 100
+        with pytest.raises(InputError, match=r"^a: it unpacks to over 50,000 bytes"):
+            list(read_records(Source(path, "a", max_bytes=50_000), Fields()))
+
+
+def test_only_a_workbook_has_sheets(tmp_path):
+    with pytest.raises(InputError, match="Leave out --sheet"), open_sources([tmp_path / "a.csv"], sheet="x"):
+        pass

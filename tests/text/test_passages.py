@@ -1,4 +1,5 @@
 import re
+import textwrap
 from itertools import pairwise
 
 import pytest
@@ -20,6 +21,13 @@ from textkin.text.sentences import sentence_ends
         ],
         ["A line that\nwraps here.\n\n", "Heading\n", "Body"],
         ["lower-case abstracts do this . ", "and go on ."],
+        ["1. Install it. ", "2. Run it.\n", "3.打开设置。", "It costs 4. ", "That was in 2024. ", "Pay now."],
+        ["Steps: 1. Install it ", "2. Run it"],
+        ["他说：“今天下雨。明天再去。”", "“好。走吧”，她说。", "“没有关上的引号。", "下一句。"],
+        ["How to reset a password on the mobile app\n", "Open the settings and tap Reset."],
+        ["第二章 发票\n", "发票可以在订单完成之后申请，电子发票会在三\n个工作日内发出。"],
+        ["- Refunds for orders that were paid by card\n", "- Refunds for orders paid in cash\n", "Ask us."],
+        ["如何在手机上重置我的登录密码\n", "如何在电脑上修改我的收货地址\n", "如何在订单里申请开具电子发票"],
     ],
 )
 def test_sentences_end_where_a_reader_would_end_them(sentences):
@@ -42,3 +50,26 @@ def test_passages_end_with_sentences():
         "四五，六七。",
         "八九十。",
     ]
+
+
+ENGLISH = [
+    "The board met in London on Monday to discuss the offer that Northern Rail made to the City of Leeds. ",
+    "Members from France, Germany and Spain said in March that 40 of the European Union rules apply. ",
+    "A vote is due in June.",
+]
+CHINESE = [
+    "电子发票会在订单完成之后的三个工作日之内发送到您在下单时填写的邮箱。",
+    "如果没有收到，请先查看垃圾邮件，再联系在线客服并提供订单编号和付款凭证。",
+    "纸质发票需要另付邮费。",
+]
+
+
+@pytest.mark.parametrize(
+    ("sentences", "width"),
+    [*((ENGLISH, width) for width in range(36, 100, 4)), *((CHINESE, width) for width in range(14, 45, 3))],
+)
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_wrapping_changes_no_sentence(sentences, width, newline):
+    text = newline.join(["Notice", *textwrap.wrap("".join(sentences), width)])
+    found = [text[start:end] for start, end in pairwise([0, *sentence_ends(text)])]
+    assert ["".join(each.split()) for each in found] == ["Notice", *("".join(s.split()) for s in sentences)]

@@ -1,6 +1,7 @@
 """`textkin compare`."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -63,7 +64,7 @@ def compare(
     check_outputs([csv, report], paths)
     with open_sources(paths, encoding, format, sheet) as sources:
         if pairs:
-            given = load_pairs(sources[0], PairFields(text_field or (), label_field))
+            given = load_pairs(replace(sources[0], tell=say), PairFields(text_field or (), label_field))
         else:
             given = check_pairs([[read_document(sources[0]), read_document(sources[-1])] if files else texts])
     if pairs and given.labels is None:

@@ -52,7 +52,8 @@ def read_documents(
     """As `index` reads them, except that a plain file is one text unless its format is `lines`."""
     import orjson
 
-    from textkin.files.records import Fields
+    from textkin.files.documents import DOCUMENT_FORMATS
+    from textkin.files.records import Fields, printable
     from textkin.files.source import open_sources
     from textkin.indexer.ingest import Feed, describe
     from textkin.indexer.records import Record
@@ -71,7 +72,13 @@ def read_documents(
             else source
             for source in sources
         ]
-        feed, records = Feed(whole, Fields(text_fields or (), id_field), Path.cwd()), []
+        # Each table has ids of its own. Documents are read together, so that none is read twice.
+        documents = [each for each in whole if each.path in folders or each.format in DOCUMENT_FORMATS]
+        tables = [
+            [each] for each in whole if each.path not in folders and each.format not in DOCUMENT_FORMATS
+        ]
+        records: list[Record] = []
+        prefixes: list[str] = []
 
         def keep(id_: str, text: str, fields: str) -> None:
             metadata = orjson.loads(fields)
@@ -80,7 +87,12 @@ def read_documents(
                 metadata["folder"] = id_.rpartition("/")[0]
             records.append(Record(id_, text, metadata))
 
-        survey = feed.survey(lambda record, claim: keep(*record))
-    for line in describe(survey.skipped):
-        say(line)
-    return records
+        for group in filter(None, [documents, *tables]):
+            feed = Feed(group, Fields(text_fields or (), id_field), Path.cwd())
+            survey = feed.survey(lambda record, claim: keep(*record))
+            prefixes += ["" if group is documents else f"{printable(group[0].label)}:"] * survey.records
+            for line in describe(survey.skipped):
+                say(line)
+    if len({record.id for record in records}) == len(records):
+        return records
+    return [replace(each, id=prefix + each.id) for prefix, each in zip(prefixes, records, strict=True)]

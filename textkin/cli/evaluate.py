@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -64,7 +65,8 @@ def evaluate(
         raise InputError("Only a BEIR folder has splits. Leave out --split.")
     else:
         with open_sources([queries], encoding, format, sheet) as [source]:
-            judged = load_judgements(source, QueryFields(query_field, answer_field, grade_field))
+            fields = QueryFields(query_field, answer_field, grade_field)
+            judged = load_judgements(replace(source, tell=say), fields)
     if bool(corpus) == bool(collection):
         raise InputError("Say what to search: either files after the queries, or --collection NAME.")
 

@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from textkin.errors import InputError
+from textkin.files.objects import ID_NAMES
 from textkin.files.pairs import read_label
-from textkin.files.rows import Column, chosen_rows, find
+from textkin.files.rows import Column, chosen_rows, find, folded, listing
 from textkin.files.source import Source, open_sources
 from textkin.text.checks import text_fault
 
 _QUERY_NAMES = ("query", "question", "text", "查询", "问题", "问句")
-# A bare id comes last: beside any of the others it numbers the queries.
 _ANSWER_NAMES = (
     *(f"{kind}_id" for kind in ("right", "answer", "correct", "relevant", "expected", "target")),
     *("corpus_id", "doc_id", "document_id", "record_id", "答案编号", "文档编号", "答案id", "文档id"),
-    *("id", "_id", "编号"),
+    *ID_NAMES,
 )
 _GRADE_NAMES = ("score", "grade", "relevance", "label", "相关度", "分数", "标签")
 
@@ -84,11 +84,24 @@ def load_judgements(source: Source, fields: QueryFields) -> Judgements:
     def numbers(rows: list[list[str]]) -> list[str] | None:
         return [str(place + 1) for place in range(max(map(len, rows)))] if numbered else None
 
-    return _of_texts(_graded(_cells(source, columns, numbers)))
+    def check(names: Sequence[str], chosen: Sequence[str | None]) -> None:
+        """Beside another id, a bare one may only number the queries."""
+        ids = [name for name in names if folded(name).removesuffix("s").endswith(ID_NAMES)]
+        ids = [name for name in ids if folded(name) not in ("queryid", "qid")]
+        if not fields.answer and folded(chosen[1] or "") in ID_NAMES and len(ids) > 1:
+            raise InputError(f"the right id could be in any of {listing(ids)}. Name one with --answer-field.")
+
+    return _of_texts(_graded(_cells(source, columns, numbers, check)))
 
 
 def load_beir(folder: Path, split: str | None = None, encoding: str | None = None) -> Judgements:
     """The queries of a BEIR folder that `qrels.tsv`, or the split's file in `qrels/`, judges."""
+    if not folder.is_dir():
+        raise InputError(
+            f"{folder} is not a BEIR folder. Give one, or a list of (query, id). "
+            "The command `textkin evaluate` also reads a file of queries.",
+            param="queries",
+        )
     judged = [
         Column("the query's id", ("query_id", "qid")),
         Column("the record's id", ("corpus_id", "doc_id", "pid")),
@@ -141,11 +154,19 @@ def _qrels(folder: Path, split: str | None) -> Path:
 
 
 def _cells(
-    source: Source, columns: list[Column], namer: Callable[[list[list[str]]], list[str] | None]
+    source: Source,
+    columns: list[Column],
+    namer: Callable[[list[list[str]]], list[str] | None],
+    check: Callable[[Sequence[str], Sequence[str | None]], None] = lambda names, chosen: None,
 ) -> Iterator[tuple[list[str], _Fault]]:
     """Only the first column must be filled: a query may lack an answer, and an id its text."""
     headings = [name for column in columns for name in ([column.stated] if column.stated else column.names)]
-    for row in chosen_rows(source, headings, lambda names: [find(each, names) for each in columns], namer):
+
+    def choose(names: Sequence[str]) -> list[str | None]:
+        check(names, chosen := [find(each, names) for each in columns])
+        return chosen
+
+    for row in chosen_rows(source, headings, choose, namer):
         fault = partial(row.source.fault, row.line)
         if not row.cells[0]:
             raise fault(f"{columns[0].role} is missing. Fill it in, or remove the row.")

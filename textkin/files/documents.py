@@ -6,17 +6,21 @@ from zipfile import BadZipFile
 
 from textkin.errors import require
 from textkin.files.source import Source
+from textkin.files.wrapping import join_chinese
 
 DOCUMENT_FORMATS = ("text", "html", "pdf", "docx")
 MAX_CHARACTERS = 10_000_000
-_MAX_MARKUP = 10 * MAX_CHARACTERS
+_MAX_MARKUP = 5 * MAX_CHARACTERS
+_MAX_HTML_TAGS, _MAX_DOCX_TAGS = 1_000_000, 2_000_000
+_MAX_DOCX_BYTES = 300_000_000
 
 _BLOCKS = (
     "address,article,aside,blockquote,br,caption,dd,details,div,dt,figcaption,footer,form,h1,h2,h3,h4,h5,h6,"
     "header,hr,li,main,nav,option,p,pre,section,summary,td,th,title,tr"
 )
 _BREAK = "\u2029"
-_WRAPPED_CHINESE = re.compile(r"(?<=[\u3400-\u9fff])\n(?=[\u3400-\u9fff])")
+_BROKEN_WORD = re.compile(r"(?<!\w)(\w++)[\x02\ufffe]\n?(\w+)")
+"""PDFium marks a hyphen at the end of a line with one of these two."""
 _PDFIUM = threading.Lock()
 """PDFium is not thread-safe, even across documents."""
 
@@ -48,16 +52,22 @@ def _plain(source: Source) -> str:
     return "".join(lines)
 
 
+def _check_tags(source: Source, count: int, limit: int) -> None:
+    if count > limit:
+        raise source.fault(None, f"it has over {limit:,} tags. Split it, or save it as plain text.")
+
+
 def _html(source: Source) -> str:
-    page = require("selectolax.lexbor", extra="documents", purpose="Reading HTML").LexborHTMLParser(
-        _plain(source)
-    )
+    markup = _plain(source)
+    _check_tags(source, markup.count("<"), _MAX_HTML_TAGS)
+    page = require("selectolax.lexbor", extra="documents", purpose="Reading HTML").LexborHTMLParser(markup)
     page.strip_tags(["script", "style", "template", "noscript"])
     # Only blocks part words: a separator around every tag would cut <b>密</b>码 in two.
     for node in page.css(_BLOCKS):
         node.insert_before(_BREAK)
         node.insert_after(_BREAK)
-    blocks = (" ".join(block.split()) for block in page.root.text().split(_BREAK))
+    text = join_chinese(page.root.text(), only_wrapped=False)
+    blocks = (" ".join(block.split()) for block in text.split(_BREAK))
     return "\n".join(filter(None, blocks))
 
 
@@ -70,21 +80,35 @@ def _pdf(source: Source) -> str:
                 for page in document:
                     pages.append(page.get_textpage().get_text_bounded())
                     page.close()
-                    if (size := size + len(pages[-1])) > _MAX_MARKUP:
+                    if (size := size + len(pages[-1])) > 2 * MAX_CHARACTERS:
                         break
         except pdfium.PdfiumError as error:
             raise source.fault(
                 None, f"this is not a whole PDF, or it has a password ({error}). Save an open copy."
             ) from None
-    # PDFium marks the hyphen of a word broken across lines with one of these two.
-    text = re.sub("[\x02\ufffe\0]", "", "\n".join(pages).replace("\r\n", "\n"))
-    return _WRAPPED_CHINESE.sub("", text)
+    text = _mend_words("\n".join(pages).replace("\r\n", "\n").replace("\0", ""))
+    return join_chinese(text, only_wrapped=True)
+
+
+def _mend_words(text: str) -> str:
+    """`infor-mation` loses its hyphen and `well-known` keeps it. The rest of the text tells which."""
+    broken = _BROKEN_WORD.findall(text.lower())
+    words = set(re.findall(r"\w+", _BROKEN_WORD.sub(" ", text).lower())) if broken else set()
+    hyphenates = any(head + tail in words for head, tail in broken)
+
+    def mended(match: re.Match[str]) -> str:
+        head, tail = match[1].lower(), match[2].lower()
+        is_one = head + tail in words or (hyphenates and not {head, tail} <= words)
+        return ("" if is_one else "-").join(match.groups())
+
+    return re.sub("[\x02\ufffe]", "-", _BROKEN_WORD.sub(mended, text))
 
 
 def _docx(source: Source) -> str:
     docx = require("docx", extra="documents", purpose="Reading docx")
     with source.binary() as file:
-        source.check_archive(file, 5 * _MAX_MARKUP)
+        source.check_archive(file, _MAX_DOCX_BYTES)
+        _check_tags(source, sum(block.count(b"<") for _, block in source.xml_blocks(file)), _MAX_DOCX_TAGS)
         try:
             body = docx.Document(file).element.body
         except (BadZipFile, KeyError, ValueError, SyntaxError):

@@ -9,15 +9,18 @@ from typing import Any
 
 import orjson
 
-from textkin.errors import require
-from textkin.files.source import MAX_LINE_CHARACTERS, Source
+from textkin.errors import InputError, require
+from textkin.files.source import MAX_ROW_CHARACTERS, Source
 from textkin.files.workbooks import as_text
 
 Objects = Iterator[tuple[int, Any]]
 """Values, each with its line or, in Parquet, its row."""
 
 OBJECT_FORMATS = ("jsonl", "json", "parquet")
+TITLE_NAMES = ("title", "标题", "標題")
+ID_NAMES = ("id", "_id", "编号", "編號")
 
+_MAX_PARTS = 4_000_000
 _PIECE = 1 << 16
 _PARQUET_ROWS = 1024
 _SPACE = re.compile(r"[ \t\n]*")
@@ -39,8 +42,21 @@ def read_objects(source: Source, headings: Collection[str]) -> Objects:
     return _json_lines(source) if source.format == "jsonl" else _json_items(source, headings)
 
 
+def _check_value(source: Source, line: int, text: str) -> None:
+    """Parsed, each `{},` takes some 25 times its size."""
+    if len(text) > _MAX_PARTS and (
+        len(text) > MAX_ROW_CHARACTERS or sum(map(text.count, ",[{")) > _MAX_PARTS
+    ):
+        raise source.fault(
+            line,
+            f"one value has over {MAX_ROW_CHARACTERS:,} characters or {_MAX_PARTS:,} parts. "
+            "Give a plain list in a .json file, or a record a line.",
+        )
+
+
 def _json_lines(source: Source) -> Objects:
-    for number, line in enumerate(source.lines(), 1):
+    for number, line in enumerate(source.row_lines(), 1):
+        _check_value(source, number, line)
         data = line.encode()
         try:
             # orjson is the quicker, but it turns a very long integer into a float and refuses NaN.
@@ -97,13 +113,10 @@ class _Scanner:
         self._place = place
 
     def _extend(self) -> bool:
-        """Doubles what is held, so that a long value is not parsed again for every piece."""
+        """Doubles what is held, up to a point, so that a long value is not parsed again for every piece."""
         held, more, size = len(self._text) - self._place, [], 0
-        if held > MAX_LINE_CHARACTERS:
-            raise self._source.fault(
-                self.line, f"one value is over {MAX_LINE_CHARACTERS:,} characters long. Give a plain list."
-            )
-        while size < max(held, _PIECE) and (piece := next(self._pieces, None)) is not None:
+        _check_value(self._source, self.line, self._text[self._place :])
+        while size < max(min(held, _MAX_PARTS), _PIECE) and (piece := next(self._pieces, None)) is not None:
             more.append(piece)
             size += len(piece)
         if more:
@@ -112,7 +125,7 @@ class _Scanner:
 
 
 def _json_items(source: Source, headings: Collection[str]) -> Objects:
-    scanner = _Scanner(source)
+    scanner, is_first = _Scanner(source), True
     while scanner.peek():
         if scanner.take("["):
             while not scanner.take("]"):
@@ -122,14 +135,34 @@ def _json_items(source: Source, headings: Collection[str]) -> Objects:
             continue
         # Many tools write JSON Lines under this name, or wrap their list: {"data": [...]}.
         line, value = scanner.value()
-        lists = [each for each in value.values() if isinstance(each, list)] if isinstance(value, dict) else []
-        wraps = (
-            len(lists) == 1
-            and lists[0]
-            and all(isinstance(item, dict) for item in lists[0])
-            and not any(name.lower() in headings for name in value)
+        alone, is_first = is_first and not scanner.peek(), False
+        yield from ((line, item) for item in _unwrapped(source, line, value, headings, alone))
+
+
+def _unwrapped(source: Source, line: int, value: Any, headings: Collection[str], alone: bool) -> list[Any]:
+    """The list that an object wraps, or else the object. A wrapper may have an id and a title."""
+
+    def texts(item: dict[str, Any]) -> set[str]:
+        return {name.lower() for name in item if name.lower() in headings} - {*ID_NAMES}
+
+    lists = {
+        name: each
+        for name, each in (value.items() if isinstance(value, dict) else ())
+        if isinstance(each, list) and each and all(isinstance(item, dict) for item in each)
+    }
+    if not lists:
+        return [value]
+    with_text = [name for name, each in lists.items() if texts(each[0])]
+    is_record = bool(texts(value) - {*TITLE_NAMES})
+    if (texts(value) and not alone) or (is_record and not with_text):
+        return [value]
+    if len(names := with_text or [*lists]) > 1 or is_record:
+        raise source.fault(
+            line,
+            f"this could be one record, or those in {' or '.join(repr(name[:40]) for name in names[:5])}. "
+            "Keep only the list that you mean, or put [ and ] around the whole to make it one record.",
         )
-        yield from ((line, item) for item in (lists[0] if wraps else [value]))
+    return lists[names[0]]
 
 
 def _parquet_rows(source: Source) -> Objects:
@@ -138,10 +171,15 @@ def _parquet_rows(source: Source) -> Objects:
     with source.binary() as file:
         try:
             reader, number = parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False), 0
+            groups, size = map(reader.metadata.row_group, range(reader.num_row_groups)), 0
+            source.check_size(sum(group.total_byte_size for group in groups))
             for batch in reader.iter_batches(_PARQUET_ROWS, use_threads=False):
+                source.check_size(size := size + batch.nbytes)  # The stated size counts a repeated text once.
                 for row in batch.to_pylist():
                     number += 1
                     yield number, {name: _plain(value) for name, value in row.items()}
+        except InputError:
+            raise
         except (arrow.ArrowException, ValueError, OverflowError) as error:
             raise source.fault(None, f"this is not a whole Parquet file ({error}). Write it again.") from None
 

@@ -32,7 +32,8 @@ _WORDS = {
     for word in words.split()
 }
 _NUMBER = re.compile(r"[+-]?(?:\d{1,15}(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,2})?", re.ASCII)
-_HEADING = re.compile(r"[\w#.()（） -]{1,24}")
+_HEADING = re.compile(r"[\w#.()（）/:：' -]{0,47}[\w#)）:：]")
+_MAX_PAIRS, _MAX_CHARACTERS = 3_000_000, 200_000_000
 
 
 @dataclass(frozen=True)
@@ -59,9 +60,13 @@ def read_pairs(source: Source, fields: PairFields) -> Iterator[FilePair]:
     headings = [*(fields.texts or (name for names in _TEXT_NAMES for name in names))]
     headings += [fields.label] if fields.label else _LABEL_NAMES.split()
     namer = partial(_headless_names, fields, Headings(headings))
-    first = None
-    for row in chosen_rows(source, headings, partial(_choose, fields), namer):
+    first, size = None, 0
+    for count, row in enumerate(chosen_rows(source, headings, partial(_choose, fields), namer)):
         text1, text2, cell = row.cells
+        if (size := size + len(text1) + len(text2)) > _MAX_CHARACTERS or count == _MAX_PAIRS:
+            raise source.fault(
+                None, f"it has over {_MAX_PAIRS:,} pairs or {_MAX_CHARACTERS:,} characters. Give a sample."
+            )
         if not (text1 and text2):
             raise row.source.fault(row.line, "a text of this pair is missing. Add it, or remove the row.")
         label = read_label(cell)
@@ -95,7 +100,7 @@ def _choose(fields: PairFields, names: Sequence[str]) -> list[str | None]:
         raise InputError(
             f"it is not clear which columns hold the two texts. Name two of {listing(names)} with "
             "--text-field twice, and any labels with --label-field. "
-            "If the file has no header, give the columns' numbers."
+            "If the file has no header, give the columns' numbers, as in --text-field 1 --text-field 2."
         )
     if texts[0] == texts[1]:
         raise InputError(f"both texts come from {texts[0]!r}. Name two columns with --text-field.")
@@ -122,8 +127,10 @@ def _headless_names(fields: PairFields, headings: Headings, rows: list[list[str]
     if len(columns) == 2:
         return ["text1", "text2", *names]
     lead = columns[0]
-    counts = all(map(str.isdecimal, lead)) and all(int(a) < int(b) for a, b in pairwise(lead))
-    codes = len(set(lead)) == len(lead) and all(re.fullmatch(r"[\w.-]*\d[\w.-]*", c, re.ASCII) for c in lead)
+    counts = all(c.isdecimal() and len(c) < 20 for c in lead) and all(
+        int(a) < int(b) for a, b in pairwise(lead)
+    )
+    codes = len(set(lead)) == len(lead) and all(re.fullmatch(r"(?=\D*\d)[\w.-]+", c, re.ASCII) for c in lead)
     if (codes and (names or not _holds_labels(lead))) or (counts and len(lead) > 2):
         return ["id", "text1", "text2", *names]
     repeats = len(set(lead)) < len(lead) and all(0 <= (read_label(cell) or 0) <= 5 for cell in lead)
@@ -138,10 +145,10 @@ def _holds_labels(column: list[str]) -> bool:
 
 
 def _reads_as_pair(columns: list[list[str]]) -> bool:
-    """Without labels, only its wording sets a first pair apart from a header: headings are short."""
+    """Without labels, only its wording sets a first pair apart from a header: headings are short phrases."""
     return any(
         not _HEADING.fullmatch(first := column[0])
-        or len(first.split()) > 2
-        or (not first.isascii() and len(first) > 6)
+        or len(first.split()) > 5
+        or (not first.isascii() and len(first) > 14)
         for column in columns
     )

@@ -9,23 +9,22 @@ from typing import Any
 from textkin.errors import InputError, MissingExtraError
 from textkin.files.documents import DOCUMENT_FORMATS, document_text, read_document
 from textkin.files.folders import walk
-from textkin.files.objects import OBJECT_FORMATS, Objects, read_objects
+from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, TITLE_NAMES, Objects, read_objects
 from textkin.files.rows import Column, Headings, blaming, find, present, read_tables
 from textkin.files.source import Source
 from textkin.files.tables import NumberReader, Table, settle_marks
 
 BLANK_ROWS = "rows without text"
 EMPTY_FILES = "empty files"
+TITLE_LINES = "lines above the header"
 UNCHANGED = "unchanged documents"
 
-_TITLE_NAMES = ("title", "标题", "標題")
 _TEXTS = (
     *("text", "content", "contents", "question", "body", "sentence"),
     *("文本", "正文", "内容", "內容", "问题", "問題", "句子"),
-    *_TITLE_NAMES,
+    *TITLE_NAMES,
     "query",
 )
-_ID_NAMES = ("id", "_id", "编号", "編號")
 _UNREAD = (".doc", ".zip", ".tar", ".tgz", ".bz2", ".xml", ".rtf", ".pptx", ".odt", ".epub")
 _JSON_START = re.compile(r"""\s*(\[\s*$|\[?\s*\{\s*("[^"]*"\s*:|$)|\["[^"]*"\s*[],])""")
 
@@ -60,7 +59,7 @@ class FileRecord:
 def read_records(
     source: Source, fields: Fields, unchanged: Unchanged = lambda source, metadata: False
 ) -> Iterator[FileRecord]:
-    headings = Headings((*(fields.text or _TEXTS), fields.id or "id"))
+    headings = Headings((*(fields.text or _TEXTS), *([fields.id] if fields.id else ID_NAMES)))
     if source.path.is_dir():
         yield from _from_folder(source, unchanged)
     elif source.format in DOCUMENT_FORMATS:
@@ -69,7 +68,7 @@ def read_records(
     elif source.format in OBJECT_FORMATS:
         yield from _from_objects(source, read_objects(source, headings), fields)
     elif _holds_lines(source, fields, headings):
-        for number, line in enumerate(source.lines(), 1):
+        for number, line in enumerate(source.row_lines(), 1):
             yield FileRecord(source, number, None, line.strip(), {})
     else:
         for table in read_tables(source, headings):
@@ -123,6 +122,12 @@ def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[
         if (names := tuple(item)) not in chosen:
             chosen[names] = blaming(source, line, partial(_choose, fields), names)
         id_, *texts = chosen[names]
+        if not fields.text and item[texts[-1]] in (None, ""):
+            # Merged exports give every row every key, and fill one.
+            blank = [name for name in present(_TEXTS, names) if item[name] in (None, "")]
+            if any(isinstance(item[name], str) and item[name] for name in present(_TEXTS, names)):
+                item = {name: value for name, value in item.items() if name not in blank}
+                id_, *texts = _choose(fields, [*item])
         yield _record(source, line, item, [*filter(None, texts)], id_)
 
 
@@ -134,14 +139,18 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
         return
     id_, *chosen = blaming(source, None, partial(_choose, fields), table.header)
     texts = [*filter(None, chosen)]
+    for line, row in table.title:
+        detail = f"{source.label}, line {line}: {' '.join(filter(None, row))[:60]}"
+        yield FileRecord(source, line, None, "", {}, TITLE_LINES, detail)
     sheet = {"sheet": source.sheet} if table.among_several and "sheet" not in table.header else {}
-    numbers = {name: NumberReader() for name in table.header if name not in (*texts, id_)}
+    numbers = {name: NumberReader(name) for name in table.header if name not in (*texts, id_)}
     places = [table.header.index(name) for name in texts]
 
     def filled() -> Iterator[tuple[int, list[tuple[str, str]]]]:
         """A row without text, such as one of units, has no say in what its columns hold."""
         for line, row in table.rows():
-            pairs = zip(table.header, row, strict=True) if any(row[place] for place in places) else ()
+            has_text = any(row[place] for place in places if place < len(row))
+            pairs = zip(table.header, row, strict=False) if has_text else ()
             yield line, [(name, cell) for name, cell in pairs if cell]
 
     for line, pairs in filled() if numbers else ():
@@ -160,9 +169,9 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
 
 def _choose(fields: Fields, names: Sequence[str]) -> list[str | None]:
     """The column that holds the id, then those that make the text."""
-    id_ = find(Column("the id", _ID_NAMES, stated=fields.id, required=False), names)
+    id_ = find(Column("the id", ID_NAMES, stated=fields.id, required=False), names)
     texts = [find(Column("the text", _TEXTS, "--text-field", name), names) for name in fields.text or [""]]
-    return [id_, *dict.fromkeys(texts if fields.text else [*present(_TITLE_NAMES, names)[:1], *texts])]
+    return [id_, *dict.fromkeys(texts if fields.text else [*present(TITLE_NAMES, names)[:1], *texts])]
 
 
 def _record(

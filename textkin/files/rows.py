@@ -65,14 +65,19 @@ def chosen_rows(
         for table in (table for table in read_tables(source, known, namer) if table.header):
             with_names = blaming(table.source, None, choose, table.header)
             places = [None if name is None else table.header.index(name) for name in with_names]
+            if source.tell and (assumed := _assumed(table)):
+                source.tell(f"{source.label}: {assumed}")
             for line, row in table.rows():
                 if any(row):
-                    yield Row(table.source, line, ["" if place is None else row[place] for place in places])
+                    cells = ["" if place is None or place >= len(row) else row[place] for place in places]
+                    yield Row(table.source, line, cells)
         return
     chosen: dict[tuple[str, ...], Sequence[str | None]] = {}
+    by_width: dict[int, list[str] | None] = {}
     for line, item in read_objects(source, known):
-        if isinstance(item, list) and namer and (given := namer([list(map(as_text, item))])):
-            item = dict(zip(given, item, strict=False))
+        if isinstance(item, list) and namer:
+            given = by_width[len(item)] = by_width.get(len(item)) or namer([list(map(as_text, item))])
+            item = dict(zip(given, item, strict=False)) if given else item
         if item in ("", None) or (isinstance(item, dict) and all(v in ("", None) for v in item.values())):
             continue
         if not isinstance(item, dict):
@@ -84,6 +89,13 @@ def chosen_rows(
             if isinstance(value, list | dict | bytes):
                 raise source.fault(line, f"{name} is not one text or number. Give each a row of its own.")
         yield Row(source, line, [as_text(value).strip() for value in values])
+
+
+def _assumed(table: Table) -> str | None:
+    if table.headless:
+        first = next(row for _, row in table.rows() if any(row))
+        return f"no header was found, so the first row is data: {listing(first)}."
+    return f"lines above the header, skipped: {len(table.title)}." if table.title else None
 
 
 def read_tables(source: Source, headings: Collection[str], namer: Namer | None = None) -> Iterator[Table]:

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -39,6 +39,8 @@ FORMATS = {
 """Formats, by the endings of files' names."""
 
 MAX_LINE_CHARACTERS = 1 << 28
+MAX_ROW_CHARACTERS = 40_000_000
+"""For a line, row or JSON value that is to be parsed, which takes many times its size."""
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
 _SAMPLE_BYTES = 1 << 24
@@ -65,6 +67,8 @@ class Source:
     """The one sheet to read, if this is a workbook."""
     max_bytes: int | None = None
     """The most that it may unpack to, if it is compressed, Parquet or an Office file."""
+    tell: Callable[[str], None] | None = None
+    """Is told what was assumed about the header of a file of pairs or queries."""
 
     @property
     def plain_name(self) -> Path:
@@ -121,13 +125,27 @@ class Source:
             self.check_size(sum(member.file_size for member in archive.infolist()), limit)
         file.seek(0)
 
-    def lines(self, piece: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
+    def xml_blocks(self, file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+        """An Office file's markup, by part, for sizing it up. Its library reports any damage."""
+        with suppress(zipfile.BadZipFile, RuntimeError), zipfile.ZipFile(file) as archive:
+            for name in (name for name in archive.namelist() if name.lower().endswith(".xml")):
+                with archive.open(name) as part:
+                    before = b""
+                    while block := part.read(1 << 20):
+                        yield name, before + block
+                        before = block[-256:]  # A tag may straddle two blocks.
+        file.seek(0)
+
+    def row_lines(self) -> Iterator[str]:
+        return self.lines(MAX_ROW_CHARACTERS, whole=True)
+
+    def lines(self, piece: int = MAX_LINE_CHARACTERS, *, whole: bool = False) -> Iterator[str]:
         """The lines, each ending in one newline whichever kind the file has; longer ones come in pieces."""
         with self.binary() as file, io.TextIOWrapper(file, self._encoding, "surrogateescape") as text:
             number, guessed_western = 1, not self.stated_encoding and self._encoding == "cp1252"
             try:
                 while line := text.readline(piece):
-                    if len(line) == MAX_LINE_CHARACTERS:
+                    if len(line) == (piece if whole else MAX_LINE_CHARACTERS):
                         raise self.fault(number, f"the line is over {piece:,} characters long. Split it.")
                     line.encode()
                     if guessed_western and not line.isascii() and _MOJIBAKE.search(line):
@@ -153,7 +171,7 @@ class Source:
         if self.stated_encoding:
             try:
                 "".encode(self.stated_encoding)
-            except LookupError:
+            except (LookupError, ValueError):
                 raise InputError(
                     f"Unknown encoding {self.stated_encoding!r}. Try utf-8, gb18030 or cp1252."
                 ) from None
@@ -205,4 +223,6 @@ def open_sources(
                     shutil.copyfileobj(pipe, sink)
                 source = replace(source, path=copy, is_copy=True, is_pipe=True)
             sources.append(source)
+        if sheet and sources and all(source.format != "workbook" for source in sources):
+            raise sources[0].fault(None, "only a workbook has sheets. Leave out --sheet.")
         yield sources

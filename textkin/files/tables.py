@@ -1,22 +1,17 @@
 """CSV and TSV as spreadsheets save them: any usual delimiter, a title above the header, local numbers."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
+from textkin.files.delimited import Cells, opening, split_cells
 from textkin.files.source import Source
 
-Cells = tuple[int, list[str]]
-"""A row's first line, and its cells."""
 Namer = Callable[[list[list[str]]], list[str] | None]
 """Given a table's first rows, names for its columns if it has no header; None if it has one."""
 
-_DELIMITERS = ",;\t|"
-_SAMPLE_ROWS = 50
-_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_MAX_COLUMNS = 16_384
 _GROUPED = (
     r"[+-]?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:[%s \u00a0\u202f']\d{3}){1,4})(?:[%s]\d+)?(?:[eE][+-]\d{1,2})?"
 )
@@ -28,6 +23,9 @@ _NO_VALUE = re.compile(r"n/?a|nan|null|none|[-\u2013\u2014]+|#n/a|#[a-z/0]+[!?]"
 _NARROW = {point: point - 0xFEE0 for point in range(0xFF08, 0xFF1A)} | {0x2212: ord("-")}
 """Full-width digits, signs and marks, as a Chinese keyboard types them."""
 _DEBIT = re.compile(r"\((.+)\)|(.+)-")
+_PHONE = re.compile(r"\+(?:\d ?){7,}")
+_VERSION = re.compile(r"\d{1,3}\.[1-9]0?")
+_VERSION_NAME = re.compile(r"version|release|版本", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,43 +33,20 @@ class Table:
     source: Source
     header: list[str]
     rows: Callable[[], Iterator[Cells]]
-    """Reads the rows below the header, each as wide as the header."""
+    """Reads the rows below the header, none wider than the header."""
     decimal_mark: str | None
     """What a number that could be read both ways, such as 1,234, is taken to use; None if either may be."""
     among_several: bool = False
     skipped: str | None = None
     """For a sheet that is not read, the kind that it is."""
+    title: Sequence[Cells] = ()
+    """The rows above the header."""
+    headless: bool = False
 
 
 def read_delimited(source: Source, headings: Collection[str], namer: Namer | None = None) -> Table:
     """`headings` are lower-case names, any of which marks a row as the header."""
-    csv.field_size_limit(max(csv.field_size_limit(), 1 << 24))  # The default refuses a long document.
-    head = list(islice(source.lines(), 20 * _SAMPLE_ROWS))
-    delimiter = max(_DELIMITERS, key=lambda candidate: _fitness(head, candidate, headings))
-    # Many TSV files are not quoted at all, and there a stray quote would swallow the rows after it.
-    by_lines = delimiter == "\t" and _lines_are_rows(source)
-    strays = any(
-        '"' in cell and not _QUOTED.fullmatch(cell) for line in head for cell in line.rstrip("\n").split("\t")
-    )
-
-    def cells() -> Iterator[Cells]:
-        if by_lines:
-            for number, line in enumerate(source.lines(), 1):
-                yield number, [_unquoted(cell, strays) for cell in line.rstrip("\n").split("\t")]
-            return
-        reader, number = (
-            csv.reader(source.lines(), delimiter=delimiter, strict=True, skipinitialspace=True),
-            1,
-        )
-        try:
-            for row in reader:
-                yield number, row
-                number = reader.line_num + 1
-        except csv.Error as error:
-            raise source.fault(
-                number, f"a quoted cell is not closed properly ({error}). Double the quotes inside a cell."
-            ) from None
-
+    delimiter, cells = split_cells(source, headings)
     return table_of(source, cells, headings, None if delimiter == ";" else ".", namer)
 
 
@@ -83,14 +58,17 @@ def table_of(
     namer: Namer | None,
 ) -> Table:
     def filled() -> Iterator[Cells]:
-        return ((line, [cell.strip() for cell in row]) for line, row in cells())
+        for line, row in cells():
+            if len(row) > _MAX_COLUMNS:
+                raise source.fault(line, f"the row has over {_MAX_COLUMNS:,} cells. Remove unused columns.")
+            yield line, [cell.strip() for cell in row]
 
-    sample = list(islice(((line, row) for line, row in filled() if any(row)), _SAMPLE_ROWS))
+    sample = opening((line, row) for line, row in filled() if any(row))
     if not sample:
         return Table(source, [], lambda: iter(()), decimal_mark)
-    first_rows = [row for _, row in sample]
-    given = namer and namer(first_rows)
-    header_line, header = (0, given) if given else sample[_header_place(first_rows, headings)]
+    given = namer and namer([row for _, row in sample])
+    above = 0 if given else _header_place(source, sample, headings)
+    header_line, header = (0, given) if given else sample[above]
     names = [name or f"column {place}" for place, name in enumerate(header, 1)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise source.fault(header_line, f"two columns are called {repeated[0]!r}. Rename one.")
@@ -106,20 +84,22 @@ def table_of(
                     f"the row has {len(row)} cells and the header {len(header)}. "
                     "Quote any cell that holds the delimiter.",
                 )
-            yield line, (row + [""] * len(header))[: len(header)]
+            yield line, row[: len(header)]
 
-    return Table(source, names, rows, decimal_mark)
+    return Table(source, names, rows, decimal_mark, title=sample[:above], headless=bool(given))
 
 
 @dataclass
 class NumberReader:
     """Reads a column as numbers if all of it is numbers. `007` and a 16-digit code are not."""
 
+    name: str
     marks: list[str] = field(default_factory=lambda: [".", ","])
     """The decimal marks that fit every cell so far."""
     has_number: bool = False
     doubtful: tuple[int, str] | None = None
     """The line and cell of the first number whose value depends on the mark."""
+    versions: set[str] = field(default_factory=set)
 
     def see(self, line: int, cell: str) -> None:
         if cell and self.marks and not _NO_VALUE.fullmatch(cell):
@@ -128,6 +108,18 @@ class NumberReader:
             self.marks = [mark for mark in self.marks if _NUMBERS[mark].fullmatch(narrow)]
             if not self.doubtful and ("." in narrow or "," in narrow):
                 self.doubtful = line, cell
+            if _PHONE.fullmatch(narrow) or self._is_version(narrow):
+                self.marks = []
+
+    def _is_version(self, cell: str) -> bool:
+        """As a number, 1.10 would be 1.1."""
+        if not _VERSION.fullmatch(cell):
+            return False
+        self.versions.add(cell)
+        short = cell.removesuffix("0")
+        return f"{short}0" in self.versions and bool(
+            short in self.versions or _VERSION_NAME.search(self.name)
+        )
 
     def read(self, cell: str) -> str | float | None:
         """None where a column of numbers has a placeholder such as n/a."""
@@ -165,35 +157,26 @@ def settle_marks(source: Source, columns: Collection[NumberReader], usual: str |
             column.marks = list(shown)
 
 
-def _header_place(rows: list[list[str]], headings: Collection[str]) -> int:
+def _header_place(source: Source, sample: list[Cells], headings: Collection[str]) -> int:
     """Rows above the header are a title: they fill fewer cells than it does."""
+    lines, rows = zip(*sample, strict=True)
     # pandas leaves the first heading blank, above its index.
     filled = [len(row) if all(row[1:]) else sum(map(bool, row)) for row in rows]
-    for place, row in enumerate(rows):
-        if filled[place] > max(filled[:place], default=0) and any(cell.lower() in headings for cell in row):
+    known = [len({cell for cell in row if cell.lower() in headings}) for row in rows]
+    first = 0 if known[0] else next((place for place, count in enumerate(filled) if count > 1), 0)
+    for place in range(first + 1, len(rows)):
+        if filled[place] <= max(filled[:place]) or any(map(_NUMBERS["."].fullmatch, rows[place])):
+            continue
+        # One known word proves little: data holds such words too.
+        set_apart = lines[place] > lines[place - 1] + 1 + "".join(rows[place - 1]).count("\n")
+        dated = any(cell[:1].isdecimal() for cell in rows[first])
+        if known[place] > max(known[first], not (set_apart or dated)):
             return place
-    return next((place for place, count in enumerate(filled) if count > 1), 0)
-
-
-def _fitness(lines: list[str], delimiter: str, headings: Collection[str]) -> tuple[bool, int, bool, int]:
-    """Whether this delimiter shows a known heading, and how many rows it cuts to one width."""
-    rows = [row for row in islice(csv.reader(lines, delimiter=delimiter), _SAMPLE_ROWS) if row]
-    if delimiter == "\t" and len(widths_by_line := {line.count("\t") for line in lines if line.strip()}) == 1:
-        rows = [line.split("\t") for line in lines[:_SAMPLE_ROWS]] if widths_by_line != {0} else rows
-    named = next((row for row in rows if any(cell.strip().lower() in headings for cell in row)), [])
-    widths = Counter(len(row) for row in rows if len(row) > 1 and len(named) != 1)
-    width, count = widths.most_common(1)[0] if widths else (1, 0)
-    # Sentences hold commas, and hardly ever tabs.
-    return bool(named), count, delimiter == "\t" and width > 1, width
-
-
-def _lines_are_rows(source: Source) -> bool:
-    widths = (line.count("\t") for line in source.lines() if line.strip())
-    width = next(filter(None, widths), 0)
-    return bool(width) and all(other == width for other in widths)
-
-
-def _unquoted(cell: str, strays: bool) -> str:
-    """Where other quotes stand bare, those around a whole cell are its own too, unless some are doubled."""
-    quoted = _QUOTED.fullmatch(cell) and (not strays or '""' in cell)
-    return cell[1:-1].replace('""', '"') if quoted else cell
+        lone = filled[first] == 1 and place == 1 and (known[place] or filled[place] > 2)
+        if lone or known[place] > known[first]:
+            raise source.fault(
+                lines[place],
+                f"either this row or row {lines[first]} could be the header. "
+                "Remove any title above the header, and give every column a heading.",
+            )
+    return first

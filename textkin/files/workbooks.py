@@ -1,19 +1,23 @@
 """Excel and OpenDocument workbooks: a table a sheet, with cells written out as a CSV file would have them."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, time
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
+from textkin.files.delimited import Cells
 from textkin.files.source import Source
-from textkin.files.tables import Cells, Namer, Table, table_of
+from textkin.files.tables import Namer, Table, table_of
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
-_MAX_BYTES = 2_000_000_000
+_MAX_BYTES = 500_000_000
+_MAX_CELLS = 10_000_000
+_FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]{0,99}?\br=["']([A-Z]{1,3})(\d{1,10})["'][^<>]{0,99}+(?<!/)>""")
 
 
 def read_sheets(source: Source, headings: Collection[str], namer: Namer | None = None) -> Iterator[Table]:
@@ -39,7 +43,7 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
             if not (source.sheet or shown[name]):
                 yield Table(part, [], lambda: iter(()), None, skipped="hidden sheets")
                 continue
-            table = table_of(part, partial(_cells, load(name)), headings, ".", namer)
+            table = table_of(part, partial(_cells, part, load(name)), headings, ".", namer)
             if several and not source.sheet and len(table.header) == 1 and table.header[0] not in headings:
                 table = replace(table, header=[], skipped="sheets of notes")
             yield replace(table, among_several=several)
@@ -65,6 +69,7 @@ def _opened(source: Source) -> Iterator["CalamineWorkbook"]:
     try:
         with source.binary() as file:
             source.check_archive(file, _MAX_BYTES)
+            _check_reach(source, file)
             with CalamineWorkbook.from_filelike(file) as book:
                 yield book
     except CalamineError as error:
@@ -75,6 +80,28 @@ def _opened(source: Source) -> Iterator["CalamineWorkbook"]:
         ) from None
 
 
-def _cells(sheet: "CalamineSheet") -> Iterator[Cells]:
+def _check_reach(source: Source, file: IO[bytes]) -> None:
+    """calamine sets memory aside for every cell up to the furthest, however few are filled."""
+    reach: dict[str, tuple[int, int]] = {}
+    for part, block in source.xml_blocks(file):
+        if found := _FILLED_CELL.findall(block):
+            letters, digits = map(set, zip(*found, strict=True))
+            columns = (sum((sign - 64) * 26**at for at, sign in enumerate(each[::-1])) for each in letters)
+            height, width = reach.get(part, (0, 0))
+            reach[part] = max(height, *map(int, digits)), max(width, *columns)
+            _check_cells(source, *reach[part])
+
+
+def _check_cells(source: Source, height: int, width: int) -> None:
+    if height * width > _MAX_CELLS:
+        raise source.fault(
+            None,
+            f"a sheet reaches row {height:,} and column {width:,}, which is over {_MAX_CELLS:,} cells. "
+            "Delete any stray cell far from the table (Ctrl+End finds it), or save the sheet as CSV.",
+        )
+
+
+def _cells(source: Source, sheet: "CalamineSheet") -> Iterator[Cells]:
+    _check_cells(source, sheet.height, sheet.width)
     for number, row in enumerate(sheet.iter_rows() if sheet.height else (), 1):
-        yield number, [as_text(value) for value in row]
+        yield number, [] if row.count("") == len(row) else [as_text(value) for value in row]
