@@ -9,6 +9,7 @@ import pytest
 
 import textkin
 from tests.indexer.killing import kill_and_verify
+from tests.indexer.lite import folder_only
 from tests.support import run
 from textkin.errors import NotFoundError
 
@@ -59,6 +60,7 @@ with textkin.Store(sys.argv[1]) as store:
 """
 
 
+@folder_only
 def test_searches_see_whole_writes_while_threads_and_processes_write(store):
     own, done = store.create("own", encoder=None, dim=4), threading.Event()
 
@@ -94,6 +96,7 @@ def test_searches_see_whole_writes_while_threads_and_processes_write(store):
     assert [record.metadata["write"] for record in own] == [24] * 600
 
 
+@folder_only
 def test_check_reports_a_damaged_record(store):
     own = store.create("own", encoder=None, dim=2)
     own.upsert([{"id": "a"}, {"id": "b"}], [[1, 0], [0, 1]])
@@ -109,6 +112,7 @@ def test_a_closed_store_says_so(tmp_path):
         len(own)
 
 
+@folder_only
 def test_a_collection_is_dropped_while_writes_keep_coming(store):
     own = store.create("own", encoder=None, dim=1)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import textkin
+from tests.indexer.lite import folder_only
 from textkin.indexer.embedded.quantised import Quantised
 
 SIZE, DIM = 40_000, 50
@@ -56,6 +57,7 @@ def copy(saved, tmp_path):
     return shutil.copytree(saved[0], tmp_path / "copy"), saved[1].copy()
 
 
+@folder_only
 @pytest.mark.parametrize("kind", KINDS)
 def test_recall_holds_for_both_metrics_under_any_filter(store, kind, monkeypatch):
     vectors = KINDS[kind](np.random.default_rng(1), SIZE + 100).astype(np.float32)

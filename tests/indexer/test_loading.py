@@ -1,11 +1,15 @@
+import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import textkin
-from textkin.errors import InputError
+from tests.indexer.lite import folder_only
+from textkin.errors import InputError, ModelError
 from textkin.files.source import Source
+from textkin.indexer.writing import encode_batch
 
 
 @pytest.fixture(autouse=True)
@@ -24,8 +28,8 @@ def save(tmp_path):
 
 
 @pytest.fixture
-def index(store):
-    return lambda *paths, **settings: store.index_files("c", paths, "tfidf", **settings)
+def index(store, quick, tmp_path):
+    return lambda *paths, **settings: store.index_files("c", paths, quick, home=tmp_path, **settings)
 
 
 def texts(store):
@@ -86,9 +90,9 @@ def test_sync_removes_only_what_left_the_named_folder(store, index, save, tmp_pa
     assert store["c"].search("gone", rank_by="bm25") == []
 
 
-def test_sync_keeps_rows_that_anything_else_supplies(store, index, save, monkeypatch):
+def test_sync_keeps_rows_that_anything_else_supplies(store, quick, index, save, monkeypatch):
     monkeypatch.setattr("textkin.indexer.loading._PAGE", 2)
-    store.create("c", "tfidf").upsert([{"id": "1", "text": "before"}])
+    store.create("c", quick).upsert([{"id": "1", "text": "before"}])
     save({"a.csv": "id,text\n1,before\n2,after\n3,shared\n4,gone\n5,kept", "b.csv": "id,text\n3,shared\n6,b"})
     index("a.csv")
     index("b.csv")
@@ -120,6 +124,7 @@ def test_a_folder_that_is_suddenly_empty_removes_nothing(store, index, save, tmp
     assert texts(store) == ["one"]
 
 
+@folder_only
 def test_the_store_is_not_indexed_with_the_folder_that_holds_it(store, index, save):
     save({"a.md": "one"})
     assert list(index(".", "a.md", sync=True).skipped) == ["textkin stores"]
@@ -147,3 +152,29 @@ def test_an_interrupted_run_resumes(index, save, monkeypatch):
         index("n", progress=interrupt)
     result = index("n")
     assert (result.unchanged, result.added) == (2, 3)
+
+
+def test_encoding_may_run_elsewhere_out_of_order_and_twice(store, save, faq, monkeypatch):
+    monkeypatch.setattr("textkin.indexer.ingest._BATCH_RECORDS", 30)
+    sent = []
+
+    def scattered(encoder, batches):
+        with ThreadPoolExecutor(1) as pool:
+            taken = pool.submit(list, batches).result()
+        sent[:] = [record.id for batch in taken for record in batch]
+        return [encode_batch(encoder, batch) for batch in reversed(taken)] * 2
+
+    def both(records, **settings):
+        save({"a.jsonl": "\n".join(map(json.dumps, records))})
+        here = store.index_files("here", "a.jsonl", "sbert,whiten=8", **settings)
+        assert store.index_files("there", "a.jsonl", "sbert,whiten=8", encode=scattered, **settings) == here
+        assert store["there"].search("退款", 90, "cosine") == store["here"].search("退款", 90, "cosine")
+        return here
+
+    assert both(faq[:90]).added == 90
+    assert sent == [record["id"] for record in faq[30:90]]
+    again = both([{**faq[0], "text": "企鹅"}, {**faq[1], "metadata": {}}, *faq[2:80]], sync=True)
+    assert (again.replaced, again.unchanged, again.removed, sent) == (2, 78, 10, [faq[0]["id"]])
+    save({"b.txt": "lost"})
+    with pytest.raises(ModelError, match="never came back"):
+        store.index_files("there", "b.txt", encode=lambda encoder, batches: [])

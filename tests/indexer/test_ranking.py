@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-import textkin
+from tests.indexer.lite import folder_only
 from tests.support import cosines
 from textkin.errors import InputError, ModelError, NotFoundError
 
@@ -12,14 +12,18 @@ RANKINGS = ["hybrid", "cosine", "euclidean", "bm25"]
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory, sbert, faq):
-    with textkin.Store(tmp_path_factory.mktemp("shop")) as store:
+def shop(new_store, tmp_path_factory, sbert, faq):
+    with new_store(tmp_path_factory.mktemp("shop")) as store:
         store.create("faq", sbert).upsert(faq)
         yield store["faq"]
 
 
-def holding(store, texts, encoder="tfidf"):
-    collection = store.create("texts", encoder)
+@pytest.fixture
+def holding(store, quick):
+    return lambda texts, encoder=quick: fill(store.create("texts", encoder), texts)
+
+
+def fill(collection, texts):
     collection.upsert({"id": str(number), "text": text} for number, text in enumerate(texts))
     return collection
 
@@ -28,8 +32,8 @@ def ids(hits):
     return [hit.id for hit in hits]
 
 
-def test_bm25_is_the_textbook_formula_over_the_live_records(store):
-    collection = holding(store, ["cat cat dog", "dog fish owl owl owl", "cat", "bird"])
+def test_bm25_is_the_textbook_formula_over_the_live_records(holding):
+    collection = holding(["cat cat dog", "dog fish owl owl owl", "cat", "bird"])
     collection.search("cat")
     collection.delete(["2"])
     collection.upsert([{"id": "3", "text": "cat fish"}])
@@ -58,14 +62,14 @@ def test_bm25_is_the_textbook_formula_over_the_live_records(store):
         ("To be, or not", "to be", ["To", "be"]),
     ],
 )
-def test_keywords_find_variants_and_say_where(store, text, query, marked):
-    [hit] = holding(store, [text, "other 别处"]).search(query, rank_by="bm25")
+def test_keywords_find_variants_and_say_where(holding, text, query, marked):
+    [hit] = holding([text, "other 别处"]).search(query, rank_by="bm25")
     assert [hit.text[start:end] for start, end in hit.matches] == marked
 
 
 @pytest.mark.parametrize("rank_by", RANKINGS)
-def test_all_terms_demands_each_word_in_any_order(store, rank_by):
-    collection = holding(store, ["密码可以在 app 里重置", "重置密码", "重新放置秘密号码 app", "app"])
+def test_all_terms_demands_each_word_in_any_order(holding, rank_by):
+    collection = holding(["密码可以在 app 里重置", "重置密码", "重新放置秘密号码 app", "app"])
     assert ids(collection.search("重置密码 apps", rank_by=rank_by, all_terms=True)) == ["0"]
 
 
@@ -80,23 +84,24 @@ def test_hybrid_is_the_default_and_shows_its_parts(shop, sbert, faq):
         assert hit.parts["cosine"] == pytest.approx((hit.cosine - every.mean()) / every.std(), abs=1e-3)
 
 
-def test_a_stray_digit_does_not_beat_the_answer_in_another_language(store, sbert, faq):
+def test_a_stray_digit_does_not_beat_the_answer_in_another_language(holding, sbert, faq):
     chinese = [
         record["text"] for record in faq if record["metadata"]["lang"] == "zh" and "7" not in record["text"]
     ]
     filler = [first + second for first in chinese[20:50] for second in chinese[50:80]]
-    collection = holding(store, ["企鹅怎样孵蛋？", "7 号电池", *filler], sbert)
+    collection = holding(["企鹅怎样孵蛋？", "7 号电池", *filler], sbert)
     assert collection.search("how do 7 penguins hatch their eggs")[0].id == "0"
 
 
-def test_hybrid_prefers_words_that_stand_together(store):
-    collection = holding(store, ["cream of the cake, ice", "cake of the ice cream", "other"])
+@folder_only
+def test_hybrid_prefers_words_that_stand_together(holding):
+    collection = holding(["cream of the cake, ice", "cake of the ice cream", "other"])
     assert ids(collection.search("ice cream", k=2, rank_by="bm25")) == ["0", "1"]
     assert ids(collection.search("ice cream", k=2)) == ["1", "0"]
 
 
-def test_keywords_decide_where_meaning_cannot(store, sbert):
-    collection = holding(store, [f"Printer shows error E{code}" for code in range(4400, 4460)], sbert)
+def test_keywords_decide_where_meaning_cannot(holding, sbert):
+    collection = holding([f"Printer shows error E{code}" for code in range(4400, 4460)], sbert)
     assert collection.search("what does e4437 mean")[0].id == "37"
 
 
@@ -150,9 +155,9 @@ def test_vectors_made_beforehand_must_be_the_encoder_s(store, sbert, faq):
     assert collection.search("重置密码")[0].id == "zh-account-01"
 
 
-def test_a_cross_encoder_reorders_the_candidates(store):
+def test_a_cross_encoder_reorders_the_candidates(holding):
     collection = holding(
-        store, ["people live live live many", "Berlin has a population of 3.5 million.", "Cats purr."]
+        ["people live live live many", "Berlin has a population of 3.5 million.", "Cats purr."]
     )
     query = "How many people live in Berlin?"
     assert collection.search(query)[0].id == "0"

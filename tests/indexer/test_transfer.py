@@ -1,9 +1,11 @@
 import pytest
 
 import textkin
+from tests.indexer.lite import folder_only
 from textkin.errors import ConflictError, InputError
 
 
+@folder_only
 @pytest.mark.parametrize("spec", ["sbert,whiten=16", "word2vec", "tfidf"])
 def test_a_backup_and_an_export_answer_as_the_original(store, tmp_path, faq, sentences, spec):
     original = store.create("faq", spec)
@@ -34,6 +36,7 @@ def test_a_broken_export_imports_nothing(store, tmp_path, keep, message):
     assert list(store) == ["own"]
 
 
+@folder_only
 def test_the_old_encoder_serves_and_takes_writes_until_the_new_is_ready(store, sbert, faq):
     store.create("faq", "tfidf").upsert(faq)
     with textkin.Store(store.location) as other:
@@ -55,6 +58,7 @@ def test_the_old_encoder_serves_and_takes_writes_until_the_new_is_ready(store, s
         )
 
 
+@folder_only
 def test_a_failed_reencoding_changes_nothing(store, faq):
     store.create("faq", "tfidf").upsert(faq[:5])
     with pytest.raises(InputError, match="too few"):
@@ -62,6 +66,7 @@ def test_a_failed_reencoding_changes_nothing(store, faq):
     assert (store["faq"].info().encoder, len(store["faq"]), list(store)) == ("tfidf", 5, ["faq"])
 
 
+@folder_only
 def test_reencoding_takes_up_a_changed_file_in_every_process(store, tmp_path):
     (words := tmp_path / "stop.txt").write_text("cat")
     spec = f"tfidf,stopwords={words}"

@@ -7,8 +7,8 @@ from textkin.text.keywords import keywords_many
 
 
 @pytest.mark.parametrize("options", [{}, {"phrases": False}, {"segmenter": "bmm"}])
-def test_a_collection_weighs_as_its_texts_do_through_changes(store, faq, options):
-    collection = store.create("faq", encoder="tfidf")
+def test_a_collection_weighs_as_its_texts_do_through_changes(store, quick, faq, options):
+    collection = store.create("faq", quick)
     asked, corpus = [record["text"] for record in faq[::9]], CollectionCorpus(collection)
     with pytest.raises(InputError, match="is empty"):
         keywords_many(asked, corpus=corpus)

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -16,17 +17,15 @@ from textkin.indexer.snapshots import Arrays
 Mask = NDArray[np.bool_]
 
 # Values compare only within a kind: true is not 1, and "2" is neither above nor below 1.
-_KINDS = {bool: 0, int: 1, float: 1, str: 2}
+KINDS = {bool: 0, int: 1, float: 1, str: 2}
 
 
 def build_column(field: str, rows: Iterable[tuple[int, str]]) -> Arrays:
     """The rows that hold each distinct value, values in order, from (row, metadata JSON) pairs."""
     holders: list[dict[Scalar, list[int]]] = [defaultdict(list) for _ in range(3)]
     for row, metadata in rows:
-        found = _look_up(orjson.loads(metadata), field)
-        for value in found if type(found) is list else (found,):
-            if (kind := _KINDS.get(type(value))) is not None:
-                holders[kind][value].append(row)
+        for value in values_at(orjson.loads(metadata), field):
+            holders[KINDS[type(value)]][value].append(row)
     values = [sorted(kind) for kind in holders]
     groups = [kind[value] for kind, ordered in zip(holders, values, strict=True) for value in ordered]
     return {
@@ -34,6 +33,14 @@ def build_column(field: str, rows: Iterable[tuple[int, str]]) -> Arrays:
         "rows": np.fromiter(chain.from_iterable(groups), np.int32),
         "starts": np.cumsum([0, *map(len, groups)]),
     }
+
+
+def values_at(metadata: dict[str, Any], field: str) -> list[Scalar]:
+    """What a condition on this field is tested against."""
+    found = _look_up(metadata, field)
+    if type(found) is list:
+        return [value for value in found if type(value) in KINDS]
+    return [found] if type(found) in KINDS else []
 
 
 def _look_up(metadata: Any, field: str) -> Any:
@@ -79,3 +86,12 @@ def matching(tree: Filter, size: int, column: Callable[[str], Column]) -> Mask:
     for _, value in {(type(value), value) for value in tree.values}:
         mask[index.rows("$eq", value)] = True
     return ~mask if tree.negated else mask
+
+
+def passing(tree: Filter | None, metadata: Sequence[str]) -> Mask:
+    """Which of a few records pass, from their metadata as JSON."""
+    if tree is None:
+        return np.ones(len(metadata), np.bool_)
+    return matching(
+        tree, len(metadata), cache(lambda field: Column(build_column(field, enumerate(metadata))))
+    )

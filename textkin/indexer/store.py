@@ -37,7 +37,9 @@ class Store:
         if isinstance(place := locate(location), Path):
             self._backend = Folder(place, self.encoders, create=create)
         else:
-            raise InputError("A store is a folder.")
+            from textkin.indexer.milvus.server import Server
+
+            self._backend = Server(place, token)
         self.location = self._backend.location
         """What opens this store again. It never holds a token."""
         self.scratch = self._backend.scratch

@@ -1,0 +1,1 @@
+"""The Milvus back end, from the [cluster] extra. Milvus proposes records, and their true figures decide."""

@@ -1,0 +1,190 @@
+"""BM25 on Milvus's sparse vectors, with textkin's own terms.
+
+A head holds each term's gain, so a query of the terms' weights finds the best records by inner product.
+The gains assume the average length at the time of writing; a hit's own score is worked out afresh.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from textkin.indexer.bm25 import QueryTerms, half_gain, pair_analyser, rarity, record_analyser, standardiser
+from textkin.indexer.columns import Mask
+from textkin.indexer.milvus.connection import Entity
+from textkin.indexer.milvus.entities import LOTS, NO_TERMS, units_of
+from textkin.indexer.milvus.records import Records
+from textkin.indexer.ranking import SAMPLE
+from textkin.runtime.batches import chunk_texts
+from textkin.runtime.network import Doubles, Floats
+from textkin.text.analyser import Ids
+from textkin.text.counts import Counts, count_terms, look_up
+
+Sparse = dict[int, float]
+
+_ANALYSERS = {"words": record_analyser, "pairs": pair_analyser}
+_DEPTH = 1024
+_THINNING = 16
+_QUERIES_A_CALL = 64
+_KEPT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What scores need to know of a whole collection, from a sample."""
+
+    records: int
+    units: Floats
+    lengths: dict[str, float]
+    """The average number of terms, by analyser."""
+    expires: float
+    holders: dict[int, float] = field(default_factory=dict)
+    """Of the common terms met so far, which cost the most to count and change the least."""
+
+    @staticmethod
+    def of(records: Records) -> "Profile":
+        count = records.count()
+        heads = list(records.fetch(records.sample(SAMPLE, count), "vector", *_ANALYSERS).values())
+        vectors = np.array([head["vector"] for head in heads], np.float32).reshape(-1, max(records.dim, 2))
+        lengths = {name: sum(head[name] for head in heads) / max(len(heads), 1) for name in _ANALYSERS}
+        # In a small collection every write tells.
+        expires = time.monotonic() + (_KEPT_SECONDS if count > SAMPLE else -1)
+        return Profile(count, units_of(vectors[:, : records.dim]), lengths, expires)
+
+
+class Counted:
+    """The terms of some texts, found when first needed."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._texts = texts
+        self._counts: dict[str, list[tuple[slice, Counts, Doubles]]] = {}
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def chunks(self, name: str) -> list[tuple[slice, Counts, Doubles]]:
+        """Each run of texts, with its counts and each text's number of terms."""
+        if name not in self._counts:
+            self._counts[name] = []
+            for chunk in chunk_texts(self._texts):
+                counts = count_terms(_ANALYSERS[name](), self._texts[chunk])
+                lengths = np.bincount(counts.texts, counts.counts, counts.size).astype(np.float64)
+                self._counts[name].append((chunk, counts, lengths))
+        return self._counts[name]
+
+    def sums(self, name: str, ids: Ids, weights: Doubles, average: float | None) -> Doubles:
+        """Each text's weights for these terms, times their gains if an average length is given."""
+        sums = np.zeros(len(self))
+        for chunk, counts, lengths in self.chunks(name):
+            shares = look_up(ids, weights, counts.ids)[counts.terms]
+            if average is not None:
+                shares = shares * _gains(counts, lengths, average)
+            sums[chunk] = np.bincount(counts.texts, shares, counts.size)
+        return sums
+
+
+def keyword_fields(texts: Sequence[str], profile: Profile) -> list[Entity]:
+    """For the heads of these texts, as they join the collection."""
+    counted, fields = Counted(texts), list[Entity]({"terms": {}} for _ in texts)
+    for name in _ANALYSERS:
+        chunks = counted.chunks(name)
+        total = profile.records * profile.lengths[name] + sum(lengths.sum() for _, _, lengths in chunks)
+        for chunk, counts, lengths in chunks:
+            order = np.argsort(counts.texts, kind="stable")
+            places = _dimensions(counts.ids)[counts.terms[order]].tolist()
+            gains = _gains(counts, lengths, total / (profile.records + len(texts)))[order].tolist()
+            ends = np.bincount(counts.texts, minlength=counts.size).cumsum().tolist()
+            for own, length, start, end in zip(fields[chunk], lengths, [0, *ends], ends, strict=False):
+                own["terms"].update(zip(places[start:end], gains[start:end], strict=True))
+                own[name] = int(length)
+    return [own | {"terms": own["terms"] or NO_TERMS} for own in fields]
+
+
+class Keywords:
+    """One query's terms, weighed against a collection."""
+
+    def __init__(self, records: Records, profile: Profile, terms: QueryTerms) -> None:
+        self._records, self._profile, self._terms = records, profile, terms
+        asked = {"words": (terms.ids, terms.repeats), **({"pairs": terms.pairs} if terms.pairs else {})}
+        self._holders = self._count(
+            [place for ids, _ in asked.values() for place in _dimensions(ids).tolist()]
+        )
+        self._size = max([profile.records, *self._holders.values()])
+        self._weights: dict[str, tuple[Ids, Doubles]] = {
+            name: (ids, np.asarray(repeats * rarity(self._holders_of(ids), self._size), np.float64))
+            for name, (ids, repeats) in asked.items()
+        }
+        self.query: Sparse = {
+            place: weight
+            for ids, weights in self._weights.values()
+            for place, weight in zip(_dimensions(ids).tolist(), weights.tolist(), strict=True)
+            if self._holders[place]
+        }
+
+    def scores(self, texts: Counted) -> Doubles:
+        lengths = self._profile.lengths
+        parts = [texts.sums(name, *weighed, lengths[name]) for name, weighed in self._weights.items()]
+        return np.asarray(np.sum(parts, axis=0))
+
+    def have_every_word(self, texts: Counted) -> Mask:
+        needed = self._terms.needed
+        return np.asarray(texts.sums("words", needed, np.ones(len(needed)), None) == max(len(needed), 1))
+
+    def rarest(self) -> Sparse:
+        """A query that finds every record with all the words, and as few others as one term can."""
+        places = _dimensions(self._terms.needed).tolist()
+        return {min(places, key=self._holders.__getitem__): 1.0} if places else {}
+
+    def standardiser(self) -> tuple[float, float]:
+        if not self.query:
+            return 0.0, 0.0
+        [(scores, stand_for)] = _survey(self._records, [self.query])
+        mean, mean_square = (float(stand_for @ scores**power) / self._size for power in (1, 2))
+        return standardiser(mean, mean_square, self._weights["words"][1], self._holders_of(self._terms.ids))
+
+    def _holders_of(self, ids: Ids) -> Doubles:
+        return np.array([self._holders[place] for place in _dimensions(ids).tolist()], np.float64)
+
+    def _count(self, places: list[int]) -> dict[int, float]:
+        known = self._profile.holders
+        counts = {place: known[place] for place in places if place in known}
+        others = [place for place in places if place not in counts]
+        for place, (_, stand_for) in zip(
+            others, _survey(self._records, [{place: 1.0} for place in others]), strict=True
+        ):
+            counts[place] = float(stand_for.sum())
+            if counts[place] >= _DEPTH / _THINNING:
+                known[place] = counts[place]
+        return counts
+
+
+def _survey(records: Records, queries: list[Sparse]) -> list[tuple[Doubles, Doubles]]:
+    """For each query, scores of the records that match, and how many records each score stands for.
+
+    The best thousand stand for themselves. Beyond them, ever thinner samples are searched until one ends.
+    """
+    found: list[dict[str, tuple[float, int]]] = [{} for _ in queries]
+    for start in range(0, len(queries), _QUERIES_A_CALL):
+        unended, thinning = list(range(len(queries))[start : start + _QUERIES_A_CALL]), 1
+        while unended:
+            among = f"lot < {LOTS // thinning}" if thinning > 1 else ""
+            answers = records.search(
+                "terms", [queries[each] for each in unended], _DEPTH, among, owners=False
+            )
+            matches = [[hit for hit in hits if hit[1] > 0] for hits in answers]
+            for each, hits in zip(unended, matches, strict=True):
+                found[each] = {key: (score, thinning) for key, score in hits} | found[each]
+            unended = [each for each, hits in zip(unended, matches, strict=True) if len(hits) == _DEPTH]
+            thinning *= _THINNING
+    tables = [np.array(list(each.values()), np.float64).reshape(-1, 2) for each in found]
+    return [(table[:, 0], table[:, 1]) for table in tables]
+
+
+def _gains(counts: Counts, lengths: Doubles, average: float) -> Doubles:
+    return np.asarray(counts.counts / (counts.counts + half_gain(lengths, average or 1)[counts.texts]))
+
+
+def _dimensions(ids: Ids) -> Ids:
+    """Milvus numbers them below 2**32 - 1, and 0 is for rows without terms."""
+    return (ids * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(2**32 - 2) + np.uint64(1)

@@ -1,0 +1,153 @@
+"""Whole records, in and out of one Milvus collection, in messages of a size that it takes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from textkin.errors import StorageError
+from textkin.indexer.milvus.connection import Connection, Entity, listed
+from textkin.indexer.milvus.entities import (
+    HEADS,
+    LOTS,
+    MAX_STRING_BYTES,
+    METRICS,
+    PARTS,
+    Stored,
+    Version,
+    age_of,
+    bytes_in,
+    id_of,
+    stored_of,
+)
+
+_MESSAGE_BYTES = 24_000_000
+"""Milvus takes 64 MB."""
+_PAGE = 2048
+_BLOCK = 512
+_ABANDONED_SECONDS = 3600
+
+
+class DamagedRecordError(StorageError):
+    pass
+
+
+class Records:
+    def __init__(self, connection: Connection, collection: str, dim: int) -> None:
+        self.connection, self.collection, self.dim = connection, collection, dim
+
+    def count(self, expression: str = HEADS) -> int:
+        found = self.connection.read("query", self.collection, filter=expression, output_fields=["count(*)"])
+        return int(found[0]["count(*)"])
+
+    def is_empty(self) -> bool:
+        return not self.connection.read(
+            "query", self.collection, filter=HEADS, output_fields=["key"], limit=1
+        )
+
+    def scan(self, expression: str, *fields: str, size: int = _PAGE) -> Iterator[list[Entity]]:
+        return self.connection.scan(self.collection, expression, ["key", *fields], size)
+
+    def key_pages(self, expression: str = HEADS, size: int = _BLOCK) -> Iterator[list[str]]:
+        return ([entity["key"] for entity in page] for page in self.scan(expression, size=size))
+
+    def fetch(self, keys: Sequence[str], *fields: str) -> dict[str, Entity]:
+        size, found = _MESSAGE_BYTES // (MAX_STRING_BYTES + 4 * self.dim), {}
+        for start in range(0, len(keys), size):
+            wanted = f"key in {listed(keys[start : start + size])}"
+            for entity in self.connection.read(
+                "query", self.collection, filter=wanted, output_fields=["key", *fields]
+            ):
+                found[entity["key"]] = entity
+        return found
+
+    def read(self, keys: Sequence[str]) -> list[Stored]:
+        """Each record whole, in one version; those that are not there are left out."""
+        whole: dict[str, Stored] = {}
+        wanted, incomplete = list(dict.fromkeys(keys)), set[Version]()
+        while wanted:
+            heads = self.fetch(wanted, "version", "size", "claims", "body", "vector")
+            versions = list(map(Version.of, heads.values()))
+            parts = self.fetch([key for version in versions for key in version.part_keys()], "body", "vector")
+            wanted = []
+            for version in versions:
+                own = [parts[key] for key in version.part_keys() if key in parts]
+                if len(own) + 1 == version.size:
+                    whole[version.key] = stored_of([heads[version.key], *own], self.dim)
+                elif version in incomplete:
+                    raise DamagedRecordError(
+                        f"Milvus lacks part of the record {id_of(version.key)!r}. Delete it and add it again."
+                    )
+                else:  # It was replaced between the two reads.
+                    incomplete.add(version)
+                    wanted.append(version.key)
+        return [whole[key] for key in keys if key in whole]
+
+    def sample(self, n: int, records: int) -> list[str]:
+        """The keys of the `n` heads with the lowest lots."""
+        bound = LOTS * (1.2 * n + 50) / max(records, 1)
+        while True:
+            pages = self.scan(f"{HEADS} and lot < {int(min(bound, LOTS))}", "lot")
+            lots = sorted((entity["lot"], entity["key"]) for page in pages for entity in page)
+            if len(lots) >= n or bound >= LOTS:
+                return sorted(key for _, key in lots[:n])
+            bound *= 2
+
+    def search(
+        self, field: str, queries: Sequence[Any], limit: int, expression: str, *, owners: bool
+    ) -> list[list[tuple[str, float]]]:
+        """Each query's rows, or their records, with what Milvus calls the distance."""
+        found = self.connection.read(
+            "search",
+            self.collection,
+            data=list(queries),
+            anns_field=field,
+            search_params={"metric_type": METRICS[field]},
+            limit=limit,
+            filter=expression,
+            output_fields=["owner"] if owners else [],
+        )
+        return [
+            [(hit["entity"]["owner"] if owners else hit["key"], hit["distance"]) for hit in hits]
+            for hits in found
+        ]
+
+    def write(self, records: Sequence[list[Entity]], replaced: Iterable[Version]) -> None:
+        self._upsert(part for record in records for part in record[1:])
+        self._upsert(record[0] for record in records)
+        self._remove_parts(replaced)
+
+    def delete(self, versions: Sequence[Version]) -> None:
+        """A record that has been replaced since it was read stays."""
+        for start in range(0, len(versions), _BLOCK):
+            keys, names, _ = zip(*versions[start : start + _BLOCK], strict=True)
+            self._delete(f"key in {listed(keys)} and version in {listed(names)}")
+        self._remove_parts(versions)
+
+    def sweep(self) -> None:
+        """Removes the parts that a killed or overtaken writer left. Recent ones may yet get their head."""
+        for page in self.scan(PARTS, "owner", "version"):
+            old = [part for part in page if age_of(part["version"]) > _ABANDONED_SECONDS]
+            current = {
+                head["version"] for head in self.fetch([*{part["owner"] for part in old}], "version").values()
+            }
+            self._remove([part["key"] for part in old if part["version"] not in current])
+
+    def _upsert(self, entities: Iterable[Entity]) -> None:
+        batch: list[Entity] = []
+        size = 0
+        for entity in entities:
+            if (size := size + bytes_in(entity)) > _MESSAGE_BYTES and batch:
+                self.connection.call("upsert", self.collection, batch)
+                batch, size = [], bytes_in(entity)
+            batch.append(entity)
+        if batch:
+            self.connection.call("upsert", self.collection, batch)
+
+    def _remove_parts(self, versions: Iterable[Version]) -> None:
+        self._remove([key for version in versions for key in version.part_keys()])
+
+    def _remove(self, keys: list[str]) -> None:
+        for start in range(0, len(keys), _PAGE):
+            self._delete(f"key in {listed(keys[start : start + _PAGE])}")
+
+    def _delete(self, expression: str) -> None:
+        self.connection.read("delete", self.collection, filter=expression)
