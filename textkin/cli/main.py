@@ -1,5 +1,6 @@
 """The entry point. Each command imports what it needs when it runs, so that start-up stays short."""
 
+import io
 import logging
 import sys
 
@@ -54,6 +55,8 @@ app.add_typer(train.commands, name="train")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot carry Chinese.
+        sys.stdout.reconfigure(encoding="utf-8")
     log = logging.getLogger("textkin")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

@@ -78,10 +78,7 @@ def segment(
         read = texts or texts_of(sources, text_field)
         if gold:
             words = [entry.word for entry in read_dictionary(known)] if known else None
-            try:
-                scores = score(segmenter, segmented_lines(read), words)
-            except InputError as error:  # --raw belongs to `train`.
-                raise InputError(str(error).replace(", or train on it with --raw", "")) from None
+            scores = score(segmenter, segmented_lines(read), words)
             return print_json(scores) if as_json else print_scores(scores)
         for batch in batched(read, len):
             if as_json:

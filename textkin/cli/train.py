@@ -1,5 +1,6 @@
 """`textkin train`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -88,7 +89,10 @@ def encoder(
     from textkin.training.encoder import train_encoder
 
     with open_sources([pairs, test or pairs], encoding, format, sheet) as sources:
-        loaded = [load_pairs(source, PairFields(text_field or (), label_field)) for source in sources]
+        loaded = [
+            load_pairs(replace(source, tell=say), PairFields(text_field or (), label_field))
+            for source in sources
+        ]
     result = train_encoder(
         loaded[0],
         output,

@@ -74,7 +74,7 @@ def segmented_lines(
     sizes = [size for word in sample if (size := len(_HAN.findall(word)))]
     if sum(sizes) > _LONGEST_MEAN * len(sizes):
         raise InputError(
-            "The text does not look segmented. Put spaces between its words, or train on it with --raw.",
+            f"The text does not look segmented. Put spaces between its words{otherwise}.",
             param="texts",
         )
     return found
