@@ -9,6 +9,7 @@ import pytest
 
 import textkin
 from textkin.errors import ConflictError
+from textkin.files.output import replacing
 
 LONG = "长" * 30
 VALUES = [0, -0.0, 1, 1.0, 1.5, -2, 2**53, 2**53 + 1, 1e300, True, False]
@@ -149,3 +150,16 @@ def test_a_sample_changes_only_by_what_was_written(store, count):
     assert len(records) == min(count, 10)
     own.delete([record.id for record in records[:1]])
     assert {record.id for record in own.sample(10)[0]} >= {record.id for record in records[1:]}
+
+
+def test_an_export_during_writes_still_imports(store, tmp_path, monkeypatch):
+    own = store.create("own", encoder=None, dim=1)
+    own.upsert([{"id": str(n)} for n in range(9)], [[1]] * 9)
+
+    def meanwhile(path):
+        own.upsert([{"id": "a"}, {"id": "b"}], [[2], [3]])
+        return replacing(path)
+
+    monkeypatch.setattr("textkin.indexer.transfer.replacing", meanwhile)
+    count = store.export_collection("own", tmp_path / "own.jsonl")
+    assert len(store.import_collection("copy", tmp_path / "own.jsonl")) == count in (9, 11)

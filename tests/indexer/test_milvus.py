@@ -17,8 +17,10 @@ import textkin
 from tests.indexer.lite import MilvusLite, milvus_only
 from tests.support import run, serving
 from textkin.errors import InputError, NotFoundError, StorageError
+from textkin.indexer.filters import parse_filter
 from textkin.indexer.milvus import keywords, ranker, records
 from textkin.indexer.milvus.connection import Connection
+from textkin.indexer.milvus.filtering import expression
 
 
 def rows_of(collection):
@@ -91,6 +93,22 @@ def test_searches_get_past_milvus_s_limit_on_results(store, monkeypatch):
     assert [hit.euclidean for hit in own.search([0, 0], 9, "euclidean")] == list(range(9))
     with pytest.raises(InputError, match="read 100 records"):
         own.search([0, 0], exact=True)
+
+
+@milvus_only
+def test_milvus_does_the_filtering_and_is_sent_nothing_that_a_user_wrote(store):
+    own, field = store.create("own", encoder=None, dim=2), 'día"]'
+    values = [-1.5, 2, 3, '2024" or "', "2025", True, [2, "2025"], None]
+    own.upsert([{"id": str(n), "metadata": {field: value}} for n, value in enumerate(values)], [[1, 0]] * 8)
+    for test, count in (
+        ({"$gt": 2}, 1),
+        ({"$lte": 2}, 3),
+        ({"$lt": "2025"}, 1),
+        ({"$ne": 2.0}, 6),
+        (values[3], 1),
+    ):
+        sent = expression(parse_filter({field: test}))
+        assert (rows_of(own).count(sent), "día" in sent, "2024" in sent) == (count, False, False)
 
 
 @milvus_only
@@ -214,6 +232,7 @@ def test_services_share_a_store_and_answer_503_until_it_is_back(tmp_path):
             stop()
             status, body = server.call("POST", "/v1/collections/own/search", {"query": "fox"})
             assert (status, body["error"]["code"]) == (503, "storage_unavailable")
+            assert "does not answer" in body["error"]["message"]
             assert server.call("GET", "/health/ready")[0] == 503
             start()
         assert until(200, server)["hits"][0]["id"] == "a"

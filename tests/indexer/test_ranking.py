@@ -155,6 +155,7 @@ def test_vectors_made_beforehand_must_be_the_encoder_s(store, sbert, faq):
     assert collection.search("重置密码")[0].id == "zh-account-01"
 
 
+@folder_only
 def test_a_cross_encoder_reorders_the_candidates(holding):
     collection = holding(
         ["people live live live many", "Berlin has a population of 3.5 million.", "Cats purr."]

@@ -64,7 +64,7 @@ class Entry:
 
     def profile(self) -> Profile:
         if self._profile is None or self._profile.expires < time.monotonic():
-            self._profile = Profile.of(self.records)
+            self._profile = Profile.of(self.records, self._profile)
         return self._profile
 
     def state(self) -> bytes | None:

@@ -22,7 +22,8 @@ _PROMPT_SECONDS = 3
 """For connecting and for the catalogue, with which every operation starts."""
 _PATIENT_SECONDS = 60
 _REST_SECONDS = 1
-_NOT_FOUND, _NOT_LOADED = 100, 101
+_UNAVAILABLE, _NOT_FOUND, _NOT_LOADED = 2, 100, 101
+_LOST = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED")
 _FILES = {"ca": "ca_pem_path", "cert": "client_pem_path", "key": "client_key_path"}
 _FORM = "Write milvus://HOST:PORT, or milvus+tls://HOST:PORT for TLS, with /DATABASE if you use one."
 
@@ -79,15 +80,15 @@ class Connection:
         try:
             return use(client)
         except (self.library.MilvusException, grpc.RpcError) as error:
-            if isinstance(error, grpc.RpcError) or isinstance(error.code, grpc.StatusCode):
-                if self._is_lost(error):
-                    self._hang_up(client)
-                    raise self._unreachable() from None
-            elif error.code == _NOT_FOUND:
+            code = error.code() if isinstance(error, grpc.RpcError) else error.code
+            if code == _UNAVAILABLE or getattr(code, "name", None) in _LOST:
+                self._hang_up(client)
+                raise self._unreachable() from None
+            if code == _NOT_FOUND:
                 raise NotFoundError(
                     "The collection was dropped meanwhile. Create it again.", param="name"
                 ) from None
-            kind = _NotLoadedError if error.code == _NOT_LOADED else StorageError
+            kind = _NotLoadedError if code == _NOT_LOADED else StorageError
             raise kind(self._refusal(error)) from None
 
     def _connected(self) -> Any:
@@ -111,11 +112,6 @@ class Connection:
             self._client, self._resting_until = None, time.monotonic() + _REST_SECONDS
             with suppress(self.library.MilvusException):
                 client.close()
-
-    @staticmethod
-    def _is_lost(error: Any) -> bool:
-        code = error.code() if callable(error.code) else error.code
-        return code.name in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED")
 
     def _unreachable(self) -> StorageError:
         return StorageError(
@@ -178,6 +174,8 @@ def _settings(location: str) -> dict[str, Any]:
     host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
     return {
         "uri": f"{'https' if secure else 'http'}://{host}:{port}",
+        # Otherwise a new connection inherits the old one's back-off, which grows to two minutes.
+        "grpc_options": {"grpc.use_local_subchannel_pool": 1},
         "db_name": parts.path.lstrip("/"),
         "server_name": options.get("server_name", ""),
         **({"server_pem_path": options["ca"]} if len(files) == 1 else files),

@@ -5,10 +5,12 @@ The gains assume the average length at the time of writing; a hit's own score is
 """
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textkin.indexer.bm25 import QueryTerms, half_gain, pair_analyser, rarity, record_analyser, standardiser
 from textkin.indexer.columns import Mask
@@ -24,10 +26,20 @@ from textkin.text.counts import Counts, count_terms, look_up
 Sparse = dict[int, float]
 
 _ANALYSERS = {"words": record_analyser, "pairs": pair_analyser}
-_DEPTH = 1024
-_THINNING = 16
+_DEPTH = 512
+_THINNING = 8
 _QUERIES_A_CALL = 64
 _KEPT_SECONDS = 10
+_COMMON_KEPT_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class _Common:
+    """The holders of the common terms met so far, which cost the most to count and change the least."""
+
+    holders: dict[int, float]
+    records: int
+    expires: float
 
 
 @dataclass(frozen=True)
@@ -39,18 +51,20 @@ class Profile:
     lengths: dict[str, float]
     """The average number of terms, by analyser."""
     expires: float
-    holders: dict[int, float] = field(default_factory=dict)
-    """Of the common terms met so far, which cost the most to count and change the least."""
+    common: _Common
 
     @staticmethod
-    def of(records: Records) -> "Profile":
-        count = records.count()
+    def of(records: Records, earlier: "Profile | None") -> "Profile":
+        count, now = records.count(), time.monotonic()
+        common = earlier and earlier.common
+        if not common or count <= SAMPLE or now > common.expires or abs(count - common.records) > count / 50:
+            common = _Common({}, count, now + _COMMON_KEPT_SECONDS)
         heads = list(records.fetch(records.sample(SAMPLE, count), "vector", *_ANALYSERS).values())
         vectors = np.array([head["vector"] for head in heads], np.float32).reshape(-1, max(records.dim, 2))
         lengths = {name: sum(head[name] for head in heads) / max(len(heads), 1) for name in _ANALYSERS}
         # In a small collection every write tells.
-        expires = time.monotonic() + (_KEPT_SECONDS if count > SAMPLE else -1)
-        return Profile(count, units_of(vectors[:, : records.dim]), lengths, expires)
+        expires = now + (_KEPT_SECONDS if count > SAMPLE else -1)
+        return Profile(count, units_of(vectors[:, : records.dim]), lengths, expires, common)
 
 
 class Counted:
@@ -101,16 +115,35 @@ def keyword_fields(texts: Sequence[str], profile: Profile) -> list[Entity]:
     return [own | {"terms": own["terms"] or NO_TERMS} for own in fields]
 
 
+def count_holders(records: Records, profile: Profile, queries: Iterable[QueryTerms]) -> dict[int, float]:
+    """How many records hold each of these queries' terms."""
+    places = {
+        place for terms in queries for ids, _ in _asked(terms).values() for place in _dimensions(ids).tolist()
+    }
+    known = profile.common.holders
+    counts = {place: known[place] for place in places if place in known}
+    others = list(places - counts.keys())
+    for place, (_, stand_for) in zip(
+        others, _survey(records, [{place: 1.0} for place in others]), strict=True
+    ):
+        counts[place] = float(stand_for.sum())
+        if counts[place] >= _DEPTH / _THINNING:
+            known[place] = counts[place]
+    return counts
+
+
 class Keywords:
     """One query's terms, weighed against a collection."""
 
-    def __init__(self, records: Records, profile: Profile, terms: QueryTerms) -> None:
-        self._records, self._profile, self._terms = records, profile, terms
-        asked = {"words": (terms.ids, terms.repeats), **({"pairs": terms.pairs} if terms.pairs else {})}
-        self._holders = self._count(
-            [place for ids, _ in asked.values() for place in _dimensions(ids).tolist()]
+    def __init__(
+        self, records: Records, profile: Profile, holders: dict[int, float], terms: QueryTerms
+    ) -> None:
+        self._records, self._profile, self._holders, self._terms = records, profile, holders, terms
+        asked = _asked(terms)
+        # An estimate, or a write since the profile was made, can put a term in more records than there are.
+        self._size = max(
+            profile.records, *(self._holders_of(ids).max(initial=0) for ids, _ in asked.values())
         )
-        self._size = max([profile.records, *self._holders.values()])
         self._weights: dict[str, tuple[Ids, Doubles]] = {
             name: (ids, np.asarray(repeats * rarity(self._holders_of(ids), self._size), np.float64))
             for name, (ids, repeats) in asked.items()
@@ -146,39 +179,31 @@ class Keywords:
     def _holders_of(self, ids: Ids) -> Doubles:
         return np.array([self._holders[place] for place in _dimensions(ids).tolist()], np.float64)
 
-    def _count(self, places: list[int]) -> dict[int, float]:
-        known = self._profile.holders
-        counts = {place: known[place] for place in places if place in known}
-        others = [place for place in places if place not in counts]
-        for place, (_, stand_for) in zip(
-            others, _survey(self._records, [{place: 1.0} for place in others]), strict=True
-        ):
-            counts[place] = float(stand_for.sum())
-            if counts[place] >= _DEPTH / _THINNING:
-                known[place] = counts[place]
-        return counts
+
+def _asked(terms: QueryTerms) -> dict[str, tuple[Ids, NDArray[Any]]]:
+    return {"words": (terms.ids, terms.repeats), **({"pairs": terms.pairs} if terms.pairs else {})}
 
 
-def _survey(records: Records, queries: list[Sparse]) -> list[tuple[Doubles, Doubles]]:
+def _survey(records: Records, queries: list[Sparse]) -> Iterator[tuple[Doubles, Doubles]]:
     """For each query, scores of the records that match, and how many records each score stands for.
 
-    The best thousand stand for themselves. Beyond them, ever thinner samples are searched until one ends.
+    The best few hundred stand for themselves. Beyond them, ever thinner samples are searched until one ends.
     """
-    found: list[dict[str, tuple[float, int]]] = [{} for _ in queries]
     for start in range(0, len(queries), _QUERIES_A_CALL):
-        unended, thinning = list(range(len(queries))[start : start + _QUERIES_A_CALL]), 1
+        batch = queries[start : start + _QUERIES_A_CALL]
+        found: list[dict[str, tuple[float, int]]] = [{} for _ in batch]
+        unended, thinning = list(range(len(batch))), 1
         while unended:
             among = f"lot < {LOTS // thinning}" if thinning > 1 else ""
-            answers = records.search(
-                "terms", [queries[each] for each in unended], _DEPTH, among, owners=False
-            )
+            answers = records.search("terms", [batch[each] for each in unended], _DEPTH, among, owners=False)
             matches = [[hit for hit in hits if hit[1] > 0] for hits in answers]
             for each, hits in zip(unended, matches, strict=True):
                 found[each] = {key: (score, thinning) for key, score in hits} | found[each]
             unended = [each for each, hits in zip(unended, matches, strict=True) if len(hits) == _DEPTH]
             thinning *= _THINNING
-    tables = [np.array(list(each.values()), np.float64).reshape(-1, 2) for each in found]
-    return [(table[:, 0], table[:, 1]) for table in tables]
+        for seen in found:
+            table = np.array(list(seen.values()), np.float64).reshape(-1, 2)
+            yield table[:, 0], table[:, 1]
 
 
 def _gains(counts: Counts, lengths: Doubles, average: float) -> Doubles:

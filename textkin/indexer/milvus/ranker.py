@@ -18,7 +18,7 @@ from textkin.indexer.columns import passing
 from textkin.indexer.milvus.connection import MAX_RESULTS, listed
 from textkin.indexer.milvus.entities import HEADS, Stored, matrix_of, units_of, widened
 from textkin.indexer.milvus.filtering import expression
-from textkin.indexer.milvus.keywords import Counted, Keywords, Profile
+from textkin.indexer.milvus.keywords import Counted, Keywords, Profile, count_holders
 from textkin.indexer.milvus.records import Records
 from textkin.indexer.ranking import ROUNDING, Fusion, Measured, Metric, Question, hits_of, scores_of
 from textkin.indexer.records import Hit
@@ -26,7 +26,7 @@ from textkin.runtime.network import Floats
 
 MAX_SCANNED = 200_000
 
-_FIRST_LIMIT = 128
+_FIRST_LIMIT = 200
 _CROWD = 16
 """A record with this many passages among the results is left out of the next search."""
 _TIED = 1000
@@ -37,7 +37,9 @@ def answer(
     records: Records, profile: Callable[[], Profile], questions: Sequence[Question]
 ) -> list[list[Hit]]:
     """The questions differ only in their queries."""
-    judges = [_Judge(records, profile, question) for question in questions]
+    worded = [question.terms for question in questions if question.terms]
+    holders = count_holders(records, profile(), worded) if worded else {}
+    judges = [_Judge(records, profile, holders, question) for question in questions]
     if judges and questions[0].request.exact:
         for keys in scanned(records, expression(questions[0].request.where, HEADS)):
             block = _Block(records.read(keys), records.dim)
@@ -136,9 +138,11 @@ class _Finalist(NamedTuple):
 
 
 class _Judge:
-    def __init__(self, records: Records, profile: Callable[[], Profile], question: Question) -> None:
+    def __init__(
+        self, records: Records, profile: Callable[[], Profile], holders: dict[int, float], question: Question
+    ) -> None:
         self._records, self._question, self._request = records, question, question.request
-        self._keywords = Keywords(records, profile(), question.terms) if question.terms else None
+        self._keywords = Keywords(records, profile(), holders, question.terms) if question.terms else None
         self._fusion: Fusion | None = None
         if self._request.rank_by == "hybrid" and self._keywords and question.vector is not None:
             cosines = profile().units @ units_of(question.vector[None])[0]

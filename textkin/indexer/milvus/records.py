@@ -100,13 +100,23 @@ class Records:
             self.collection,
             data=list(queries),
             anns_field=field,
-            search_params={"metric_type": METRICS[field]},
+            # A graph search may otherwise look at fewer rows than it returns.
+            search_params={
+                "metric_type": METRICS[field],
+                "params": {} if field == "terms" else {"ef": limit},
+            },
             limit=limit,
             filter=expression,
             output_fields=["owner"] if owners else [],
         )
         return [
-            [(hit["entity"]["owner"] if owners else hit["key"], hit["distance"]) for hit in hits]
+            list(
+                zip(
+                    [hit["entity"]["owner"] for hit in hits] if owners else hits.ids,
+                    hits.distances,
+                    strict=True,
+                )
+            )
             for hits in found
         ]
 
