@@ -1,6 +1,7 @@
 """From a file to a first answer and beyond, beside txtai and Chroma + sentence-transformers, on one model.
 
-Each system runs at its defaults in a process of its own, with the model downloaded and, for textkin, compiled.
+Each runs in a process of its own, with the model downloaded and, for textkin, compiled. A system is a
+function that indexes a file, and returns its search and the most tokens that it reads of a text.
 """
 
 import json
@@ -18,16 +19,16 @@ def textkin_search(path, model):
 
     store = textkin.Store(path.with_name("textkin"))
     store.index_files("texts", path)
-    return lambda query: [hit.id for hit in store["texts"].search(query)]
+    return lambda query: [hit.id for hit in store["texts"].search(query)], sys.maxsize
 
 
 def txtai_search(path, model):
     from txtai import Embeddings
 
-    index = Embeddings(path=model, method="sentence-transformers", hybrid=True, content=True, gpu=False)
+    index = Embeddings(path=model, hybrid=True, content=True, gpu=False)
     index.index((each["id"], each["text"], None) for each in read(path))
     index.save(str(path.with_name("txtai")))
-    return lambda query: [hit["id"] for hit in index.search(query, 10)]
+    return lambda query: [hit["id"] for hit in index.search(query, 10)], index.model.model.maxlength
 
 
 def chroma_search(path, model):
@@ -45,12 +46,12 @@ def chroma_search(path, model):
     for start in range(0, len(records), 5000):
         batch = records[start : start + 5000]
         collection.add([each["id"] for each in batch], documents=[each["text"] for each in batch])
-    return lambda query: collection.query(query_texts=[query])["ids"][0]
+    return lambda query: collection.query(query_texts=[query])["ids"][0], encode._model.max_seq_length
 
 
 SYSTEMS = {
     "textkin": (textkin_search, ["textkin"]),
-    "txtai": (txtai_search, ["txtai", "sentence-transformers"]),
+    "txtai": (txtai_search, ["txtai"]),
     "Chroma": (chroma_search, ["chromadb", "sentence-transformers"]),
 }
 
@@ -61,7 +62,7 @@ def read(path):
 
 def child(system, folder, model, began):
     queries = json.loads(Path(folder, "queries.json").read_bytes())
-    search = SYSTEMS[system][0](Path(folder, "corpus.jsonl"), model)
+    search, limit = SYSTEMS[system][0](Path(folder, "corpus.jsonl"), model)
     search("a first question")
     first, start = time.time() - float(began), time.perf_counter()
     run = {
@@ -71,7 +72,7 @@ def child(system, folder, model, began):
         len(queries) / (time.perf_counter() - start),
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
     )
-    Path(folder, "result.json").write_text(json.dumps([first, rate, peak / 1024, run]))
+    Path(folder, "result.json").write_text(json.dumps([first, rate, peak / 1024, limit, run]))
 
 
 def installed_megabytes(names):
@@ -130,7 +131,7 @@ def main():
                 Path(folder, "queries.json").write_text(json.dumps(queries))
                 line = [__file__, "--child", system, folder, locate(DEFAULT_MODEL).folder, str(time.time())]
                 subprocess.run([sys.executable, *line], check=True, stdout=subprocess.DEVNULL)
-                first, rate, peak, run = json.loads(Path(folder, "result.json").read_bytes())
+                first, rate, peak, limit, run = json.loads(Path(folder, "result.json").read_bytes())
             scores = pytrec_eval.RelevanceEvaluator(judged, {"ndcg_cut.10"}).evaluate(
                 run if name == "scifact" else {}
             )
@@ -139,9 +140,7 @@ def main():
                 if scores
                 else ""
             )
-            tokens = sum(
-                length if system == "textkin" else min(length, encoder.recipe.limit - 2) for length in lengths
-            )
+            tokens = sum(min(length, limit - 2) for length in lengths)
             row(
                 system,
                 f"{first:.1f}",

@@ -74,7 +74,8 @@ def segmented_lines(
     sizes = [size for word in sample if (size := len(_HAN.findall(word)))]
     if sum(sizes) > _LONGEST_MEAN * len(sizes):
         raise InputError(
-            f"The text does not look segmented. Put spaces between its words{otherwise}.",
+            "The text does not look segmented. Put spaces between its words. "
+            "(`textkin train segmenter --raw` learns from plain text.)",
             param="texts",
         )
     return found
