@@ -15,6 +15,7 @@ from textkin.evaluation.pairs import ALIKE, Pairs, Roles, check_pairs, score_wit
 from textkin.evaluation.statistics import MEASURES, Ranked, agreement, interval, resamples
 from textkin.evaluation.thresholds import choose_threshold
 from textkin.runtime.network import Doubles
+from textkin.runtime.tokens import EXCERPT_CHARACTERS
 from textkin.text.checks import has_content
 
 DEFAULT_ENCODERS = ("sbert", "blend", "word2vec", "tfidf")
@@ -98,6 +99,8 @@ def _prepared(encoder: Encoder, pairs: Pairs, fit: bool) -> Encoder:
         # So that opening the model is not timed. Backwards, or word2vec would have met these words.
         sample = "\n".join(texts[:_WARM_CHARACTERS])[:_WARM_CHARACTERS][::-1]
         encoder.embed([f"a {sample}"])
+        if sum(map(len, texts)) > EXCERPT_CHARACTERS:
+            encoder.passages([sample])  # Loads the whole vocabulary.
     return encoder
 
 

@@ -3,7 +3,6 @@
 import json
 import threading
 from collections.abc import Sequence
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +15,9 @@ from textkin.runtime.cache import cached, shared
 from textkin.runtime.hub import ModelFiles
 
 _VERSION = 1
-_EXCERPT_CHARACTERS = 2000
-_EXCERPT_CALLS = 2000
-"""By then, the excerpts have cost as much time as loading the whole vocabulary does."""
+EXCERPT_CHARACTERS = 40_000
+_EXCERPT_BUDGET, _COST_OF_A_CALL = 200_000, 100
+"""In characters. By then, the excerpts have taken as long as loading the whole vocabulary does."""
 
 
 class Tokenizer:
@@ -71,14 +70,13 @@ class _UnigramExcerpts:
         notes = json.loads((folder / "unigram.json").read_bytes())
         self._added: list[str] = notes["added"]
         self._fixed: list[int] = notes["fixed"]
-        self._calls = count()
+        self._spent = 0
 
     def suits(self, texts: Sequence[str]) -> bool:
-        return (
-            next(self._calls) < _EXCERPT_CALLS
-            and sum(map(len, texts)) <= _EXCERPT_CHARACTERS
-            and not any(token in text for text in texts for token in self._added)
-        )
+        size = sum(map(len, texts))
+        self._spent += size + _COST_OF_A_CALL
+        affordable = size <= EXCERPT_CHARACTERS and self._spent <= _EXCERPT_BUDGET
+        return affordable and not any(token in text for text in texts for token in self._added)
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
         normalise, split = self._steps.normalizer.normalize_str, self._steps.pre_tokenizer.pre_tokenize_str

@@ -71,7 +71,8 @@ class Service:
 
         def load(spec: str) -> None:
             with suppress(InputError):  # One that cannot encode before it is fitted is loaded all the same.
-                self.store.encoders.get(spec).embed([_LONG_TEXT])
+                (encoder := self.store.encoders.get(spec)).passages([_LONG_TEXT])
+                encoder.embed([_LONG_TEXT])
 
         def collections() -> None:
             for info in self.store.collections():
