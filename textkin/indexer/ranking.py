@@ -96,7 +96,7 @@ class Fusion(NamedTuple):
 def scores_of(rank_by: RankBy, measured: Measured, bm25: Doubles, fusion: Fusion | None) -> Doubles:
     if fusion:
         return np.add(*fusion.parts(measured.cosine, bm25))
-    return {"cosine": measured.cosine, "bm25": bm25}.get(rank_by, 0.0 - measured.euclidean)
+    return measured.cosine if rank_by == "cosine" else bm25 if rank_by == "bm25" else 0.0 - measured.euclidean
 
 
 def hits_of(
@@ -110,8 +110,8 @@ def hits_of(
     terms, has_vector = question.terms, question.vector is not None or question.tfidf is not None
     passages = [spans(row)[place] for row, place in zip(rows, measured.passage.tolist(), strict=True)]
     matches = terms.matches([row.text for row in rows], passages) if terms else [[] for _ in rows]
-    scores = scores_of(question.request.rank_by, measured, bm25, fusion)
     both = fusion.parts(measured.cosine, bm25) if fusion else ()
+    scores = np.add(*both) if both else scores_of(question.request.rank_by, measured, bm25, None)
     columns = (
         each.tolist() for each in (scores, bm25, measured.cosine, measured.euclidean, measured.known, *both)
     )

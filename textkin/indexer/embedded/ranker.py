@@ -96,11 +96,12 @@ class _Ranker:
         if not found:
             return []
         keys, bm25, *columns = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
-        scores = scores_of(rank_by, Measured(*columns), bm25, fusion)
-        places = _best(self.table, keys, scores, self.request.k)
-        chosen = keys[places].tolist()
-        by_key, best = self.table.by_keys(chosen), Measured._make(column[places] for column in columns)
-        return hits_of(self.question, [by_key[key] for key in chosen], best, bm25[places], fusion)
+        if len(keys) > self.request.k:
+            scores = scores_of(rank_by, Measured(*columns), bm25, fusion)
+            places = _best(self.table, keys, scores, self.request.k)
+            keys, bm25, columns = keys[places], bm25[places], [column[places] for column in columns]
+        by_key = self.table.by_keys(chosen := keys.tolist())
+        return hits_of(self.question, [by_key[key] for key in chosen], Measured(*columns), bm25, fusion)
 
     def _fusion(self) -> Fusion:
         return Fusion(
