@@ -4,6 +4,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import xlsxwriter
 
 import textkin
 from tests.indexer.lite import folder_only
@@ -178,3 +179,36 @@ def test_encoding_may_run_elsewhere_out_of_order_and_twice(store, save, faq, mon
     save({"b.txt": "lost"})
     with pytest.raises(ModelError, match="never came back"):
         store.index_files("there", "b.txt", encode=lambda encoder, batches: [])
+
+
+def test_sync_keeps_a_hidden_sheet_and_follows_one_that_was_named_alone(store, index):
+    def workbook(first, hidden):
+        with xlsxwriter.Workbook("a.xlsx") as book:
+            book.add_worksheet("one").write_column(0, 0, ["text", first])
+            (second := book.add_worksheet("two")).write_column(0, 0, ["text", "kept"])
+            if hidden:
+                second.hide()
+
+    workbook("old", hidden=False)
+    for sheet in ("one", "two"):
+        index("a.xlsx", sheet=sheet)
+    workbook("new", hidden=True)
+    index("a.xlsx", sync=True)
+    assert texts(store) == ["kept", "new"]
+
+
+def test_a_document_named_alone_keeps_its_folder(store, index, save):
+    save({"n/sub/a.md": "old"})
+    index("n")
+    save({"n/sub/a.md": "new"})
+    index("n/sub/a.md")
+    assert [(record.text, record.metadata) for record in store["c"]] == [("new", {"folder": "sub"})]
+
+
+@folder_only
+def test_two_syncs_at_once_leave_one_of_them_whole(store, save, tmp_path):
+    save({name: "\n".join(f"{name} {number}" for number in range(9000)) for name in "ab"})
+    uploads = [Source(tmp_path / name, "same.txt", is_copy=True) for name in "ab"]
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda upload: store.index_files("c", upload, "tfidf", sync=True), uploads))
+    assert len(texts(store)) == 9000

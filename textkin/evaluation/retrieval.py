@@ -27,9 +27,9 @@ from textkin.indexer.binding import portable, stored_width
 from textkin.indexer.collection import Collection
 from textkin.indexer.ingest import Feed, Skipped
 from textkin.indexer.ranking import RankBy
-from textkin.indexer.records import check_count
 from textkin.indexer.store import Store
 from textkin.runtime.network import Doubles
+from textkin.text.checks import check_count
 
 _HITS_AT_ONCE = 5000
 _FEWEST_DIFFERENCES = 6

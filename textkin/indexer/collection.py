@@ -22,13 +22,13 @@ from textkin.indexer.records import (
     Record,
     RecordLike,
     Written,
-    check_count,
     check_ids,
     check_records,
     check_vectors,
 )
 from textkin.indexer.searching import Query, Refinements, Search
 from textkin.runtime.network import Floats
+from textkin.text.checks import check_count
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from textkin.text.analyser import Analyser
 
 Rows = NDArray[np.int64]
 
+_AXES = 96
+
 
 @dataclass(frozen=True)
 class Duplicate:
@@ -69,31 +71,36 @@ def _close_groups(
 ) -> Iterator[tuple[int, Rows, Floats]]:
     """Groups unit vectors: a leader, the unclaimed rows near it that it accepts, and their cosines.
 
-    A row is compared only with those in the few clusters nearest to it.
+    A row is compared only with those in the few clusters nearest to it, and first along the strongest axes
+    alone. That is quicker and loses nothing, since leaving out axes never lengthens a distance.
     """
     import faiss
 
-    lists = max(1, min(int(math.sqrt(len(units))), len(units) // 200))
-    index: Any = faiss.index_factory(units.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
+    sample = units[:: len(units) // 10_000 + 1]
+    axes = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2][:_AXES]
+    points, lists = units @ axes.T, max(1, min(3 * int(math.sqrt(len(units))), len(units) // 200))
+    index: Any = faiss.index_factory(len(axes), f"IVF{lists},Flat")
     index.cp.niter, index.cp.min_points_per_centroid, index.cp.max_points_per_centroid, index.nprobe = (
         5,
         1,
         64,
         6,
     )
-    index.train(units)
-    index.add(units)
+    index.train(points)
+    index.add(points)
     free = np.asarray(units.any(axis=1))
     for start in range(0, len(units), 256):
         leaders = start + np.flatnonzero(free[start : start + 256])
-        bounds, cosines, rows = index.range_search(units[leaders], threshold - 1e-6)
+        bounds, _, rows = index.range_search(points[leaders], 2 - 2 * threshold + 1e-4)
         for leader, first, last in zip(
             leaders.tolist(), bounds[:-1].tolist(), bounds[1:].tolist(), strict=True
         ):
-            if free[leader]:
-                free[leader] = False
-                members = first + np.flatnonzero(free[rows[first:last]])
-                members = members[accepts(leader, rows[members])] if len(members) else members
-                free[rows[members]] = False
-                if len(members):
-                    yield leader, rows[members], cosines[members]
+            was_free, free[leader] = free[leader], False
+            if was_free and last - first > 1:
+                near = rows[first:last][free[rows[first:last]]]
+                cosines = units[near] @ units[leader]
+                kept = np.flatnonzero(cosines >= threshold - 1e-6)
+                kept = kept[accepts(leader, near[kept])] if len(kept) else kept
+                free[near[kept]] = False
+                if len(kept):
+                    yield leader, near[kept], cosines[kept]

@@ -50,6 +50,7 @@ class Survey:
     """Where each id came from, by its `mark`."""
     unread: set[Path] = field(default_factory=set)
     """Files and folders that are there but were not read, so that their records are not taken for gone."""
+    unread_sheets: set[str | None] = field(default_factory=set)
 
     @property
     def blank_rows(self) -> int:
@@ -104,7 +105,7 @@ class Feed:
         return batched(records, lambda record: len(record["text"]))
 
     def origin(self, source: Source) -> str | None:
-        """Names a file of rows, or a sheet of one. Nothing tells one pipe from another."""
+        """Names a file of rows, and its sheet if one is set. Nothing tells one pipe from another."""
         sheet = source.sheet if source.format == "workbook" else None
         return None if source.is_pipe else f"{self.name(source)}\n{sheet or ''}"
 
@@ -146,7 +147,8 @@ class Feed:
             return is_held(stamped)
 
         for source in self.sources:
-            origin, name = self.origin(source), self.name(source)
+            origins: dict[str | None, str | None] = {}
+            name = self.name(source)
             repeats: Counter[int] = Counter()
             for row in read_records(source, self.fields, unchanged):
                 id_ = row.id
@@ -156,6 +158,9 @@ class Feed:
                         documents.update([key] if row.text or row.skipped == UNCHANGED else [])
                         yield row, id_, stamped
                     continue
+                origin = origins.get(row.source.sheet) or origins.setdefault(
+                    row.source.sheet, self.origin(row.source)
+                )
                 if id_ is None and row.text:
                     # From the text and not the line, so that adding a row leaves the others' ids alone.
                     sheet = row.source.sheet if source.format == "workbook" else ""
@@ -171,6 +176,8 @@ class Feed:
             skipped.examples.append(printable(row.detail or row.source.label))
         if row.line is None and row.skipped != EMPTY_FILES:
             survey.unread.add(self.home.resolve() / self.name(row.source))
+        elif row.line == 0:
+            survey.unread_sheets.add(self.origin(row.source))
 
 
 def mark(id_: str) -> int:

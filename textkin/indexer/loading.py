@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import orjson
+from filelock import FileLock
 
 from textkin.errors import InputError, ModelError, NotFoundError, StorageError
 from textkin.files.records import printable
@@ -20,6 +21,7 @@ from textkin.indexer.collection import Collection
 from textkin.indexer.ingest import DOCUMENT, Feed, Skipped, Survey, batched, mark
 from textkin.indexer.records import Checked, Written
 from textkin.indexer.writing import Encode, reusable
+from textkin.runtime.cache import digest
 
 Input = str | os.PathLike[str] | Source
 Progress = Callable[[int, int], None]
@@ -71,7 +73,8 @@ def load(
         return bool(shelf and _holds(shelf, claim))
 
     # Records wait on disk: files are parsed once, and what is written is what was checked.
-    with _spool() as spool:
+    # Loads take turns, or each one's sync would remove what the other had just written.
+    with _spool() as spool, FileLock(backend.scratch / f"load-{digest(name)}.lock"):
 
         def keep(record: Checked, claim: Claim | None) -> None:
             spool.write(orjson.dumps((*record, claim and claim[1:]), option=orjson.OPT_APPEND_NEWLINE))
@@ -82,7 +85,7 @@ def load(
         batches = batched(map(orjson.loads, spool), lambda row: len(row[1]) + len(row[2]) // 16)
         written = Written(unchanged=survey.unchanged)
         written += _write(collection, batches, encode, lambda done: progress(done, survey.records))
-    removed = _remove_gone(collection.shelf, _gone(feed, survey)) if sync else 0
+        removed = _remove_gone(collection.shelf, _gone(feed, survey)) if sync else 0
     return Indexed(**vars(written), removed=removed, records=len(collection), skipped=survey.skipped)
 
 
@@ -106,7 +109,11 @@ def _write(
     def batches() -> Iterator[list[Checked]]:
         for rows in spooled:
             waiting.update({row[0]: row[3] and Claim(row[0], *row[3]) for row in rows})
-            yield [Checked(*row[:3]) for row in rows]
+            # A document that is named alone keeps the folder that it was first indexed under.
+            alone = [row[0] for row in rows if row[3] and row[3][0] == DOCUMENT and row[2] == "{}"]
+            with collection.shelf.reading() as table:
+                stored = table.by_ids(alone)
+            yield [Checked(*row[:2], stored[row[0]].metadata if row[0] in stored else row[2]) for row in rows]
 
     def claims(records: Sequence[Checked | NewRow]) -> list[Claim]:
         return [claim for record in records if (claim := waiting.pop(record.id))]
@@ -166,7 +173,10 @@ def _gone(feed: Feed, survey: Survey) -> Callable[[Claim], bool]:
         if survey.origins.get(mark(claim.id)) == claim.origin:
             return False
         if claim.origin != DOCUMENT:
-            return claim.origin in origins
+            whole_file = claim.origin.rpartition("\n")[0] + "\n"
+            return claim.origin not in survey.unread_sheets and not origins.isdisjoint(
+                (claim.origin, whole_file)
+            )
         for place in (path := home / claim.id, *path.parents):
             if place in survey.unread:
                 return False

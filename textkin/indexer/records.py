@@ -105,12 +105,6 @@ def check_ids(ids: Iterable[str]) -> list[str]:
     return listed
 
 
-def check_count(value: Any, param: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{param} is {value!r}. Give a whole number from 1 up.", param=param)
-    return min(int(value), 1 << 40)
-
-
 def check_vectors(vectors: ArrayLike, shape: tuple[int, ...], param: str) -> Floats:
     try:
         array = np.asarray(vectors)

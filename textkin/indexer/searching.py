@@ -15,8 +15,8 @@ from textkin.indexer.backend import Table
 from textkin.indexer.bm25 import QueryTerms
 from textkin.indexer.filters import Where, parse_filter
 from textkin.indexer.ranking import Question, RankBy, Request
-from textkin.indexer.records import Hit, check_count, check_vectors
-from textkin.text.checks import text_fault
+from textkin.indexer.records import Hit, check_vectors
+from textkin.text.checks import check_count, text_fault
 
 _RERANKED = 50
 

@@ -1,7 +1,9 @@
-"""What counts as a text."""
+"""What counts as a text, and as a number of results."""
 
 import unicodedata
 from collections.abc import Iterable, Mapping
+
+import numpy as np
 
 from textkin.errors import InputError
 
@@ -36,6 +38,12 @@ def check_texts(texts: Iterable[str], param: str = "texts") -> list[str]:
         if fault := text_fault(text):
             raise InputError(f"Text {position} (counting from 0) {fault}", param=param)
     return listed
+
+
+def check_count(value: object, param: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{param} is {value!r}. Give a whole number from 1 up.", param=param)
+    return min(int(value), 1 << 40)
 
 
 def has_content(text: str) -> bool:

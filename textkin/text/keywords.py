@@ -13,7 +13,7 @@ from textkin.errors import InputError
 from textkin.runtime.batches import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, TextOptions
-from textkin.text.checks import check_texts, text_fault
+from textkin.text.checks import check_count, check_texts, text_fault
 from textkin.text.corpora import Corpus, TextCorpus, general
 from textkin.text.lexicon import Lexicon
 from textkin.text.phrases import Words, phrases, read_words, single_words
@@ -117,12 +117,6 @@ def keywords_by_category(
 def labelled(found: list[Keyword]) -> list[Weighted]:
     """For JSON."""
     return [Weighted(term, weight) for term, weight in found]
-
-
-def check_count(value: object, param: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{param} is {value!r}. Give a whole number from 1 up.", param=param)
-    return min(int(value), 1 << 40)
 
 
 class _Extractor:

@@ -11,10 +11,9 @@ from textkin.errors import InputError
 from textkin.runtime.batches import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, TextOptions
-from textkin.text.checks import text_fault
+from textkin.text.checks import check_count, text_fault
 from textkin.text.corpora import general
 from textkin.text.counts import Counts, look_up
-from textkin.text.keywords import check_count
 from textkin.text.sentences import sentence_ends
 from textkin.text.weights import rarities
 

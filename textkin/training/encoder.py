@@ -16,9 +16,9 @@ from textkin.evaluation.advice import FEWEST_PAIRS
 from textkin.evaluation.pairs import Pairs, check_pairs, score_pairs
 from textkin.evaluation.progress import Progress, unwatched
 from textkin.evaluation.statistics import Interval, Ranked, agreement, interval, resamples
-from textkin.indexer.records import check_count
 from textkin.runtime.batches import chunk_texts
 from textkin.runtime.engines import RunOptions
+from textkin.text.checks import check_count
 from textkin.training.held_out import split_pairs, without
 from textkin.training.model_folder import replacing_model, seal
 
