@@ -1,5 +1,6 @@
 import math
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -199,3 +200,25 @@ def test_one_vector_does_not_make_different_texts_duplicates(store):
     own.upsert([{"id": str(number), "text": text} for number, text in enumerate(texts)], [[1, 0]] * 4)
     assert [ids(group) for group in own.duplicates()] == [["0", "2"], ["1", "3"]]
     assert [len(group) for group in own.duplicates(min_overlap=0)] == [4]
+
+
+@folder_only
+def test_searches_that_run_together_each_get_their_own_answer_or_error(store, faq):
+    collection = store.create("together")
+    collection.upsert(faq)
+    asked = [
+        (
+            record["text"],
+            1 + place % 5,
+            ("hybrid", "cosine", "euclidean", "bm25")[place % 4],
+            {"lang": "zh"} if place % 3 else None,
+        )
+        for place, record in enumerate(faq)
+    ]
+    with ThreadPoolExecutor(32) as pool:
+        futures = [
+            (pool.submit(collection.search, *each), pool.submit(collection.search, [1.0])) for each in asked
+        ]
+    for each, (good, bad) in zip(asked, futures, strict=True):
+        assert good.result() == collection.search(*each)
+        assert isinstance(bad.exception(), InputError)

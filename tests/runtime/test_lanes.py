@@ -28,7 +28,7 @@ class Held:
         assert self.entered.wait(60)
         for count, rows in enumerate(others, 1):
             futures.append(pool.submit(self.lanes.run, rows, 0, 1))
-            while len(self.lanes._waiting) < count:
+            while len(self.lanes._parties._waiting) < count:
                 time.sleep(0.001)
         self.go.set()
         return futures

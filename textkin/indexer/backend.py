@@ -111,6 +111,9 @@ class Table(Protocol):
 class Shelf(Protocol):
     """Whichever collection has a certain name at the time of each call."""
 
+    is_in_process: bool
+    """Whether a search is this process's own work, and not a wait for a server."""
+
     def reading(self) -> AbstractContextManager[Table]: ...
 
     def writing(self) -> AbstractContextManager[Table]:

@@ -15,6 +15,7 @@ from textkin.indexer.backend import Claim, Head, NewRow, Row, Shelf
 from textkin.indexer.binding import Encoders, packed_state
 from textkin.indexer.duplicates import Duplicate
 from textkin.indexer.filters import Where, parse_filter
+from textkin.indexer.pooling import search_pool
 from textkin.indexer.ranking import RankBy
 from textkin.indexer.records import (
     Checked,
@@ -26,7 +27,7 @@ from textkin.indexer.records import (
     check_records,
     check_vectors,
 )
-from textkin.indexer.searching import Query, Refinements, Search
+from textkin.indexer.searching import Query, Refinements, Search, questions
 from textkin.runtime.network import Floats
 from textkin.text.checks import check_count
 
@@ -45,6 +46,7 @@ class Collection:
 
     def __init__(self, name: str, shelf: Shelf, encoders: Encoders) -> None:
         self.name, self.shelf, self._encoders = name, shelf, encoders
+        self._pool = search_pool(shelf, encoders.of) if shelf.is_in_process else None
 
     def __len__(self) -> int:
         return self.info().records
@@ -160,7 +162,10 @@ class Collection:
         **refinements: Unpack[Refinements],
     ) -> list[Hit]:
         """The best `k` records for a text or a vector. `vector` is a text's own, where you bring your own."""
-        return self._search(Search(k, rank_by, where, refinements), [Query.of(query, vector)])[0]
+        search, checked = Search(k, rank_by, where, refinements), Query.of(query, vector)
+        if self._pool and search.is_quick(checked):
+            return search.finish(checked, self._pool.run((search, checked)))
+        return self._search(search, [checked])[0]
 
     def search_many(
         self,
@@ -242,7 +247,8 @@ class Collection:
             return table.head
 
     def _search(self, search: Search, queries: list[Query]) -> list[list[Hit]]:
-        found = self.shelf.search(lambda table: search.questions(table, queries, self._encoders.of))
+        asked = [(search, query) for query in queries]
+        found = self.shelf.search(lambda table: questions(table, asked, self._encoders.of))
         return list(map(search.finish, queries, found))
 
 

@@ -113,7 +113,10 @@ def _write(
             alone = [row[0] for row in rows if row[3] and row[3][0] == DOCUMENT and row[2] == "{}"]
             with collection.shelf.reading() as table:
                 stored = table.by_ids(alone)
-            yield [Checked(*row[:2], stored[row[0]].metadata if row[0] in stored else row[2]) for row in rows]
+            yield [
+                Checked(row[0], row[1], stored[row[0]].metadata if row[0] in stored else row[2])
+                for row in rows
+            ]
 
     def claims(records: Sequence[Checked | NewRow]) -> list[Claim]:
         return [claim for record in records if (claim := waiting.pop(record.id))]

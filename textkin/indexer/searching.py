@@ -11,14 +11,17 @@ from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.reranker import load_reranker
 from textkin.embeddings.tfidf import TfidfEncoder
 from textkin.errors import InputError
-from textkin.indexer.backend import Table
+from textkin.indexer.backend import Head, Table
 from textkin.indexer.bm25 import QueryTerms
 from textkin.indexer.filters import Where, parse_filter
 from textkin.indexer.ranking import Question, RankBy, Request
 from textkin.indexer.records import Hit, check_vectors
+from textkin.runtime.network import Floats
 from textkin.text.checks import check_count, text_fault
 
 _RERANKED = 50
+_QUICK_HITS = 100
+_QUICK_CHARACTERS = 500
 
 
 class Refinements(TypedDict, total=False):
@@ -74,32 +77,24 @@ class Search:
         exact, all_terms = refinements.get("exact", False), refinements.get("all_terms", False)
         self._request = Request(depth, "hybrid", parse_filter(where), exact, least, all_terms)
 
-    def questions(
-        self, table: Table, queries: Sequence[Query], encoder: Callable[[Table], Encoder]
-    ) -> list[Question]:
-        head = table.head
-        texts = [query.text for query in queries if query.text and query.vector is None and head.spec]
-        model = encoder(table) if texts else None
-        # Until its encoder is fitted, a collection has no records.
-        encoded = iter(model.embed(texts, "query").comparable() if model and head.dim and head.fitted else ())
-        tfidf, questions = model if isinstance(model, TfidfEncoder) else None, []
-        for query in queries:
-            request = self._settled(
-                query, has_vector=bool(head.spec) or query.vector is not None, dim=head.dim
-            )
-            vector = (
-                next(encoded, None)
-                if query.vector is None
-                else check_vectors(query.vector, (head.dim,), "query")
-            )
-            needs_terms = request.all_terms or request.rank_by in ("hybrid", "bm25")
-            terms = (
-                QueryTerms(query.text, phrases=request.rank_by == "hybrid")
-                if query.text and needs_terms
-                else None
-            )
-            questions.append(Question(request, query.text, vector, terms, tfidf))
-        return questions
+    def question(
+        self, query: Query, head: Head, encoded: Floats | None, tfidf: TfidfEncoder | None
+    ) -> Question:
+        request = self._settled(query, has_vector=bool(head.spec) or query.vector is not None, dim=head.dim)
+        vector = encoded if query.vector is None else check_vectors(query.vector, (head.dim,), "query")
+        needs_terms = request.all_terms or request.rank_by in ("hybrid", "bm25")
+        terms = (
+            QueryTerms(query.text, phrases=request.rank_by == "hybrid")
+            if query.text and needs_terms
+            else None
+        )
+        return Question(request, query.text, vector, terms, tfidf)
+
+    def is_quick(self, query: Query) -> bool:
+        """Whether other searches can afford to wait for this one."""
+        request = self._request
+        plain = not request.exact and request.min_cosine is None and request.k <= _QUICK_HITS
+        return plain and len(query.text or "") <= _QUICK_CHARACTERS
 
     def finish(self, query: Query, hits: list[Hit]) -> list[Hit]:
         """Reranks, which is slow and so runs after the transaction."""
@@ -131,3 +126,20 @@ class Search:
         if query.vector is not None and not dim:
             raise InputError("A tfidf collection is searched by text. Give the query as text.", param="query")
         return replace(request, rank_by=rank_by)
+
+
+Asked = tuple[Search, Query]
+
+
+def questions(table: Table, asked: Sequence[Asked], encoder: Callable[[Table], Encoder]) -> list[Question]:
+    """The texts are all encoded at once."""
+    head = table.head
+    texts = [query.text for _, query in asked if query.text and query.vector is None and head.spec]
+    model = encoder(table) if texts else None
+    # Until its encoder is fitted, a collection has no records.
+    encoded = iter(model.embed(texts, "query").comparable() if model and head.dim and head.fitted else ())
+    tfidf = model if isinstance(model, TfidfEncoder) else None
+    return [
+        search.question(query, head, next(encoded, None) if query.vector is None else None, tfidf)
+        for search, query in asked
+    ]

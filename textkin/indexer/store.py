@@ -33,6 +33,7 @@ class Store:
         `token` is for Milvus, and defaults to TEXTKIN_MILVUS_TOKEN.
         """
         self.encoders = Encoders()
+        self._collections: dict[str, Collection] = {}
         self._backend: Backend
         if isinstance(place := locate(location), Path):
             self._backend = Folder(place, self.encoders, create=create)
@@ -73,7 +74,11 @@ class Store:
         with shelf.reading() as table:
             if chosen:
                 self.encoders.choose(table, chosen)
-        return Collection(name, shelf, self.encoders)
+        # One for all threads, so that their searches can be answered together.
+        known = self._collections.get(name)
+        if known is None or known.shelf is not shelf:
+            known = self._collections[name] = Collection(name, shelf, self.encoders)
+        return known
 
     def index_files(
         self,

@@ -1,110 +1,71 @@
-"""Many threads on one network: small calls that wait together share a batch, and bulk work takes turns.
-
-There is no batching thread and no timer. A caller that finds a lane free runs at once, so a lone call
-never waits; one that had to queue takes along the others that queued.
-"""
+"""Many threads on one network: small calls that wait together share a batch, and bulk work takes turns."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from textkin.runtime.batches import plan_batches
 from textkin.runtime.network import Floats
+from textkin.runtime.parties import Parties
 
 Rows = Sequence[Sequence[int]]
 Work = Callable[[Rows, int, bool], Floats]
 """Rows of token ids, the prompt's length and whether nothing else is running, to a vector for each row."""
 
+_CROWDED_SECONDS = 0.25
+"""For this long after two calls overlap, none takes all the cores: the other callers need theirs."""
 
-@dataclass(eq=False)
-class _Call:
+
+class _Call(NamedTuple):
     rows: Rows
     prompt_length: int
-    woken: threading.Condition
-    outcome: Floats | Exception | None = None
 
 
 class Lanes:
     def __init__(self, work: Work, count: int, budget: int, padding: float) -> None:
         """`count` batches run at once; `budget` and `padding` are as in `plan_batches`."""
         self._work, self._count, self._budget, self._padding = work, count, budget, padding
-        self._waiting: list[_Call] = []
-        self._busy = 0
-        self._lock = threading.Lock()
+        self._parties = Parties(self._run_together, count, self._fit)
+        self._crowded_until = 0.0
         # However much bulk work there is, a small call waits behind one batch of it at most.
         self._bulk = threading.Semaphore(count)
 
     def run(self, rows: Rows, prompt_length: int, dim: int) -> Floats:
         batches = plan_batches([len(row) for row in rows], self._budget, padding=self._padding)
         if len(batches) == 1:
-            return self._take_turn(rows, prompt_length, in_bulk=False)
+            return self._take_turn(_Call(rows, prompt_length), crowded=self._parties.busy > 0)
         vectors = np.empty((len(rows), dim), np.float32)
 
         def run_batch(batch: list[int]) -> None:
             with self._bulk:
-                vectors[batch] = self._take_turn([rows[each] for each in batch], prompt_length, in_bulk=True)
+                vectors[batch] = self._take_turn(
+                    _Call([rows[each] for each in batch], prompt_length), crowded=True
+                )
 
         with ThreadPoolExecutor(self._count) as pool:
             list((pool.map if self._count > 1 else map)(run_batch, batches))
         return vectors
 
-    def _take_turn(self, rows: Rows, prompt_length: int, *, in_bulk: bool) -> Floats:
-        call = _Call(rows, prompt_length, threading.Condition(self._lock))
+    def _take_turn(self, call: _Call, *, crowded: bool) -> Floats:
+        if crowded:
+            self._crowded_until = time.monotonic() + _CROWDED_SECONDS
+        return self._parties.run(call)
 
-        def is_due() -> bool:
-            return call.outcome is not None or (self._busy < self._count and self._waiting[:1] == [call])
+    def _fit(self, calls: list[_Call]) -> bool:
+        lengths = [len(row) for call in calls for row in call.rows]
+        # Half a batch runs nearly as well, and leaves callers queued for the next while these are answered.
+        small = 2 * sum(lengths) <= self._budget and len(lengths) * max(lengths) <= self._budget
+        return small and calls[0].prompt_length == calls[-1].prompt_length
 
-        party: list[_Call] = []
-        with self._lock:
-            self._waiting.append(call)
-            try:
-                call.woken.wait_for(is_due)
-                if call.outcome is None:
-                    party, alone = self._gather(), not (self._busy or self._waiting or in_bulk)
-                    self._busy += 1
-            finally:
-                if call in self._waiting:  # Interrupted.
-                    self._waiting.remove(call)
-                if self._waiting and self._busy < self._count:
-                    self._waiting[0].woken.notify()
-        if party:
-            try:
-                self._serve(party, alone)
-            finally:
-                with self._lock:
-                    self._busy -= 1
-                    self._waiting[:0] = [other for other in party[1:] if other.outcome is None]
-                    for other in (*self._waiting[:1], *party):
-                        other.woken.notify()
-        if isinstance(call.outcome, Exception):
-            raise call.outcome
-        return np.asarray(call.outcome)
-
-    def _gather(self) -> list[_Call]:
-        """Takes the first waiting call, and those that fit in with it."""
-        party: list[_Call] = []
-        lengths: list[int] = []
-        for call in list(self._waiting):
-            joined = [*lengths, *map(len, call.rows)]
-            fits = sum(joined) <= self._budget and len(joined) * max(joined) <= 2 * self._budget
-            if not party or (fits and call.prompt_length == party[0].prompt_length):
-                self._waiting.remove(call)
-                party.append(call)
-                lengths = joined
-        return party
-
-    def _serve(self, party: list[_Call], alone: bool) -> None:
-        try:
-            vectors = self._work([row for call in party for row in call.rows], party[0].prompt_length, alone)
-        except Exception as error:
-            # One caller's fault must not fail the others, so each is tried again by itself.
-            if len(party) == 1:
-                party[0].outcome = error
-            for call in party if len(party) > 1 else ():
-                self._serve([call], alone)
-            return
-        for call in party:
-            call.outcome, vectors = vectors[: len(call.rows)], vectors[len(call.rows) :]
+    def _run_together(self, calls: list[_Call]) -> list[Floats]:
+        rows = [row for call in calls for row in call.rows]
+        vectors = self._work(rows, calls[0].prompt_length, time.monotonic() > self._crowded_until)
+        return [
+            vectors[start:end]
+            for start, end in pairwise(accumulate((len(call.rows) for call in calls), initial=0))
+        ]

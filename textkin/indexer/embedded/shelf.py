@@ -33,6 +33,8 @@ Result = TypeVar("Result")
 
 
 class Shelf:
+    is_in_process = True
+
     def __init__(self, database: Database, encoders: Encoders, name: str, *, is_draft: bool = False) -> None:
         """A draft's indexes are saved once, at the end, and not as it is written."""
         self._database, self._encoders, self._name, self._is_draft = database, encoders, name, is_draft

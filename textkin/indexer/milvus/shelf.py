@@ -28,6 +28,8 @@ _BLOCK = 256
 
 
 class Shelf:
+    is_in_process = False
+
     def __init__(self, find: Callable[[], Entry]) -> None:
         self._find = find
 
