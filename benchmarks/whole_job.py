@@ -5,7 +5,6 @@ function that indexes a file, and returns its search and the most tokens that it
 """
 
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -68,10 +67,9 @@ def child(system, folder, model, began):
     run = {
         id_: {hit: -float(place) for place, hit in enumerate(search(text))} for id_, text in queries.items()
     }
-    rate, peak = (
-        len(queries) / (time.perf_counter() - start),
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
-    )
+    rate = len(queries) / (time.perf_counter() - start)
+    # getrusage would count the parent's memory at the fork.
+    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
     Path(folder, "result.json").write_text(json.dumps([first, rate, peak / 1024, limit, run]))
 
 
