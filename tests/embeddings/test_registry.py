@@ -80,7 +80,7 @@ def test_a_spec_reads_back_as_written():
     [
         ("sbart", "Choose from sbert"),
         ("sbert,precison=fp32", "no option 'precison'.*precision"),
-        ("sbert,precision=fp8", "one of auto, int8"),
+        ("sbert,precision=fp8", "Choose from auto, int8"),
         ("sbert,max_tokens=0", "whole number"),
         ("sbert,fp32", "not an encoder spec"),
         ("sbert,precision=int8,runtime=torch", "Leave them at auto"),

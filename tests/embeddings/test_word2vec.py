@@ -42,7 +42,6 @@ def test_uniform_weights_give_gensim_s_mean_from_every_format(keyed, tmp_path, n
     encoder = textkin.load_encoder(f"word2vec:{tmp_path / name},weights=uniform")
     expected = keyed.get_mean_vector(["我", "喜欢", "苹果", "the", "penguin", "the"], pre_normalize=False)
     np.testing.assert_allclose(encoder.encode(["我喜歡蘋果, The penguin zzz the"])[0], expected, atol=1e-6)
-    assert "8 words from" in encoder.source.description
 
 
 def test_an_unknown_chinese_word_falls_back_to_its_characters(keyed, file):
@@ -66,12 +65,13 @@ def test_keywords_keep_only_the_best_known_words(keyed, file):
     np.testing.assert_allclose(encoder.encode(["the penguin zzz the"])[0], keyed["penguin"], atol=1e-6)
 
 
-def test_a_word_cut_mid_character_is_skipped_and_counted(tmp_path):
+def test_a_word_cut_mid_character_is_skipped_and_counted(tmp_path, caplog):
     (tmp_path / "cut.vec").write_bytes(
         b"4 2\r\nApple 9 9 \r\n" + "苹果".encode()[:-1] + b" 1 2\r\napple 3 4\r\nnew york 5 6\r\n"
     )
     encoder = textkin.load_encoder(f"word2vec:{tmp_path / 'cut.vec'},weights=uniform")
-    assert (encoder.source.skipped, encoder.encode(["APPLE"]).tolist()) == (1, [[3, 4]])
+    assert encoder.encode(["APPLE"]).tolist() == [[3, 4]]
+    assert "skipped 1 words" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from textkin.errors import InputError
 from textkin.files.output import write_csv
 from textkin.files.pairs import PairFields, read_pairs
-from textkin.files.rows import Column, read_rows
+from textkin.files.rows import Column, chosen_rows, find
 from textkin.files.source import Source
 
 ROWS = [("A man, smiling", "一个人在笑", 1), ("怎么退款", "Where is it?", 0), ("Hi there", "Hello", 1)]
@@ -86,7 +86,8 @@ def test_doubtful_pairs_are_refused(saved, content, message):
 
 def test_named_columns_come_as_strings_with_their_lines(saved):
     columns = [Column("the id", ["corpus_id"]), Column("the grade", ["score"], required=False)]
-    rows = read_rows(saved("score\tCorpus-ID\n\n2\t007\n\t8\n"), columns)
+    source = saved("score\tCorpus-ID\n\n2\t007\n\t8\n")
+    rows = chosen_rows(source, ["score"], lambda names: [find(each, names) for each in columns], None)
     assert [(row.line, row.cells) for row in rows] == [(3, ["007", "2"]), (4, ["8", ""])]
 
 

@@ -311,7 +311,7 @@ def test_versions_and_phone_numbers_stay_as_typed(read):
 
 @pytest.mark.parametrize("encoding", ["undefined", "utf\0-8", "hex"])
 def test_a_useless_encoding_is_refused(read, encoding):
-    with pytest.raises(InputError, match="Unknown encoding"):
+    with pytest.raises(InputError, match="no encoding"):
         read("a", "a.txt", encoding)
 
 

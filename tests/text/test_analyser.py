@@ -11,7 +11,14 @@ MIXED = st.lists(
 
 
 def terms(text, options=None, **settings):
-    return [token.term for token in Analyser(options, **settings).tokens(text)]
+    return [term for term, _, _ in placed(Analyser(options, **settings), text)]
+
+
+def placed(analyser, text):
+    """Each term with its start and end, in reading order."""
+    found = analyser.terms([text])
+    spans = enumerate(zip(found.starts, found.ends, strict=True))
+    return sorted(((found.spelling(place), *span) for place, span in spans), key=lambda each: each[1:])
 
 
 @pytest.mark.parametrize(
@@ -28,7 +35,7 @@ def terms(text, options=None, **settings):
 )
 def test_variants_are_one_term_over_the_whole_original(term, variants):
     for variant in variants:
-        assert Analyser().tokens(f"（{variant}）") == [(term, 1, 1 + len(variant))]
+        assert placed(Analyser(), f"（{variant}）") == [(term, 1, 1 + len(variant))]
 
 
 def test_chinese_and_english_share_a_sentence():
@@ -53,8 +60,8 @@ def test_chinese_and_english_share_a_sentence():
 def test_terms_point_into_their_own_text_whatever_the_batch(texts):
     analyser = Analyser(units="words+characters+bigrams")
     for text, together in zip(texts, analyser.sentences(texts), strict=True):
-        tokens = analyser.tokens(text)
-        assert sorted(together) == sorted(token.term for token in tokens)
+        tokens = placed(analyser, text)
+        assert sorted(together) == sorted(term for term, _, _ in tokens)
         assert all(0 <= start < end <= len(text) for _, start, end in tokens)
         assert all(term in fold_words([text[start:end]])[0] for term, start, end in tokens)
 

@@ -11,8 +11,8 @@ from textkin.errors import InputError
 from textkin.text.analyser import Analyser, TextOptions
 from textkin.text.corpora import TextCorpus
 from textkin.text.keywords import keywords, keywords_by_category, keywords_many
-from textkin.text.lexicon import Lexicon
 from textkin.text.phrases import phrases, read_words
+from textkin.text.roles import WordRoles
 
 PLAIN = {"phrases": False, "stopwords": "none"}
 PIECES = [
@@ -86,7 +86,7 @@ def test_candidates_are_the_runs_that_a_loop_finds(tokens):
 
 def test_a_phrase_counts_once_inside_a_longer_one_that_repeats():
     text = "polar bear cub, polar bear cub, polar bear cub, brown bear"
-    words = read_words(Analyser(), Lexicon(TextOptions("builtin")), [text])
+    words = read_words(Analyser(), WordRoles(TextOptions("builtin")), [text])
     found = phrases(words)
     spans = zip(words.starts[found.firsts], words.ends[found.lasts], found.counts, strict=True)
     counts = {text[start:end]: count for start, end, count in spans}

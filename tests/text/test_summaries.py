@@ -71,8 +71,8 @@ def test_a_long_row_of_dots_is_split_at_once():
     ("options", "said"),
     [
         ({"text": ""}, "blank"),
-        ({"sentences": 0}, "from 1 up"),
-        ({"sentences": 1001}, "at most"),
+        ({"sentences": 0}, "sentences is 0"),
+        ({"sentences": 1001}, "from 1 to 1,000"),
         ({"method": "x"}, "central"),
     ],
 )

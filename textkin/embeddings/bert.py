@@ -56,7 +56,7 @@ def _layers(setting: str, depth: int) -> tuple[int, ...]:
         numbers = [number + (depth + 1) * (number < 0) for number in map(int, setting.split("+"))]
     if not numbers or not all(0 <= number <= depth for number in numbers):
         raise InputError(
-            f"layers={setting} is not valid. "
+            f"layers is {setting!r}. "
             f"Use last4, last, first-last, or numbers from 0 to {depth} joined by +, such as 1+12 or -2.",
             param="encoder",
         )

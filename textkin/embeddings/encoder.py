@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textkin.embeddings.spec import Spec
-from textkin.errors import InputError, ModelError
+from textkin.errors import ModelError
 from textkin.runtime.batches import map_chunks
-from textkin.text.checks import check_texts
+from textkin.text.checks import check_choice, check_texts
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -77,8 +77,7 @@ class Encoder(Protocol):
 
     def embed(self, texts: Iterable[str], role: Role = "document") -> Embedding:
         """Like `encode`, and tells which texts were unknown or over the token limit."""
-        if role not in ("document", "query"):
-            raise InputError(f"Unknown role {role!r}. Use 'document' or 'query'.", param="role")
+        check_choice(role, "role", ("document", "query"))
         return _embed_distinct(self, check_texts(texts), role)
 
     def passages(self, texts: Sequence[str]) -> list[list[Span]]:

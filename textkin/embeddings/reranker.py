@@ -8,15 +8,14 @@ import numpy as np
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.similarity import measure
-from textkin.errors import InputError, ModelError
+from textkin.errors import ModelError
 from textkin.runtime.network import Doubles, Floats
-from textkin.text.checks import check_texts, text_fault
+from textkin.text.checks import check_text, check_texts
 
 
 def relevance(query: str, documents: list[str], encoder: Encoder, reranker: str | None = None) -> Doubles:
     """Each document's best passage: by the cross-encoder's score if one is named, or else by cosine."""
-    if fault := text_fault(query):
-        raise InputError(f"The query {fault}", param="query")
+    check_text(query, "query")
     spans = encoder.passages(check_texts(documents, "documents"))
     passages = [text[start:end] for text, each in zip(documents, spans, strict=True) for start, end in each]
     if not passages:

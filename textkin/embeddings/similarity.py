@@ -37,9 +37,8 @@ def measure(rows: Matrix, others: Matrix) -> tuple[Doubles, Doubles]:
         return np.asarray(first.multiply(second).sum(axis=1)).ravel()
 
     gaps = left - right
-    return cosines_from(dots(left, right), np.sqrt(dots(left, left) * dots(right, right))), np.sqrt(
-        dots(gaps, gaps)
-    )
+    norms = np.sqrt(dots(left, left) * dots(right, right))
+    return cosines_from(dots(left, right), norms), np.sqrt(dots(gaps, gaps))
 
 
 def cosines_from(dots: Doubles, norms: Doubles) -> Doubles:

@@ -11,16 +11,9 @@ from textkin.errors import InputError
 
 Options = TypeVar("Options")
 
-_BOOLEANS = {
-    "true": True,
-    "yes": True,
-    "on": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "off": False,
-    "0": False,
-}
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0"), False
+)
 
 
 @dataclass(frozen=True)
@@ -79,19 +72,19 @@ def _convert(option: str, value: str, hint: Any) -> Any:
     if get_origin(hint) is Literal:
         if value in get_args(hint):
             return value
-        expected = "one of " + ", ".join(get_args(hint))
+        remedy = "Choose from " + ", ".join(get_args(hint))
     elif hint is bool:
         if value.lower() in _BOOLEANS:
             return _BOOLEANS[value.lower()]
-        expected = "true or false"
+        remedy = "Give true or false"
     elif hint is int:
         if value.isdecimal() and len(value) < 16 and int(value) > 0:
             return int(value)
-        expected = "a whole number from 1 up"
+        remedy = "Give a whole number from 1 up"
     elif hint is float:
         if re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-?\d+)?", value) and math.isfinite(float(value)):
             return float(value)
-        expected = "a number from 0 up"
+        remedy = "Give a number from 0 up"
     else:
         return value
-    raise InputError(f"{option}={value} is not valid: {option} is {expected}.", param="encoder")
+    raise InputError(f"{option} is {value!r}. {remedy}.", param="encoder")

@@ -54,7 +54,8 @@ class TfidfEncoder(Encoder):
         self.options = options = spec.read(TfidfOptions)
         if options.max_df is not None and not 0 < options.max_df <= 1:
             raise InputError(
-                "max_df is a share of the texts. Give one above 0 and at most 1.", param="encoder"
+                f"max_df is {options.max_df:g}. Give a share of the texts, above 0 and at most 1.",
+                param="encoder",
             )
         units = options.units or ("words+characters" if "segmenter" in spec.options else "characters")
         self.analyser = Analyser(options, units=units, stem=options.stem)
@@ -119,9 +120,8 @@ class TfidfEncoder(Encoder):
             places, present = find(ids, counts.ids)
             entries = np.flatnonzero(present[counts.terms])
             weights = self.weigh(counts, look_up(ids, idf, counts.ids))[entries]
-            chosen[
-                places[counts.terms[entries[top_entries(weights, counts.texts[entries], options.keywords)]]]
-            ] = True
+            best = entries[top_entries(weights, counts.texts[entries], options.keywords)]
+            chosen[places[counts.terms[best]]] = True
         return Vocabulary(ids[chosen], idf[chosen])
 
     def fit(self, texts: Iterable[str]) -> Self:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import repeat
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -15,14 +15,13 @@ from scipy.sparse import csr_matrix
 from textkin.embeddings.encoder import Embedding, Encoder, Role, State
 from textkin.embeddings.spec import Spec
 from textkin.embeddings.word_sources import FileWords, ModelWords, WordSource
-from textkin.runtime.batches import map_chunks
 from textkin.runtime.cache import cached
 from textkin.runtime.engines import RunOptions
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.analyser import Analyser, Ids, TextOptions, word_ids
 from textkin.text.checks import check_texts
-from textkin.text.counts import BACKGROUND, WORDS_A_TEXT, Frequencies, background, count_terms, look_up
-from textkin.text.folding import Offsets
+from textkin.text.counts import BACKGROUND, WORDS_A_TEXT, Frequencies, background, count_corpus, look_up
+from textkin.text.folding import Flags, Offsets
 from textkin.text.weights import rarities, top_entries
 
 _CACHE_BYTES = 400_000_000
@@ -64,7 +63,7 @@ class Word2vecEncoder(Encoder):
             if options.center is not None
             else not (spec.model and options.weights == "uniform")
         )
-        self._lexicon = _Lexicon(
+        self._cache = _WordCache(
             self.source, _common_mean(self.source) if self._centred else np.zeros(self.dim, np.float32)
         )
         self._state: State = {}
@@ -83,7 +82,7 @@ class Word2vecEncoder(Encoder):
 
     def embed_batch(self, texts: list[str], role: Role) -> Embedding:
         terms = self.analyser.terms(texts)
-        slots, table = self._lexicon.slots(terms.words)
+        slots, table = self._cache.slots(terms.words)
         known = table.known[slots]
         used, columns = _renumber(slots[known])
         counts = csr_matrix(
@@ -105,9 +104,7 @@ class Word2vecEncoder(Encoder):
         return Embedding(means, totals > 0, np.ones(len(texts), np.int32))
 
     def fit(self, texts: Iterable[str]) -> Self:
-        listed = check_texts(texts)
-        counted = map_chunks(partial(count_terms, self.analyser), listed, self.threads)
-        seen = Frequencies.total(Frequencies.of(counts) for _, counts in counted)
+        seen = count_corpus(self.analyser, check_texts(texts), self.threads)
         sizes = np.array([seen.size, seen.occurrences.sum()])
         return self.restore(
             {"ids": seen.ids, "holders": seen.holders, "occurrences": seen.occurrences, "sizes": sizes}
@@ -155,10 +152,10 @@ class _Table:
     slots: dict[str, int]
     vectors: Floats
     ids: Ids
-    known: Any
+    known: Flags
 
 
-class _Lexicon:
+class _WordCache:
     """The vectors of the words met so far. Rows are only added, and a full table is replaced, not changed."""
 
     def __init__(self, source: WordSource, mean: Floats) -> None:

@@ -15,14 +15,13 @@ from textkin.runtime.cache import cached, content_digest, is_cached
 from textkin.runtime.network import Floats
 from textkin.text.analyser import VERSION, word_ids
 from textkin.text.counts import find
-from textkin.text.folding import fold_words
+from textkin.text.folding import Flags, fold_words
 
 log = logging.getLogger(__name__)
 
 
 class WordSource(Protocol):
     dim: int
-    description: str
     revision: str | None
     fingerprint: dict[str, Any]
 
@@ -37,7 +36,6 @@ class ModelWords:
     def __init__(self, **options: object) -> None:
         self._encoder = load_encoder("sbert", **options)
         self.dim, self.revision = self._encoder.dim, self._encoder.spec.options.get("revision")
-        self.description = f"each word encoded by {self._encoder.spec.model}"
         self.fingerprint = {"weights": self._encoder.fingerprint["weights"]}
 
     def vectors(self, words: list[str]) -> Floats:
@@ -59,13 +57,9 @@ class FileWords:
             np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in ("ids", "rows")
         )
         self.dim: int = notes["dim"]
-        self.skipped: int = notes["skipped"]
         self._vectors = np.asarray(np.memmap(folder / "vectors.f32", "<f4", "r")).reshape(-1, self.dim)
         self.revision: str | None = revision
         self.fingerprint: dict[str, Any] = {"vectors": revision}
-        self.description = f"{len(self._vectors):,} words from {path}"
-        if self.skipped:
-            self.description += f" ({self.skipped:,} skipped: not valid UTF-8)"
 
     def vectors(self, words: list[str]) -> Floats:
         vectors, present = self._exactly(words)
@@ -75,7 +69,7 @@ class FileWords:
                 vectors[place] = characters.sum(axis=0) / max(known.sum(), 1)
         return vectors
 
-    def _exactly(self, words: list[str]) -> tuple[Floats, Any]:
+    def _exactly(self, words: list[str]) -> tuple[Floats, Flags]:
         places, present = find(self._ids, word_ids([word.replace(" ", "_") for word in words]))
         vectors = np.zeros((len(words), self.dim), np.float32)
         vectors[present] = self._vectors[self._rows[places[present]]]
@@ -104,4 +98,4 @@ def _convert(path: Path, folder: Path) -> None:
     rows = np.lexsort((np.array(variants), every))
     np.save(folder / "ids.npy", every[rows])
     np.save(folder / "rows.npy", rows)
-    (folder / "notes.json").write_text(json.dumps({"dim": vectors.shape[1], "skipped": skipped}))
+    (folder / "notes.json").write_text(json.dumps({"dim": vectors.shape[1]}))

@@ -5,12 +5,11 @@ import threading
 from zipfile import BadZipFile
 
 from textkin.errors import require
-from textkin.files.source import Source
+from textkin.files.source import MAX_TEXT_CHARACTERS, Source
 from textkin.files.wrapping import join_chinese
 
 DOCUMENT_FORMATS = ("text", "html", "pdf", "docx")
-MAX_CHARACTERS = 10_000_000
-_MAX_MARKUP = 5 * MAX_CHARACTERS
+_MAX_MARKUP = 5 * MAX_TEXT_CHARACTERS
 _MAX_HTML_TAGS, _MAX_DOCX_TAGS = 1_000_000, 2_000_000
 _MAX_DOCX_BYTES = 300_000_000
 
@@ -38,8 +37,8 @@ def document_text(source: Source) -> str:
         raise source.fault(None, "it is not one document. Give a text, Markdown, HTML, PDF or docx file.")
     readers = {"html": _html, "pdf": _pdf, "docx": _docx}
     text = readers.get(source.format or "", _plain)(source).strip()
-    if len(text) > MAX_CHARACTERS:
-        raise source.fault(None, f"it has over {MAX_CHARACTERS:,} characters. Split it.")
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise source.fault(None, f"it has over {MAX_TEXT_CHARACTERS:,} characters. Split it.")
     return text
 
 
@@ -80,7 +79,7 @@ def _pdf(source: Source) -> str:
                 for page in document:
                     pages.append(page.get_textpage().get_text_bounded())
                     page.close()
-                    if (size := size + len(pages[-1])) > 2 * MAX_CHARACTERS:
+                    if (size := size + len(pages[-1])) > 2 * MAX_TEXT_CHARACTERS:
                         break
         except pdfium.PdfiumError as error:
             raise source.fault(

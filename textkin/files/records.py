@@ -10,7 +10,7 @@ from textkin.errors import InputError, MissingExtraError
 from textkin.files.documents import DOCUMENT_FORMATS, document_text, read_document
 from textkin.files.folders import walk
 from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, TITLE_NAMES, Objects, read_objects
-from textkin.files.rows import Column, Headings, blaming, find, present, read_tables
+from textkin.files.rows import Column, Headings, choose_columns, find, present, read_tables
 from textkin.files.source import Source
 from textkin.files.tables import NumberReader, Table, settle_marks
 
@@ -120,7 +120,7 @@ def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[
         if not isinstance(item, dict):
             raise source.fault(line, 'this is not an object. Write {"id": ..., "text": ...}.')
         if (names := tuple(item)) not in chosen:
-            chosen[names] = blaming(source, line, partial(_choose, fields), names)
+            chosen[names] = choose_columns(source, line, partial(_choose, fields), names)
         id_, *texts = chosen[names]
         if not fields.text and item[texts[-1]] in (None, ""):
             # Merged exports give every row every key, and fill one.
@@ -137,7 +137,7 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
         yield FileRecord(source, 0, None, "", {}, table.skipped, f"{source.label}, {source.sheet!r}")
     if not table.header:
         return
-    id_, *chosen = blaming(source, None, partial(_choose, fields), table.header)
+    id_, *chosen = choose_columns(source, None, partial(_choose, fields), table.header)
     texts = [*filter(None, chosen)]
     for line, row in table.title:
         detail = f"{source.label}, line {line}: {' '.join(filter(None, row))[:60]}"

@@ -37,33 +37,18 @@ class Row:
     cells: list[str]
 
 
-def read_rows(source: Source, columns: Sequence[Column], namer: Namer | None = None) -> Iterator[Row]:
-    """Each row's cells in these columns, in this order, as stripped strings: 7 is "7" and null is "".
-
-        columns = [Column("the query", ["query", "question"]), Column("the id", ["id"], "--id-field")]
-        for row in read_rows(source, columns):
-            query, right_id = row.cells
-
-    Wholly blank rows are skipped. A required column that is absent or empty is an error, and an
-    optional one gives "". A file whose name tells no format is read as CSV or TSV. It needs a header,
-    unless `namer` names its columns from its first rows.
-    """
-    headings = [name for column in columns for name in ([column.stated] if column.stated else column.names)]
-    for row in chosen_rows(source, headings, lambda names: [find(each, names) for each in columns], namer):
-        for column, cell in zip(columns, row.cells, strict=True):
-            if column.required and not cell:
-                raise row.source.fault(row.line, f"{column.role} is missing. Fill it in, or remove the row.")
-        yield row
-
-
 def chosen_rows(
     source: Source, headings: Iterable[str], choose: Chooser, namer: Namer | None
 ) -> Iterator[Row]:
-    """As `read_rows`, for columns that are not found by name alone. `headings` tell a header from a title."""
+    """Each row's cells in the chosen columns, as stripped strings: 7 is "7", and null or no column is "".
+
+    Wholly blank rows are skipped. `headings` tell a header from a title. A file needs a header, unless
+    `namer` names its columns from its first rows.
+    """
     known = Headings(headings)
     if source.format not in OBJECT_FORMATS:
         for table in (table for table in read_tables(source, known, namer) if table.header):
-            with_names = blaming(table.source, None, choose, table.header)
+            with_names = choose_columns(table.source, None, choose, table.header)
             places = [None if name is None else table.header.index(name) for name in with_names]
             if source.tell and (assumed := _assumed(table)):
                 source.tell(f"{source.label}: {assumed}")
@@ -83,7 +68,7 @@ def chosen_rows(
         if not isinstance(item, dict):
             raise source.fault(line, "this is not an object. Give each row named fields.")
         if (names := tuple(item)) not in chosen:
-            chosen[names] = blaming(source, line, choose, names)
+            chosen[names] = choose_columns(source, line, choose, names)
         values = [item.get(name) for name in chosen[names]]
         for name, value in zip(chosen[names], values, strict=True):
             if isinstance(value, list | dict | bytes):
@@ -147,7 +132,10 @@ def find(column: Column, names: Sequence[str]) -> str | None:
     return None
 
 
-def blaming(source: Source, line: int | None, choose: Chooser, names: Sequence[str]) -> Sequence[str | None]:
+def choose_columns(
+    source: Source, line: int | None, choose: Chooser, names: Sequence[str]
+) -> Sequence[str | None]:
+    """`choose`, with the file and the line in any error."""
     try:
         return choose(names)
     except InputError as error:

@@ -38,6 +38,7 @@ FORMATS = {
 }
 """Formats, by the endings of files' names."""
 
+MAX_TEXT_CHARACTERS = 10_000_000
 MAX_LINE_CHARACTERS = 1 << 28
 MAX_ROW_CHARACTERS = 40_000_000
 """For a line, row or JSON value that is to be parsed, which takes many times its size."""
@@ -84,7 +85,7 @@ class Source:
         ending = self.stated_format.lower().lstrip(".").removesuffix(".gz").removesuffix(".xz")
         if ending not in FORMATS:
             raise InputError(
-                f"Unknown format {self.stated_format!r}. Choose from {', '.join(FORMATS)}; "
+                f"There is no format {self.stated_format!r}. Choose from {', '.join(FORMATS)}; "
                 "add .gz or .xz if it is compressed.",
                 param="format",
             )
@@ -153,10 +154,7 @@ class Source:
                             number, "this is UTF-8, and other lines are not. Save it all as UTF-8."
                         )
                     if "\0" in line:
-                        raise self.fault(
-                            number,
-                            "this is not text. Name its --format or its --encoding.",
-                        )
+                        raise self.fault(number, "this is not text. Name its --format or its --encoding.")
                     yield line.removeprefix("\ufeff")
                     number += line[-1] == "\n"
             except UnicodeError as error:
@@ -173,7 +171,8 @@ class Source:
                 "".encode(self.stated_encoding)
             except (LookupError, ValueError):
                 raise InputError(
-                    f"Unknown encoding {self.stated_encoding!r}. Try utf-8, gb18030 or cp1252."
+                    f"There is no encoding {self.stated_encoding!r}. Try utf-8, gb18030 or cp1252.",
+                    param="encoding",
                 ) from None
             return self.stated_encoding
         with self.binary() as file:
@@ -202,6 +201,15 @@ def _readings(sample: bytes) -> list[str]:
     return [name for name in mess if name.startswith("utf")][:1] or [
         name for name in mess if mess[name] <= min(mess.values()) + _CLEAR_LEAD
     ]
+
+
+def stamp(file: str) -> tuple[int, ...]:
+    """Changes when the file does. As part of a cache's key, it has an edited file read again."""
+    try:
+        status = os.stat(os.path.expanduser(file))  # noqa: PTH111, PTH116 (this runs for every `segment`)
+    except (OSError, ValueError):
+        return ()  # Reading it will say why.
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 @contextmanager

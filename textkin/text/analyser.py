@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, compress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from textkin.errors import InputError
 from textkin.runtime.cache import content_digest, digest
-from textkin.text.folding import DIGIT, HAN, LETTER, OTHER, SYMBOL, Offsets, Points, fold, to_text
+from textkin.text.folding import DIGIT, HAN, LETTER, OTHER, SYMBOL, Flags, Offsets, Points, fold, to_text
 from textkin.text.options import TextOptions as TextOptions
 from textkin.text.segmenters import MATCHERS, Segmenter, load_segmenter
 from textkin.text.wordlists import read_stopwords
@@ -26,7 +26,6 @@ VERSION = 1
 """Raised whenever the same settings would give other terms."""
 
 Ids = NDArray[np.uint64]
-Flags = NDArray[np.bool_]
 
 _UNITS = ("words", "characters", "bigrams")
 _SPACE = np.uint32(32)
@@ -34,12 +33,6 @@ _NOWHERE = np.empty(0, np.int64)
 _PAIR_GAP = 16
 """Characters: room for two or three stop words."""
 _stemmers = threading.local()
-
-
-class Token(NamedTuple):
-    term: str
-    start: int
-    end: int
 
 
 @dataclass(frozen=True)
@@ -86,9 +79,7 @@ class Analyser:
         options = options or TextOptions()
         self._units, self._stem = frozenset(units.split("+")), stem
         if not self._units.issubset(_UNITS):
-            raise InputError(
-                f"units={units} is not valid: join any of {', '.join(_UNITS)} with +.", param="encoder"
-            )
+            raise InputError(f"units is {units!r}. Join any of {', '.join(_UNITS)} with +.", param="encoder")
         self._stopwords = read_stopwords(options.stopwords)
         self._entries, (self._method, self._model) = options.entries(), options.method_and_model()
         if self._method != "jieba" and "words" not in self._units:
@@ -114,15 +105,6 @@ class Analyser:
             if self._entries
             else None,
         }
-
-    def tokens(self, text: str) -> list[Token]:
-        """One text's terms, in reading order."""
-        terms = self.terms([text])
-        starts, ends = terms.starts.tolist(), terms.ends.tolist()
-        return [
-            Token(terms.spelling(place), starts[place], ends[place])
-            for place in np.lexsort((ends, starts)).tolist()
-        ]
 
     def sentences(self, texts: Sequence[str]) -> list[list[str]]:
         """Each text's terms, in reading order, without their places."""

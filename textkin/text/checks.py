@@ -1,23 +1,22 @@
-"""What counts as a text, and as a number of results."""
+"""What counts as a text, a count and a choice."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
 from textkin.errors import InputError
+from textkin.files.source import MAX_TEXT_CHARACTERS
 
-MAX_CHARACTERS = 10_000_000
 
-
-def text_fault(text: object) -> str | None:
+def text_fault(text: object, blank_ok: bool = False) -> str | None:
     """Why this is no usable text, worded to follow its name; None if it is one."""
     if not isinstance(text, str):
         return f"is {type(text).__name__}, not a string. Give text."
-    if not text or text.isspace():
+    if (not text or text.isspace()) and not blank_ok:
         return "is blank. Give it some text, or leave it out."
-    if len(text) > MAX_CHARACTERS:
-        return f"has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Split it."
+    if len(text) > MAX_TEXT_CHARACTERS:
+        return f"has {len(text):,} characters, and the limit is {MAX_TEXT_CHARACTERS:,}. Split it."
     try:
         text.encode()
     except UnicodeEncodeError as error:
@@ -28,22 +27,37 @@ def text_fault(text: object) -> str | None:
     return None
 
 
-def check_texts(texts: Iterable[str], param: str = "texts") -> list[str]:
+def check_text(text: object, param: str = "text", *, blank_ok: bool = False) -> None:
+    if fault := text_fault(text, blank_ok):
+        raise InputError(f"The {param} {fault}", param=param)
+
+
+def check_texts(texts: Iterable[str], param: str = "texts", *, blank_ok: bool = False) -> list[str]:
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise InputError(
             f"Expected a list of texts, not one {type(texts).__name__}. Write [text].", param=param
         )
     listed = list(texts)
     for position, text in enumerate(listed):
-        if fault := text_fault(text):
+        if fault := text_fault(text, blank_ok):
             raise InputError(f"Text {position} (counting from 0) {fault}", param=param)
     return listed
 
 
-def check_count(value: object, param: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{param} is {value!r}. Give a whole number from 1 up.", param=param)
+def check_count(value: object, param: str, least: int = 1, most: int | None = None) -> int:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | np.integer)
+        or not least <= value <= (most or value)
+    ):
+        reach = f"to {most:,}" if most else "up"
+        raise InputError(f"{param} is {value!r}. Give a whole number from {least} {reach}.", param=param)
     return min(int(value), 1 << 40)
+
+
+def check_choice(value: object, param: str, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise InputError(f"{param} is {value!r}. Choose from {', '.join(map(str, choices))}.", param=param)
 
 
 def has_content(text: str) -> bool:

@@ -1,15 +1,13 @@
 """What a text is weighed against."""
 
 from collections.abc import Iterable
-from functools import cache
 from typing import Protocol
 
 from textkin.errors import InputError
-from textkin.runtime.batches import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids
 from textkin.text.checks import check_texts
-from textkin.text.counts import Frequencies, background, count_terms, look_up
+from textkin.text.counts import Frequencies, count_corpus, look_up
 
 
 class Corpus(Protocol):
@@ -31,13 +29,6 @@ class TextCorpus:
 
     def holders(self, analyser: Analyser, ids: Ids) -> tuple[Doubles, int]:
         if (seen := self._seen.get(analyser)) is None:
-            parts = (count_terms(analyser, self._texts[chunk]) for chunk in chunk_texts(self._texts))
-            seen = Frequencies.total(map(Frequencies.of, parts))
+            seen = count_corpus(analyser, self._texts)
             self._seen = {analyser: seen}
         return look_up(seen.ids, seen.holders, ids), seen.size
-
-
-@cache
-def general() -> Frequencies:
-    """The stemmed words of general Chinese and English."""
-    return background(Analyser(stem=True))

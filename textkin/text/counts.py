@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batches import chunk_texts, map_chunks
 from textkin.runtime.cache import cached
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids
-from textkin.text.folding import Offsets
+from textkin.text.folding import Flags, Offsets
 
 Whole = NDArray[np.integer[Any]]
 
@@ -47,7 +48,7 @@ def count_terms(analyser: Analyser, texts: Sequence[str]) -> Counts:
     return Counts.of(terms.ids, terms.texts, len(texts))
 
 
-def find(ids: Ids, wanted: Ids) -> tuple[Offsets, NDArray[np.bool_]]:
+def find(ids: Ids, wanted: Ids) -> tuple[Offsets, Flags]:
     """Where each wanted id stands in the ascending `ids`, and whether it is there at all."""
     if len(wanted) > 1000:  # Sought in order, they walk the memory once instead of jumping about it.
         order, places = wanted.argsort(), np.empty(len(wanted), np.int64)
@@ -86,10 +87,11 @@ class Frequencies:
     def total(parts: Iterable["Frequencies"]) -> "Frequencies":
         """Of several corpora together."""
         whole, waiting = Frequencies(0, np.empty(0, np.uint64), np.empty(0), np.empty(0)), []
+        held = 0
         for part in parts:
             waiting.append(part)
-            if sum(len(other.ids) for other in waiting) > 4 * len(whole.ids) + 1_000_000:
-                whole, waiting = whole._plus(waiting), []
+            if (held := held + len(part.ids)) > 4 * len(whole.ids) + 1_000_000:
+                whole, waiting, held = whole._plus(waiting), [], 0
         return whole._plus(waiting)
 
     def _plus(self, others: list["Frequencies"]) -> "Frequencies":
@@ -100,6 +102,17 @@ class Frequencies:
         return Frequencies(
             sum(part.size for part in parts), ids, holders.astype(np.float64), occurrences.astype(np.float64)
         )
+
+
+def count_corpus(analyser: Analyser, texts: list[str], threads: int = 1) -> Frequencies:
+    counted = map_chunks(partial(count_terms, analyser), texts, threads)
+    return Frequencies.total(Frequencies.of(counts) for _, counts in counted)
+
+
+@cache
+def general() -> Frequencies:
+    """The stemmed words of general Chinese and English."""
+    return background(Analyser(stem=True))
 
 
 def background(analyser: Analyser) -> Frequencies:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from textkin.errors import InputError
 from textkin.runtime.batches import chunk_texts
 from textkin.runtime.network import Doubles
-from textkin.text.checks import check_texts
+from textkin.text.checks import check_count, check_texts
 from textkin.text.folding import DIGIT, HAN, LETTER, Points, fold, to_points, to_text
 
 MAX_CHARACTERS = 100_000_000
@@ -44,16 +44,11 @@ def new_words(
     unknown_only: bool = False,
 ) -> list[NewWord]:
     """The `k` best words of 2 to `max_length` Chinese characters; `unknown_only` skips jieba's own."""
-    for name, value, least, most in (
-        ("k", k, 1, 10**7),
-        ("min_count", min_count, 2, 10**9),
-        ("max_length", max_length, 2, MAX_LENGTH),
-    ):
-        if type(value) is not int or not least <= value <= most:
-            raise InputError(f"{name} is a whole number from {least} to {most:,}. Correct it.", param=name)
+    k, min_count = check_count(k, "k"), check_count(min_count, "min_count", 2)
+    max_length = check_count(max_length, "max_length", 2, MAX_LENGTH)
     for name, figure in (("min_cohesion", min_cohesion), ("min_entropy", min_entropy)):
         if not isinstance(figure, int | float):
-            raise InputError(f"{name} is a number. Correct it.", param=name)
+            raise InputError(f"{name} is {figure!r}. Give a number.", param=name)
     points, written = _characters(check_texts(texts))
     places = np.flatnonzero(points >= _FIRST_HAN).astype(np.int32)
     total, grams = len(places), np.zeros(len(places), np.int64)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 Points = NDArray[np.uint32]
 Offsets = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 OTHER, HAN, LETTER, DIGIT, SYMBOL = 1, 2, 3, 4, 5
 

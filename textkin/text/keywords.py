@@ -1,22 +1,23 @@
 """Keywords: the words and phrases of highest TF-IDF weight, in a text or a category of texts."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Literal, TypedDict, TypeVar, Unpack, get_args
 
 import numpy as np
 
 from textkin.errors import InputError
+from textkin.files.source import stamp
 from textkin.runtime.batches import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, TextOptions
-from textkin.text.checks import check_count, check_texts, text_fault
-from textkin.text.corpora import Corpus, TextCorpus, general
-from textkin.text.lexicon import Lexicon
+from textkin.text.checks import check_choice, check_count, check_text, check_texts
+from textkin.text.corpora import Corpus, TextCorpus
+from textkin.text.counts import general
 from textkin.text.phrases import Words, phrases, read_words, single_words
+from textkin.text.roles import WordRoles
 from textkin.text.weights import Tf, rarities, term_weights, top_entries
 
 Keyword = tuple[str, float]
@@ -54,13 +55,16 @@ class _Settings:
     segmenter: str = "jieba"
 
 
+_DEFAULTS = _Settings()
+_CHOICES = {"tf": get_args(Tf), "idf": get_args(KeywordIdf), "phrases": (True, False)}
+
+
 def keywords(text: str, k: int = 5, *, corpus: Against = None, **options: Unpack[Options]) -> list[Keyword]:
     """The `k` weightiest words and phrases of a text, best first, as they are written in it.
 
     Without a `corpus`, rarity is judged by general Chinese and English.
     """
-    if fault := text_fault(text):
-        raise InputError(f"The text {fault}", param="text")
+    check_text(text)
     [found] = _extractor(options).extract([text], check_count(k, "k"), _corpus(corpus))
     return list(found.values())
 
@@ -89,9 +93,7 @@ def keywords_by_category(
             f"Give a list of {len(listed):,} categories, a string or number for each text.",
             param="categories",
         )
-    sizes: dict[Category, int] = defaultdict(int)
-    for name in names:
-        sizes[name] += 1
+    sizes = Counter(names)
     means: dict[Category, dict[int, float]] = {name: defaultdict(float) for name in sizes}
     totals: dict[int, float] = defaultdict(float)
     spellings: dict[tuple[Category, int], str] = {}
@@ -125,7 +127,7 @@ class _Extractor:
         self._settings = settings
         self._analyser = Analyser(cutting)
         self._stemming = Analyser(cutting, stem=True)
-        self._lexicon = Lexicon(replace(cutting, stopwords=settings.stopwords))
+        self._roles = WordRoles(replace(cutting, stopwords=settings.stopwords))
 
     def extract(self, texts: list[str], k: int, corpus: Corpus | None) -> Iterator[dict[int, Keyword]]:
         """Each text's keywords, best first, by a key that a phrase's spellings share."""
@@ -135,7 +137,7 @@ class _Extractor:
 
     def _extract(self, texts: list[str], k: int, corpus: Corpus | None) -> list[dict[int, Keyword]]:
         found: list[dict[int, Keyword]] = [{} for _ in texts]
-        words = read_words(self._analyser, self._lexicon, texts)
+        words = read_words(self._analyser, self._roles, texts)
         if not len(words.ids):
             return found
         firsts, lasts, keys, counts, fits = (phrases if self._settings.phrases else single_words)(words)
@@ -173,10 +175,9 @@ def _extractor(options: Options) -> _Extractor:
     for name, value in options.items():
         if name not in known:
             raise InputError(f"There is no option {name}. Choose from {', '.join(known)}.", param=name)
-        choices = {"tf": get_args(Tf), "idf": get_args(KeywordIdf), "phrases": (True, False)}.get(name)
-        if choices and value not in choices:
-            raise InputError(f"{name} is {value!r}. Choose from {', '.join(map(str, choices))}.", param=name)
-        if not choices and not isinstance(value, str) and (name, value) != ("dictionary", None):
+        if name in _CHOICES:
+            check_choice(value, name, _CHOICES[name])
+        elif not isinstance(value, str) and (name, value) != ("dictionary", None):
             raise InputError(f"{name} is {type(value).__name__}. Give it as a string.", param=name)
     settings = _Settings(**options)
     files = (
@@ -184,16 +185,7 @@ def _extractor(options: Options) -> _Extractor:
         settings.dictionary,
         settings.segmenter.partition(":")[2],
     )
-    return _built(settings, tuple(_stamp(file) for file in files if file))
-
-
-def _stamp(file: str) -> object:
-    """Changes when the file does, so that an edited list is read again."""
-    try:
-        status = Path(file).expanduser().stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    return _built(settings, tuple(stamp(file) for file in files if file))
 
 
 @lru_cache(8)
@@ -203,6 +195,3 @@ def _built(settings: _Settings, stamps: tuple[object, ...]) -> _Extractor:
 
 def _corpus(corpus: Against) -> Corpus | None:
     return corpus if corpus is None or hasattr(corpus, "holders") else TextCorpus(corpus)  # type: ignore
-
-
-_DEFAULTS = _Settings()

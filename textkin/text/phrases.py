@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids
 from textkin.text.folding import Offsets, to_points
-from textkin.text.lexicon import CUE, HAN_NOUN, MODIFIER, NOUN, ROLES, VAGUE, Lexicon
+from textkin.text.roles import CUE, HAN_NOUN, MODIFIER, NOUN, ROLES, VAGUE, WordRoles
 from textkin.text.sentences import each_sentence_end
 
 MOST_WORDS = 5
@@ -119,13 +119,13 @@ class Candidates(NamedTuple):
     fits: Doubles
 
 
-def read_words(analyser: Analyser, lexicon: Lexicon, texts: Sequence[str]) -> Words:
+def read_words(analyser: Analyser, roles: WordRoles, texts: Sequence[str]) -> Words:
     offsets = list(accumulate((len(text) + len(_SEPARATOR) for text in texts), initial=0))
     terms = analyser.terms(texts)
     shift = np.array(offsets)[terms.texts]
     starts = terms.starts + shift
     order = starts.argsort(kind="stable")
-    entries = lexicon.read(terms.words).take(order)
+    entries = roles.read(terms.words).take(order)
     words = Words(
         _SEPARATOR.join([*texts, ""]),
         offsets,

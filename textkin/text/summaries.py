@@ -7,13 +7,11 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from textkin.errors import InputError
 from textkin.runtime.batches import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, TextOptions
-from textkin.text.checks import check_count, text_fault
-from textkin.text.corpora import general
-from textkin.text.counts import Counts, look_up
+from textkin.text.checks import check_choice, check_count, check_text
+from textkin.text.counts import Counts, general, look_up
 from textkin.text.sentences import sentence_ends
 from textkin.text.weights import rarities
 
@@ -35,12 +33,9 @@ def summarize(text: str, sentences: int = 3, *, method: Method = "central") -> s
     `central` takes those most like the whole text, favouring early and short ones; `mean` those of
     highest mean TF-IDF weight; `first` the opening ones.
     """
-    if fault := text_fault(text):
-        raise InputError(f"The text {fault}", param="text")
-    if (count := check_count(sentences, "sentences")) > MAX_SENTENCES:
-        raise InputError(f"sentences is {count:,}. Ask for at most {MAX_SENTENCES:,}.", param="sentences")
-    if method not in get_args(Method):
-        raise InputError(f"method is {method!r}. Choose from {', '.join(get_args(Method))}.", param="method")
+    check_text(text)
+    count = check_count(sentences, "sentences", most=MAX_SENTENCES)
+    check_choice(method, "method", get_args(Method))
     pieces = [
         piece for start, end in pairwise([0, *sentence_ends(text)]) if (piece := text[start:end]).strip()
     ]

@@ -24,12 +24,16 @@ class Entry:
     """How common the word is; None lets the segmenter choose a count that keeps it whole."""
 
 
+def built_in(name: str) -> frozenset[str]:
+    return frozenset(Path(__file__).with_name(name).read_text(encoding="utf-8").split())
+
+
 def read_stopwords(setting: str) -> frozenset[str]:
     """`none`, `builtin`, a file of a word a line, or `builtin+FILE`."""
     if setting in ("none", "false"):
         return frozenset()
     if setting in ("builtin", "true"):
-        return frozenset(Path(__file__).with_name("stopwords.txt").read_text(encoding="utf-8").split())
+        return built_in("stopwords.txt")
     if setting.startswith("builtin+"):
         return read_stopwords("builtin") | read_stopwords(setting.removeprefix("builtin+"))
     return frozenset(fold_words([line for _, line in _lines(setting)]))

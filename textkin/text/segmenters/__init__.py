@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from textkin.errors import InputError
+from textkin.files.source import stamp
+from textkin.text.checks import check_choice
 from textkin.text.segmenters.base import Segmenter
 from textkin.text.segmenters.jieba_modes import Jieba, JiebaFull
 from textkin.text.segmenters.matching import MaximumMatcher
@@ -63,8 +65,7 @@ def load_segmenter(
     cut unknown letters and digits apart, unless they `keep_latin`. neural needs a trained `model`.
     """
     check_method(method, model)
-    if mode not in MODES:
-        raise InputError(f"There is no mode {mode!r}. Choose from {', '.join(MODES)}.", param="mode")
+    check_choice(mode, "mode", MODES)
     for name, given, takers in (
         ("mode", mode != "precise", ("jieba",)),
         ("hmm", not hmm, ("jieba",)),
@@ -76,7 +77,7 @@ def load_segmenter(
             )
     file, words = None, tuple[Entry, ...]()
     if isinstance(dictionary, str | os.PathLike):
-        file = _stamped(os.path.expanduser(dictionary))  # noqa: PTH111 (this runs for every `segment`)
+        file = _stamped(os.fspath(dictionary))
     elif dictionary is not None:
         words = check_entries(dictionary)
     weights = _stamped(str(model_file(os.fspath(model)))) if model else None
@@ -106,11 +107,7 @@ def check_method(method: str, model: object) -> None:
 
 
 def _stamped(path: str) -> _Stamped:
-    try:
-        found = os.stat(path)  # noqa: PTH116
-    except OSError:
-        return path, ()  # Reading it will say why.
-    return path, (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    return path, stamp(path)
 
 
 @lru_cache(maxsize=8)

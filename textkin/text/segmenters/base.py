@@ -1,38 +1,27 @@
 """What every segmenter does, and the work shared by those that cut a whole batch's code points."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from textkin.errors import InputError
 from textkin.runtime.batches import map_chunks
-from textkin.text.checks import text_fault
-from textkin.text.folding import Offsets, to_points, to_text
+from textkin.text.checks import check_text, check_texts
+from textkin.text.folding import Flags, Offsets, to_points, to_text
 from textkin.text.segmenters.trie import END
-
-Flags = NDArray[np.bool_]
 
 
 class Segmenter(ABC):
     """Never changes, and may be shared between threads. Blank text is cut like any other."""
 
     def cut(self, text: str) -> list[str]:
-        check_cuttable(text)
+        check_text(text, blank_ok=True)
         return self.cut_checked([text])[0]
 
     def cut_many(self, texts: Iterable[str]) -> list[list[str]]:
         """The same as `cut` on each text, and faster."""
-        if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
-            raise InputError(
-                f"Expected a list of texts, not one {type(texts).__name__}. Use cut.", param="texts"
-            )
-        listed = list(texts)
-        for position, text in enumerate(listed):
-            check_cuttable(text, position)
-        return self.cut_checked(listed)
+        return self.cut_checked(check_texts(texts, blank_ok=True))
 
     def cut_runs(self, text: str) -> list[str]:
         """For runs of characters that each end in a space: every run is cut as a text of its own."""
@@ -53,7 +42,7 @@ class BatchSegmenter(Segmenter):
         """Whether a piece starts at each point. END comes before and after every text."""
 
     def cut_checked(self, texts: list[str]) -> list[list[str]]:
-        return [pieces for _, chunk in map_chunks(self._cut_chunk, texts, 1) for pieces in chunk]
+        return in_chunks(self._cut_chunk, texts)
 
     def _cut_chunk(self, texts: list[str]) -> list[list[str]]:
         points, ends = joined(texts)
@@ -62,6 +51,10 @@ class BatchSegmenter(Segmenter):
         starts = np.flatnonzero(cuts)
         pieces = pieces_of(points, starts, np.append(starts[1:], len(points)))
         return [pieces[start + 1 : end] for start, end in pairwise(starts.searchsorted(ends).tolist())]
+
+
+def in_chunks(cut: Callable[[list[str]], list[list[str]]], texts: list[str]) -> list[list[str]]:
+    return [pieces for _, chunk in map_chunks(cut, texts, 1) for pieces in chunk]
 
 
 def joined(texts: list[str]) -> tuple[Offsets, Offsets]:
@@ -83,10 +76,3 @@ def pieces_of(points: Offsets, starts: Offsets, ends: Offsets) -> list[str]:
     spaced = characters.take((ends + 1 - stops).repeat(sizes) + np.arange(sizes.sum()))
     spaced[stops - 1] = 0
     return to_text(spaced).split("\0")[:-1]
-
-
-def check_cuttable(text: object, position: int | None = None) -> None:
-    if (fault := text_fault(text)) and not (isinstance(text, str) and not text.strip()):
-        if position is None:
-            raise InputError(f"The text {fault}", param="text")
-        raise InputError(f"Text {position} (counting from 0) {fault}", param="texts")

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from textkin.runtime.batches import map_chunks
-from textkin.text.segmenters.base import Segmenter, joined, pieces_of
+from textkin.text.segmenters.base import Segmenter, in_chunks, joined, pieces_of
 from textkin.text.segmenters.matching import holds, phrase_spans, word_tries
 from textkin.text.segmenters.trie import END, Trie
 from textkin.text.wordlists import Entry
 
 _IN_ONE_BLOCK = re.compile("[\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0002a6dfa-zA-Z0-9+#&._%-]+")
 """jieba first cuts at every other character, whatever its dictionary holds."""
+_LATIN = np.array([chr(point).isalnum() for point in range(128)])
 
 
 class Jieba(Segmenter):
@@ -40,7 +40,7 @@ class Jieba(Segmenter):
     def cut_checked(self, texts: list[str]) -> list[list[str]]:
         if not self._phrases:
             return list(map(self._cut, texts))
-        return [each for _, chunk in map_chunks(self._around_phrases, texts, 1) for each in chunk]
+        return in_chunks(self._around_phrases, texts)
 
     def cut_runs(self, text: str) -> list[str]:
         return self.cut_checked([text])[0]
@@ -75,7 +75,7 @@ class JiebaFull(Segmenter):
         self._tries = word_tries(entries, builtin=True)
 
     def cut_checked(self, texts: list[str]) -> list[list[str]]:
-        return [each for _, chunk in map_chunks(self._cut_chunk, texts, 1) for each in chunk]
+        return in_chunks(self._cut_chunk, texts)
 
     def knows(self, words: list[str]) -> list[bool]:
         return holds(self._tries, words)
@@ -98,6 +98,3 @@ class JiebaFull(Segmenter):
         order = starts.argsort(kind="stable")
         pieces = pieces_of(points, starts[order], ends[order])
         return [pieces[low:high] for low, high in pairwise(starts[order].searchsorted(edges).tolist())]
-
-
-_LATIN = np.array([chr(point).isalnum() for point in range(128)])

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from textkin.errors import StorageError
 from textkin.runtime.cache import cached, content_digest
-from textkin.text.folding import Offsets
-from textkin.text.segmenters.base import BatchSegmenter, Flags, joined
+from textkin.text.folding import Flags, Offsets
+from textkin.text.segmenters.base import BatchSegmenter, joined
 from textkin.text.segmenters.features import symbols, within_latin
 from textkin.text.segmenters.lexicon import jieba_entries, jieba_file
 from textkin.text.segmenters.lookup import Lookup
@@ -153,7 +153,8 @@ def _without(trie: Trie, removed: list[str]) -> Trie:
 def _jieba_trie() -> Trie:
     def build(folder: Path) -> None:
         trie = Trie.of([word for word, _, _ in jieba_entries()])
-        for name, array in zip(names, (trie.edges.cells, trie.words, np.array([trie.first])), strict=True):
+        arrays: list[np.ndarray] = [trie.edges.cells, trie.words, np.array([trie.first])]
+        for name, array in zip(names, arrays, strict=True):
             np.save(folder / name, array)
 
     names = "edges.npy", "words.npy", "first.npy"

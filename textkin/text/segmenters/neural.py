@@ -12,9 +12,9 @@ from scipy.sparse import csr_array
 from textkin.runtime.devices import cores
 from textkin.runtime.network import Floats
 from textkin.runtime.onnx_engine import open_session
-from textkin.text.folding import Offsets
+from textkin.text.folding import Flags, Offsets
 from textkin.text.segmenters import features as f
-from textkin.text.segmenters.base import BatchSegmenter, Flags, joined
+from textkin.text.segmenters.base import BatchSegmenter, joined
 from textkin.text.segmenters.matching import phrase_spans
 from textkin.text.segmenters.model_file import Arrays
 from textkin.text.segmenters.trie import Trie

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from textkin.errors import InputError
-from textkin.text.segmenters.base import Segmenter, check_cuttable
+from textkin.text.checks import text_fault
+from textkin.text.segmenters.base import Segmenter
 
 _TAGGED = re.compile(r"[^\x00-\x7f][/_][A-Za-z]{1,4}$")
 _HAN = re.compile("[\u3400-\u9fff]")
@@ -61,7 +62,8 @@ def segmented_lines(
     lines: list[str] = []
     size = 0
     for position, text in enumerate(texts):
-        check_cuttable(text, position)
+        if fault := text_fault(text, blank_ok=True):
+            raise InputError(f"Text {position} (counting from 0) {fault}", param="texts")
         if (size := size + len(text)) > limit:
             raise InputError(f"The text has over {limit:,} characters. Give a sample.", param="texts")
         lines += filter(str.strip, text.removeprefix("\ufeff").splitlines())

@@ -3,7 +3,6 @@
 import re
 import struct
 from bisect import bisect_left
-from pathlib import Path
 
 import numpy as np
 import rjieba
@@ -11,31 +10,14 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from textkin.text.analyser import TextOptions, stems
-from textkin.text.corpora import general
-from textkin.text.wordlists import read_stopwords
+from textkin.text.counts import general
+from textkin.text.wordlists import built_in, read_stopwords
 
 _MOST_REMEMBERED = 200_000
 _ENTRY = np.dtype([("id", "<u8"), ("role", "<i8"), ("holders", "<f8")])
 _pack = struct.Struct("<Qqd").pack
 _CHINESE = re.compile("[〇\u3400-\u9fff\U00020000-\U0003ffff]")
-_BEFORE_VERBS = frozenset(
-    (
-        "to",
-        "can",
-        "could",
-        "will",
-        "would",
-        "may",
-        "might",
-        "must",
-        "should",
-        "we",
-        "they",
-        "you",
-        "it",
-        "who",
-    )
-)
+_BEFORE_VERBS = re.compile("to|can|could|will|would|may|might|must|should|we|they|you|it|who")
 _ADVERB = re.compile(r"(?!.*(?:ply|fly|mbly|poly|maly|mily|taly)$).{3,}ly")
 _PARTICIPLE = re.compile(r".{2,}[^e]ed")
 _ADJECTIVE = re.compile(r".{3,}(?:ical|ional|ible|able|ous|ful|less)")
@@ -49,16 +31,16 @@ HAN_NOUN, HAN_VERB, HAN_MODIFIER, HAN_AFFIX, HAN_PARTICLE, HAN_VAGUE = range(8, 
 """An affix is a noun of one character, and a particle a verb, measure or place word of one."""
 
 
-class Lexicon(dict[str, bytes]):
+class WordRoles(dict[str, bytes]):
     """Each word's id (its stem's), role and holders in the background, worked out when it is first met."""
 
     def __init__(self, options: TextOptions) -> None:
         self._stopwords = read_stopwords(options.stopwords)
         self._knows_grammar = self._stopwords >= read_stopwords("builtin")
-        self._vague: set[str] = set()
+        self._vague: frozenset[str] = frozenset()
         if self._knows_grammar:
-            self._vague = _listed("vague_words.txt") - self._stopwords
-            self._stopwords |= _listed("phrase_breaks.txt")
+            self._vague = built_in("vague_words.txt") - self._stopwords
+            self._stopwords |= built_in("phrase_breaks.txt")
         self._own = {entry.word for entry in options.entries() if entry.count != 0}
         self._ids, self._holders = general().ids.data, general().holders.data
 
@@ -75,9 +57,8 @@ class Lexicon(dict[str, bytes]):
             stem, role = word, self._chinese_role(word)
         else:
             stem, role = stems([word])[0], self._spaced_role(word)
-        id_ = (
-            xxh3_64_intdigest(stem.encode()) | 1 << 63
-        )  # As `word_ids` has it, without the cost of an array.
+        # As `word_ids` has it, without the cost of an array.
+        id_ = xxh3_64_intdigest(stem.encode()) | 1 << 63
         place = bisect_left(self._ids, id_, hi=len(self._ids) - 1)
         entry = _pack(id_, role, self._holders[place] if self._ids[place] == id_ else 0)
         if len(word) < 100:
@@ -102,7 +83,7 @@ class Lexicon(dict[str, bytes]):
 
     def _spaced_role(self, word: str) -> int:
         if word in self._stopwords:
-            return CUE if word in _BEFORE_VERBS else STOP
+            return CUE if _BEFORE_VERBS.fullmatch(word) else STOP
         if word in self._vague:
             return VAGUE
         if not word[0].isalnum() or (self._knows_grammar and _ADVERB.fullmatch(word)):
@@ -114,7 +95,3 @@ class Lexicon(dict[str, bytes]):
         if _PARTICIPLE.fullmatch(word) or _ADJECTIVE.fullmatch(word):
             return MODIFIER
         return GERUND if word.endswith("ing") else NOUN
-
-
-def _listed(name: str) -> set[str]:
-    return set(Path(__file__).with_name(name).read_text(encoding="utf-8").split())
