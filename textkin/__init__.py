@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from textkin.text.summaries import summarize as summarize
     from textkin.training.encoder import train_encoder as train_encoder
     from textkin.training.segmenter import train_segmenter as train_segmenter
+    from textkin.training.word_vectors import train_word2vec as train_word2vec
 
 # Imported on first use, so that `textkin --help` does not wait for NumPy.
 _HOMES = {
@@ -61,6 +62,7 @@ _HOMES = {
     "summarize": "text.summaries",
     "train_encoder": "training.encoder",
     "train_segmenter": "training.segmenter",
+    "train_word2vec": "training.word_vectors",
 }
 __all__ = list(_HOMES)
 

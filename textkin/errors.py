@@ -37,7 +37,10 @@ class MissingExtraError(TextkinError, ImportError):
 
 
 def install_command(extra: str) -> str:
-    return f'pip install ".[{extra}]" in a textkin checkout'
+    return (
+        f'pip install ".[{extra}]" in a textkin checkout, '
+        f'or pip install "textkin[{extra}] @ URL" with the URL of its wheel or repository'
+    )
 
 
 def require(module: str, *, extra: str, purpose: str) -> ModuleType:

@@ -10,21 +10,17 @@ import textkin
 from tests.support import MINILM, run
 
 
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def test_index_then_search(tmp_path):
     (tmp_path / "faq.csv").write_text(
         "id,问题,year\n007,如何重置密码,2024\n8,退款多久到账,2019\n,,\n", encoding="gb18030"
     )
     assert "2 added" in run("index", "常见问题", "faq.csv").stderr
     assert "2 unchanged.\nSkipped rows without text: 1" in run("index", "常见问题", "faq.csv").stderr
-    assert run("search", "常见问题", "forgot my login").stdout.splitlines()[2].split()[-2:] == [
-        "007",
-        "如何重置密码",
-    ]
+    first, fields = run("search", "常见问题", "forgot my login").stdout.splitlines()[2:4]
+    assert (first.split()[-2:], fields.strip()) == (["007", "如何重置密码"], "year: 2024")
+    assert "records are: year." in run("search", "常见问题", "x", "--where", '{"yaer": 2024}').stderr
+    for forgetful in (["index", "faq.csv", "faq.csv"], ["search", "密码"]):
+        assert "was taken as the name" in run(*forgetful, ok=False).stderr
     [hit] = json.loads(
         run("search", "常见问题", "forgot my login", "--json", "--where", '{"year": {"$lt": 2020}}').stdout
     )
@@ -85,7 +81,7 @@ def test_embed_prints_or_saves(tmp_path, sbert):
         (["index", "faq", "absent.txt"], "absent.txt: it cannot be read"),
         (["index", "../faq", "absent.txt"], "cannot name a collection"),
         (["serve", "--host", "0.0.0.0"], "anyone who reaches"),
-        (["embed"], "Give either"),
+        (["embed"], "Give texts or files"),
     ],
 )
 def test_mistakes_get_one_clear_line(tmp_path, arguments, message):
@@ -140,7 +136,7 @@ def test_every_way_to_search_and_manage(tmp_path):
     [first] = json.loads(run("search", "notes", lines[0], "--rank-by", "cosine", "-k", 1, "--json").stdout)
     assert found("--like", first["id"]) == lines[1:]
     assert len(run("search", "notes", "--queries", "notes.txt", "--json").stdout.splitlines()) == 3
-    assert "1 groups" in run("dedupe", "notes", "--min-cosine", 0.9).stderr
+    assert "Groups: 1." in run("dedupe", "notes", "--min-cosine", 0.9).stderr
     run("collections", "backup", "copy")
     assert run("collections", "check", "--store", "copy").stderr == "first: ok\nnotes: ok\n"
 
@@ -148,7 +144,7 @@ def test_every_way_to_search_and_manage(tmp_path):
 def test_standard_input_in_a_stated_format_and_sync(tmp_path):
     command, table = ("index", "c", "-", "--encoder", "tfidf"), "id,text\n007,piped\n"
     assert "--format csv" in run(*command, input=table, ok=False).stderr
-    assert "1 added" in run(*command, "--format", "csv", input=table).stderr
+    assert json.loads(run(*command, "--format", "csv", "--json", input=table).stdout)["added"] == 1
     assert "one pipe from another" in run(*command, "--sync", input="words", ok=False).stderr
     (tmp_path / "notes").mkdir()
     for name in "a.md", "b.md", ".hidden":

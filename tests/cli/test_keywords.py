@@ -1,16 +1,9 @@
 import json
 from pathlib import Path
 
-import pytest
-
 from tests.support import run
 
 ARTICLE = "大家早上好。\n火山喷发导致机场关闭。火山灰飘向机场，航班取消。\n专家说火山还会喷发。午饭吃面条。"
-
-
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def test_the_worked_example_from_a_file_and_against_a_collection():

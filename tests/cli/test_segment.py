@@ -5,17 +5,12 @@ import pytest
 from tests.support import run
 
 
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def test_texts_files_and_pipes(tmp_path):
     assert run("segment", "我来到北京清华大学", "--separator", "/").stdout == "我/来到/北京/清华大学\n"
     assert json.loads(run("segment", "来到 北京", "--json").stdout) == ["来到", " ", "北京"]
     assert run("segment", "-f", "-", input="来到北京\n\n清华 大学\n").stdout == "来到 北京\n\n清华 大学\n"
     (tmp_path / "rows.csv").write_text("id,text\n1,来到北京\n", encoding="utf-8")
-    assert run("segment", "-f", "rows.csv", "--method", "bimm").stdout == "来到 北京\n"
+    assert run("segment", "rows.csv", "--method", "bimm").stdout == "来到 北京\n"
     assert "textkin train segmenter" in run("segment", "北京", "--method", "neural", ok=False).stderr
 
 

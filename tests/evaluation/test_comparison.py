@@ -150,3 +150,11 @@ def test_the_pairs_file_is_never_overwritten(translations, tmp_path):
     before = path.read_bytes()
     assert "Name a new file" in run("compare", "--pairs", path, "--csv", path, ok=False).stderr
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("related", [True, False])
+def test_the_advice_says_when_the_best_is_no_better_than_guessing(related):
+    pairs = [
+        (f"red {n}", f"red {n}" if n % 2 else "blue sky", n % 2 if related else n // 2 % 2) for n in range(40)
+    ]
+    assert ("guessing" in textkin.compare(pairs, ["tfidf"]).recommendation) != related

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import bootstrap, pearsonr, spearmanr
 from sklearn.metrics import precision_recall_curve, roc_auc_score
 
-from textkin.evaluation.statistics import Ranked, agreement, interval, resamples, spearman
+from textkin.evaluation.statistics import Ranked, agreement, interval, resamples
 from textkin.evaluation.thresholds import choose_threshold
 
 rows = st.lists(st.tuples(st.integers(-8, 8), st.integers(0, 5)), min_size=3, max_size=40)
@@ -46,7 +46,7 @@ def test_intervals_are_those_of_scipys_bootstrap():
 
 
 def test_scores_that_do_not_vary_agree_with_nothing():
-    assert spearman([0.1, 0.1, 0.1], [1, 2, 3]) == 0
+    assert agreement([Ranked.of([0.1, 0.1, 0.1])], Ranked.of([1, 2, 3])).ravel().tolist() == [0, 0, 0.5]
 
 
 @given(rows)

@@ -7,7 +7,8 @@ import numpy as np
 import openai
 import pytest
 
-from tests.support import cosines, run, serving
+import textkin
+from tests.support import MINILM, cosines, run, serving
 
 FAQ = Path(__file__).parents[2] / "data" / "faq.jsonl"
 TEXTS = ["如何重置密码", "reset my password", "如何重置密码"]
@@ -108,3 +109,9 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(server, tmp_path):
         cwd=tmp_path,
     )
     assert "passed" in done.stdout
+
+
+def test_a_model_whose_name_has_a_slash_is_described(store):
+    spec = f"sbert:{MINILM}"
+    client = textkin.create_app(store, encoders=[spec]).test_client()
+    assert client.get(f"/v1/models/{spec}").json["id"] == spec

@@ -114,6 +114,10 @@ def test_every_error_has_one_shape(server, method, path, body, status, param):
     assert server.call("GET", "/v1/collections/faq")[1]["records"] == 200
 
 
+def test_an_unknown_path_points_to_the_routes(server):
+    assert "start with /v1" in server.call("POST", "/embeddings", {"input": "a"})[1]["error"]["message"]
+
+
 def test_a_chunked_body_is_read_whole_or_refused(server):
     start = json.dumps({"query": "a", "k": 1}).encode()
     assert server.call("POST", SEARCH, iter([start[:5], start[5:]]))[0] == 200
@@ -121,7 +125,9 @@ def test_a_chunked_body_is_read_whole_or_refused(server):
 
 
 def test_a_port_in_use_is_not_shared(server, folder):
-    assert "Cannot listen" in run("serve", "--port", server.port, "--store", folder, ok=False).stderr
+    assert (
+        "in use). Choose another" in run("serve", "--port", server.port, "--store", folder, ok=False).stderr
+    )
 
 
 def test_a_killed_server_frees_its_port(tmp_path):

@@ -1,5 +1,6 @@
 """`textkin collections`."""
 
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -31,7 +32,7 @@ def show(
         print_json(infos)
     else:
         rows = [
-            (info.name, f"{info.records:,}", info.dim or "sparse", info.encoder or "own vectors")
+            (info.name, f"{info.records:,}", info.dim or "sparse", _short(info.encoder or "own vectors"))
             for info in infos
         ]
         print_table(["name", "records", "dim", "encoder"], rows)
@@ -88,11 +89,14 @@ def import_(
 @commands.command()
 def check(
     name: Annotated[str | None, typer.Argument(help="One collection; all by default.")] = None,
+    as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
-    """Read everything, report damaged records and rebuild damaged indexes."""
+    """Report damaged records, and rebuild damaged indexes."""
     with _opened(store) as opened:
         found = {each: opened[each].check() for each in ([name] if name else opened)}
+    if as_json:
+        print_json(found)
     for each, faults in found.items():
         for fault in faults or ["ok"]:
             say(f"{each}: {fault}")
@@ -105,10 +109,18 @@ def reencode(
     encoder: Annotated[str, typer.Option(metavar="SPEC", help="The new encoder.")],
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
-    """Change a collection's encoder. The old one serves until the new is ready."""
+    """Change a collection's encoder.
+
+    The old one serves until the new is ready.
+    """
     with _opened(store) as opened, progress(f"Encoding {name}", len(opened[name])) as advance:
         info = opened.reencode(name, encoder, advance).info()
     say(f"{name} now uses {info.encoder}.")
+
+
+def _short(spec: str) -> str:
+    """JSON has the whole of each revision."""
+    return re.sub(r"(revision=[0-9a-f]{7})[0-9a-f]+", r"\1…", spec)
 
 
 def _opened(location: str, *, create: bool = False) -> "Store":

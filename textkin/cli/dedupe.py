@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from textkin.cli import options
 from textkin.cli.index import index_files
+from textkin.cli.inputs import Reading
 from textkin.cli.terminal import excerpt, print_json, print_table, say
 from textkin.errors import NotFoundError
 
@@ -37,33 +38,20 @@ def dedupe(
         name = target
         if target == "-" or (Path(target).exists() and not _names_collection(store, target)):
             store, name = scratch, "input"
-            index_files(
-                store,
-                name,
-                [Path(target)],
-                encoder,
-                text_field,
-                id_field=id_field,
-                encoding=encoding,
-                format=format,
-                sheet=sheet,
-                home=Path.cwd(),
-            )
+            reading = Reading(text_field, encoding, format, sheet, id_field)
+            index_files(store, name, [Path(target)], encoder, reading, home=Path.cwd())
         with Store(store, create=False) as opened:
             groups = opened.open(name, encoder).duplicates(min_cosine, min_overlap)
     if as_json:
         print_json(groups)
     elif groups:
         rows = [
-            (number, each.cosine, each.id, excerpt(each.text, 0, len(each.text)))
+            (number, each.cosine, each.id, excerpt(each.text))
             for number, group in enumerate(groups, 1)
             for each in group
         ]
         print_table(["group", "cosine", "id", "text"], rows)
-    say(
-        f"{len(groups):,} groups, with {sum(map(len, groups)) - len(groups):,} records beyond each one's "
-        "first."
-    )
+    say(f"Groups: {len(groups):,}. Records beyond each one's first: {sum(map(len, groups)) - len(groups):,}.")
 
 
 def _names_collection(location: str, target: str) -> bool:

@@ -5,7 +5,7 @@ from textkin.cli.terminal import print_json, print_table
 
 
 def doctor(as_json: options.AsJson = False) -> None:
-    """Show the device, runtime, precision and cached models, and what to install."""
+    """Show the device, the cached models and what to install."""
     from textkin.runtime.diagnosis import diagnose
 
     found = diagnose()

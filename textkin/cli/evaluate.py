@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from textkin.cli import options
 from textkin.cli.outputs import check_outputs
-from textkin.cli.terminal import harmless, print_json, print_table, progress, say
+from textkin.cli.terminal import harmless, print_json, print_table, progress, say, say_skipped
 from textkin.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,29 +31,31 @@ def evaluate(
         list[str] | None, Option(metavar="RANKING", help="hybrid, cosine, euclidean or bm25; all by default.")
     ] = None,
     k: Annotated[int, Option("-k", help="How many hits count.")] = 10,
-    split: Annotated[str | None, Option(help="The file in a BEIR folder's qrels/; test by default.")] = None,
-    query_field: Annotated[str | None, Option(help="The column that holds the query.")] = None,
-    answer_field: Annotated[str | None, Option(help="The column that holds the right id.")] = None,
-    grade_field: Annotated[str | None, Option(help="The column that says how relevant it is.")] = None,
+    split: Annotated[
+        str | None, Option(metavar="NAME", help="The file in a BEIR folder's qrels/; test by default.")
+    ] = None,
+    query_field: Annotated[str | None, Option(metavar="COLUMN", help="Where the query is.")] = None,
+    answer_field: Annotated[str | None, Option(metavar="COLUMN", help="Where the right id is.")] = None,
+    grade_field: Annotated[str | None, Option(metavar="COLUMN", help="Where its grade is.")] = None,
     text_field: options.TextFields = None,
     id_field: options.IdField = None,
     encoding: options.Encoding = None,
     format: Annotated[
-        str | None, Option(help="The query file's format, where its name does not say.")
+        str | None, Option(metavar="ENDING", help="The query file's format, where its name does not say.")
     ] = None,
-    sheet: Annotated[str | None, Option(help="The one sheet of queries to read.")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The one sheet of queries to read.")] = None,
     as_json: options.AsJson = False,
-    csv: Annotated[Path | None, Option(metavar="FILE", help="Also write the table as CSV.")] = None,
+    csv: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write the table as CSV.")] = None,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
-    """Measure how well each encoder and ranking finds the right records."""
+    """Judge encoders and rankings on your own queries."""
     from textkin.evaluation import retrieval
     from textkin.evaluation.corpus import CorpusLike
     from textkin.evaluation.judgements import QueryFields, beir_file, beir_files, load_beir, load_judgements
     from textkin.files.output import write_csv
     from textkin.files.records import Fields
     from textkin.files.source import open_sources
-    from textkin.indexer.ingest import Feed, describe
+    from textkin.indexer.ingest import Feed
     from textkin.indexer.locations import home_of
     from textkin.indexer.store import Store
 
@@ -83,8 +85,9 @@ def evaluate(
         rankings: Any = rank_by
         found = retrieval.evaluate(judged, records, encoders, rank_by=rankings, k=k, progress=progress)
 
-    for note in (*_notes(found), *describe(found.skipped_files)):
+    for note in _notes(found):
         say(note)
+    say_skipped(found.skipped_files)
     headings = ["encoder", "rank_by", *(f"{name}@{found.k}" for name in ("ndcg", "recall", "mrr"))]
     rows = [[each.encoder or "", each.rank_by, each.ndcg, each.recall, each.mrr] for each in found.results]
     if as_json:

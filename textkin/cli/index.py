@@ -7,19 +7,25 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from textkin.cli import options
-from textkin.cli.embed import RayAddress
-from textkin.cli.terminal import progress, say
+from textkin.cli.inputs import Reading, is_file_name
+from textkin.cli.terminal import print_json, progress, say, say_skipped
+from textkin.errors import InputError
 
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+    from textkin.indexer.loading import Indexed
 
 
 def index(
     name: options.Name,
     paths: Annotated[
-        list[Path],
-        Argument(help="Text lines, CSV, JSON, xlsx, Parquet, documents or folders; - for standard input."),
-    ],
+        list[Path] | None,
+        Argument(
+            metavar="PATH",
+            help="Text lines, CSV, JSON, xlsx, Parquet, documents or folders; - for standard input.",
+        ),
+    ] = None,
     sync: Annotated[
         bool, Option("--sync", help="Also remove the records that these paths gave before and now lack.")
     ] = False,
@@ -29,33 +35,30 @@ def index(
     encoding: options.Encoding = None,
     format: options.Format = None,
     sheet: options.Sheet = None,
-    ray: RayAddress = None,
+    ray: options.RayAddress = None,
+    as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
-    """Add the records of files and folders to a collection, creating it if need be."""
+    """Add files and folders to a new or existing collection."""
     from textkin.cluster.encoding import on_ray
     from textkin.indexer.writing import encode_here
 
-    index_files(
-        store,
-        name,
-        paths,
-        encoder,
-        text_field,
-        id_field=id_field,
-        encoding=encoding,
-        format=format,
-        sheet=sheet,
-        sync=sync,
-        encode=on_ray(ray) if ray else encode_here,
-    )
+    if not paths or (is_file_name(name) and Path(name).is_file()):
+        raise InputError(
+            f"Give a collection's name and then files, as in `textkin index NAME PATH`. "
+            f"{name!r} was taken as the name."
+        )
+    reading = Reading(text_field, encoding, format, sheet, id_field)
+    encode = on_ray(ray) if ray else encode_here
+    result = index_files(store, name, paths, encoder, reading, sync=sync, encode=encode)
+    if as_json:
+        print_json(result)
 
 
 def index_files(
-    location: str, name: str, paths: list[Path], encoder: str | None, texts: list[str] | None, **settings: Any
-) -> None:
+    location: str, name: str, paths: list[Path], encoder: str | None, reading: Reading, **settings: Any
+) -> "Indexed":
     """`Store.index_files`, with a progress bar and an account of what it did."""
-    from textkin.indexer.ingest import describe
     from textkin.indexer.store import Store
 
     with Store(location) as store, ExitStack() as bars:
@@ -69,11 +72,22 @@ def index_files(
                 advance(done - shown)
                 shown = done
 
-        result = store.index_files(name, paths, encoder, text_fields=texts or (), progress=show, **settings)
+        result = store.index_files(
+            name,
+            paths,
+            encoder,
+            text_fields=reading.text_fields or (),
+            id_field=reading.id_field,
+            encoding=reading.encoding,
+            format=reading.format,
+            sheet=reading.sheet,
+            progress=show,
+            **settings,
+        )
     removed = f", {result.removed:,} removed" if settings.get("sync") else ""
     say(
         f"{name} holds {result.records:,} records: {result.added:,} added, {result.replaced:,} replaced, "
         f"{result.unchanged:,} unchanged{removed}."
     )
-    for line in describe(result.skipped):
-        say(line)
+    say_skipped(result.skipped)
+    return result

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from textkin.cli import documents, options
+from textkin.cli import options
+from textkin.cli.inputs import Reading, numbered, texts_or_paths
 from textkin.cli.terminal import harmless, print_json, print_table, say
 from textkin.errors import InputError
 
@@ -15,13 +16,13 @@ if TYPE_CHECKING:
 
 
 def keywords(
-    inputs: documents.Inputs = None,
-    text: documents.Text = None,
+    inputs: options.TextsOrPaths = None,
+    are_paths: options.ArePaths = None,
     k: Annotated[int, Option("-k", help="How many keywords.")] = 5,
     by: Annotated[
         str | None, Option(metavar="FIELD", help="For each value of this field, such as folder.")
     ] = None,
-    against: Annotated[
+    corpus: Annotated[
         list[Path] | None, Option(metavar="PATH", help="Weigh against these files; may be repeated.")
     ] = None,
     collection: Annotated[
@@ -30,11 +31,17 @@ def keywords(
     phrases: Annotated[
         bool, Option("--phrases/--words", help="Phrases too, or plain TF-IDF on words.")
     ] = True,
-    tf: Annotated[str, Option(help="raw, relative, log, log1p, augmented, boolean or log-average.")] = "raw",
-    idf: Annotated[str, Option(help="smooth, plain, plus-one, shifted, probabilistic or none.")] = "smooth",
-    stopwords: Annotated[str, Option(help="builtin, none, FILE or builtin+FILE.")] = "builtin",
-    dictionary: Annotated[str | None, Option(metavar="FILE", help="Words to keep whole.")] = None,
-    segmenter: Annotated[str, Option(help="What cuts Chinese into words.")] = "jieba",
+    tf: Annotated[
+        str, Option(metavar="SCHEME", help="raw, relative, log, log1p, augmented, boolean or log-average.")
+    ] = "raw",
+    idf: Annotated[
+        str, Option(metavar="SCHEME", help="smooth, plain, plus-one, shifted, probabilistic or none.")
+    ] = "smooth",
+    stopwords: Annotated[
+        str, Option(metavar="LIST", help="builtin, none, FILE or builtin+FILE.")
+    ] = "builtin",
+    dictionary: options.Dictionary = None,
+    segmenter: options.Segmenter = "jieba",
     text_field: options.TextFields = None,
     id_field: options.IdField = None,
     encoding: options.Encoding = None,
@@ -43,37 +50,35 @@ def keywords(
     as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
-    """Show the keywords of a text, of each document, or of each category or folder."""
-    from textkin.indexer.records import Record
+    """Show the keywords of each text, document or category."""
     from textkin.indexer.store import Store
     from textkin.indexer.vocabulary import CollectionCorpus, by_field
     from textkin.text.keywords import keywords_by_category, keywords_many
 
-    paths, text = documents.paths_or_text(inputs, text)
-    if not paths and not collection and text is None:
-        raise InputError("Give a text or files; or --collection alone, for its records.")
-    if against and collection:
-        raise InputError("Give either --against or --collection.")
+    if not inputs and not collection:
+        raise InputError("Give texts or files; or --collection alone, for its records.")
+    if corpus and collection:
+        raise InputError("Give either --corpus or --collection.")
+    texts, paths = texts_or_paths(inputs, are_paths, takes_words=False)
     settings: dict[str, Any] = {"phrases": phrases, "tf": tf, "idf": idf, "stopwords": stopwords}
     settings |= {"dictionary": dictionary, "segmenter": segmenter}
-    reading = text_field, id_field, encoding, format, sheet
-    records = documents.read_documents(paths, *reading) if paths else [Record("text", text or "")]
-    corpus: Against = None
+    reading = Reading(text_field, encoding, format, sheet, id_field)
+    records = reading.documents(paths) if paths else numbered(texts)
+    against: Against = None
     with ExitStack() as opened:
-        if against:
-            corpus = [record.text for record in documents.read_documents(against, *reading)]
+        if corpus:
+            against = [record.text for record in reading.documents(corpus)]
         elif collection:
             stored = opened.enter_context(Store(store, create=False))[collection]
-            corpus = CollectionCorpus(stored)
-            if not paths and text is None:
-                records = [record for record in stored if record.text.strip()]
+            against = CollectionCorpus(stored)
+            records = records or [record for record in stored if record.text.strip()]
         elif len(records) > 1:
-            corpus = [record.text for record in records]
+            against = [record.text for record in records]
         if by is None:
-            found = keywords_many([record.text for record in records], k, corpus=corpus, **settings)
+            found = keywords_many([record.text for record in records], k, corpus=against, **settings)
             _show("id", list(zip((record.id for record in records), found, strict=True)), as_json)
         else:
-            grouped = keywords_by_category(*by_field(records, by), k, corpus=corpus, **settings)
+            grouped = keywords_by_category(*by_field(records, by), k, corpus=against, **settings)
             _show("category", sorted(grouped.items()), as_json)
 
 

@@ -2,9 +2,12 @@
 
 import io
 import logging
+import re
 import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from textkin.cli import (
     collections,
@@ -21,10 +24,24 @@ from textkin.cli import (
     serve,
     summarize,
     train,
-    train_segmenter,
 )
 from textkin.cli.terminal import say
 from textkin.errors import TextkinError
+
+
+class Command(TyperCommand):
+    def invoke(self, ctx: Any) -> Any:
+        """The library names an argument as Python does. Here it becomes this command's flag."""
+        try:
+            return super().invoke(ctx)
+        except TextkinError as error:
+            for option in self.params:
+                if option.name == error.param and (flag := option.opts[0]).startswith("-"):
+                    # Only where a message puts an argument's name, since `k` or `where` may also be a word.
+                    place = rf"(^|(?<=Leave out )|(?<=[Ll]ower )){option.name}(?= is |[ .]*$|\. )"
+                    error.args = (re.sub(place, flag, str(error)),)
+            raise
+
 
 app = typer.Typer(
     help="Semantic search and sentence comparison for Chinese and English.",
@@ -34,6 +51,25 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"textkin {version('textkin')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 for command in (
     index.index,
     search.search,
@@ -48,10 +84,12 @@ for command in (
     dedupe.dedupe,
     doctor.doctor,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 app.add_typer(collections.commands, name="collections")
-train.commands.command()(train_segmenter.segmenter)
-app.add_typer(train.commands, name="train")
+trainers = typer.Typer(help="Train a model on your own text.", no_args_is_help=True)
+for trainer in (train.word2vec, train.encoder, train.segmenter):
+    trainers.command(cls=Command)(trainer)
+app.add_typer(trainers, name="train")
 
 
 def main() -> None:

@@ -4,15 +4,16 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from textkin.cli import options
+from textkin.cli.inputs import Reading
 from textkin.cli.outputs import check_outputs
 from textkin.cli.terminal import print_json, print_table, say
 
 
 def new_words(
-    paths: Annotated[list[Path], Argument(help="The corpus, in any form that `index` reads.")],
+    paths: options.Corpus,
     k: Annotated[int, Option("-k", help="How many words.")] = 100,
     output: Annotated[Path | None, Option("--output", "-o", help="Write them as a user dictionary.")] = None,
     unknown_only: Annotated[
@@ -30,23 +31,18 @@ def new_words(
 ) -> None:
     """Find a Chinese corpus's own words."""
     from textkin.files.output import replacing
-    from textkin.files.records import Fields
-    from textkin.files.source import open_sources
-    from textkin.indexer.ingest import Feed
     from textkin.text import discovery
 
     check_outputs([output], paths)
-    with open_sources(paths, encoding, format, sheet) as sources:
-        batches = Feed(sources, Fields(text_field or ()), Path.cwd()).batches()
-        words = discovery.new_words(
-            (record["text"] for batch in batches for record in batch),
-            k,
-            min_count=min_count,
-            max_length=max_length,
-            min_cohesion=min_cohesion,
-            min_entropy=min_entropy,
-            unknown_only=unknown_only,
-        )
+    words = discovery.new_words(
+        filter(None, Reading(text_field, encoding, format, sheet).texts(paths)),
+        k,
+        min_count=min_count,
+        max_length=max_length,
+        min_cohesion=min_cohesion,
+        min_entropy=min_entropy,
+        unknown_only=unknown_only,
+    )
     if as_json:
         print_json(words)
     elif words:

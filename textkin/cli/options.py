@@ -1,27 +1,67 @@
 """Options that several commands take."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-Name = Annotated[str, Argument(help="The collection's name.")]
+from textkin.indexer.locations import DEFAULT_FOLDER
+
+DEFAULT_STORE = DEFAULT_FOLDER
+
+Name = Annotated[str, Argument(metavar="NAME", help="The collection's name.")]
 StorePath = Annotated[
-    str, Option("--store", envvar="TEXTKIN_STORE", help="The store: a folder, or milvus://HOST:PORT.")
+    str,
+    Option(
+        "--store", envvar="TEXTKIN_STORE", metavar="PLACE", help="The store: a folder, or milvus://HOST:PORT."
+    ),
 ]
-DEFAULT_STORE = "textkin-data"
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 EncoderSpec = Annotated[
     str | None, Option("--encoder", metavar="SPEC", help="NAME[:MODEL][,option=value...]; sbert by default.")
 ]
+RayAddress = Annotated[
+    str | None,
+    Option(
+        "--ray", metavar="ADDRESS", help="Encode on a Ray cluster: HOST:PORT, auto, or local to start one."
+    ),
+]
+Dictionary = Annotated[str | None, Option(metavar="FILE", help="A user dictionary in jieba's format.")]
+Segmenter = Annotated[
+    str, Option(metavar="METHOD", help="What cuts Chinese: jieba, fmm, bmm, bimm or neural:MODEL.")
+]
+
+Corpus = Annotated[list[Path], Argument(metavar="PATH", help="The corpus, in any form that `index` reads.")]
+TextsOrPaths = Annotated[
+    list[str] | None,
+    Argument(metavar="TEXT | PATH", help="Texts; or files and folders, with - for standard input."),
+]
+ArePaths = Annotated[
+    bool | None,
+    Option(
+        "--file/--text",
+        "-f",
+        help="Whether the arguments are paths or texts. By default, paths if they look like paths.",
+    ),
+]
+
 TextFields = Annotated[
     list[str] | None,
-    Option("--text-field", help="The column that holds the text; repeat it to join several."),
+    Option("--text-field", metavar="COLUMN", help="Where the text is; repeat it to join several."),
 ]
-IdField = Annotated[str | None, Option(help="The column that holds the id.")]
-LabelField = Annotated[str | None, Option(help="The column that holds each pair's label.")]
+PairTextFields = Annotated[
+    list[str] | None,
+    Option("--text-field", metavar="COLUMN", help="Where a pair's two texts are; give it twice."),
+]
+IdField = Annotated[str | None, Option(metavar="COLUMN", help="Where the id is.")]
+LabelField = Annotated[str | None, Option(metavar="COLUMN", help="Where a pair's label is.")]
 Format = Annotated[
     str | None,
-    Option("--format", help="The files' format, where their names do not say: csv, jsonl.gz, lines..."),
+    Option(metavar="ENDING", help="The files' format, where their names do not say: csv, jsonl.gz, lines..."),
 ]
-Sheet = Annotated[str | None, Option(help="The one sheet of a workbook to read; all by default.")]
-Encoding = Annotated[str | None, Option(help="The files' encoding, if it is not found by itself.")]
+Sheet = Annotated[
+    str | None, Option(metavar="NAME", help="The one sheet of a workbook to read; all by default.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="The files' encoding, if it is not found by itself.")
+]

@@ -6,8 +6,8 @@ from pathlib import Path
 from textkin.errors import InputError
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
-    taken = {path.resolve() for path in inputs}
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
+    taken = {Path(path).expanduser().resolve() for path in inputs if path}
     for path in filter(None, outputs):
         if path.resolve() in taken or path.is_dir():
             raise InputError(

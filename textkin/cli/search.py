@@ -1,6 +1,5 @@
 """`textkin search`."""
 
-from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,17 +8,21 @@ import orjson
 from typer import Argument, Option
 
 from textkin.cli import options
+from textkin.cli.inputs import Reading
 from textkin.cli.terminal import excerpt, harmless, print_json, print_table, say
 from textkin.errors import InputError
 
 if TYPE_CHECKING:
+    from textkin.indexer.collection import Collection
     from textkin.indexer.records import Hit
     from textkin.indexer.searching import Refinements
+
+_SHOWN_FIELDS = 4
 
 
 def search(
     name: options.Name,
-    query: Annotated[str | None, Argument(help="The text to look for.")] = None,
+    query: Annotated[str | None, Argument(metavar="QUERY", help="The text to look for.")] = None,
     k: Annotated[int, Option("-k", help="How many hits.")] = 10,
     rank_by: Annotated[
         Literal["hybrid", "cosine", "euclidean", "bm25"] | None,
@@ -31,7 +34,10 @@ def search(
     like: Annotated[
         str | None, Option(metavar="ID", help="Find a stored record's neighbours instead.")
     ] = None,
-    queries: Annotated[Path | None, Option(metavar="FILE", help="Run each query in a file instead.")] = None,
+    queries: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Run each query in a file instead; the file options below are for it."),
+    ] = None,
     min_cosine: Annotated[float | None, Option(help="Leave out hits that are less alike than this.")] = None,
     all_terms: Annotated[
         bool, Option("--all-terms", help="Only records with every word of the query.")
@@ -50,8 +56,13 @@ def search(
     """Find a collection's best records for a text."""
     from textkin.indexer.store import Store
 
-    if sum(given is not None for given in (query, like, queries)) != 1:
-        raise InputError("Give one of a query, --like ID and --queries FILE.")
+    if (query, like, queries) == (None, None, None):
+        raise InputError(
+            "Give a collection's name and then a query, --like ID or --queries FILE, as in "
+            f"`textkin search NAME QUERY`. {name!r} was taken as the name."
+        )
+    if sum(given is not None for given in (query, like, queries)) > 1:
+        raise InputError("Give only one of a query, --like ID and --queries FILE.")
     common = k, rank_by, _json_filter(where)
     refinements: Refinements = {
         "min_cosine": min_cosine,
@@ -61,29 +72,32 @@ def search(
     }
     with Store(store, create=False) as opened:
         collection = opened[name]
-        if like is not None:
-            _show(collection.neighbours(like, *common, **refinements), as_json)
-        elif query is not None:
-            _show(collection.search(query, *common, **refinements), as_json)
-        for texts in _batches(queries, text_field, encoding, format, sheet) if queries else ():
-            for text, hits in zip(texts, collection.search_many(texts, *common, **refinements), strict=True):
-                if as_json:
-                    print_json({"query": text, "hits": hits})
-                else:
-                    print(f"\n{harmless(text)}")
-                    _show(hits, as_json=False)
+        if queries:
+            read = filter(None, Reading(text_field, encoding, format, sheet).texts([queries]))
+            while texts := list(islice(read, 1024)):
+                found = collection.search_many(texts, *common, **refinements)
+                for text, hits in zip(texts, found, strict=True):
+                    if as_json:
+                        print_json({"query": text, "hits": hits})
+                    else:
+                        print(f"\n{harmless(text)}")
+                        _show(hits, as_json=False)
+            return
+        if like is None:
+            hits = collection.search(query or "", *common, **refinements)
+        else:
+            hits = collection.neighbours(like, *common, **refinements)
+        _show(hits, as_json)
+        if min_cosine is not None and not hits:
+            say(f"Hits with a cosine under {min_cosine} are left out. Try a lower --min-cosine.")
+        if where and not hits:
+            _say_fields(collection)
 
 
-def _batches(
-    path: Path, columns: list[str] | None, encoding: str | None, format: str | None, sheet: str | None
-) -> Iterator[list[str]]:
-    from textkin.files.records import Fields, read_records
-    from textkin.files.source import open_sources
-
-    with open_sources([path], encoding, format, sheet) as [source]:
-        texts = (record.text for record in read_records(source, Fields(columns or ())) if record.text)
-        while batch := list(islice(texts, 1024)):
-            yield batch
+def _say_fields(collection: "Collection") -> None:
+    """A filter on a misspelt field is valid, and matches nothing."""
+    fields = dict.fromkeys(name for record in collection.page() for name in record.metadata)
+    say(f"Check --where. The fields of the first records are: {excerpt(', '.join(fields)) or 'none'}.")
 
 
 def _show(hits: "list[Hit]", as_json: bool) -> None:
@@ -93,15 +107,18 @@ def _show(hits: "list[Hit]", as_json: bool) -> None:
         figures = [
             name for name in ("score", "bm25", "cosine", "euclidean") if getattr(hits[0], name) is not None
         ]
-        rows = [
-            [*(getattr(hit, name) for name in figures), hit.id, excerpt(hit.text, *hit.passage)]
-            for hit in hits
-        ]
+        rows = [[*(getattr(hit, name) for name in figures), hit.id, _described(hit)] for hit in hits]
         print_table([*figures, "id", "text"], rows)
     else:
         say("Nothing matches.")
     if hits and not any(hit.known for hit in hits):
         say("The encoder knows nothing in this query, so every cosine is 0.")
+
+
+def _described(hit: "Hit") -> str:
+    fields = [excerpt(f"{name}: {value}") for name, value in hit.metadata.items() if value not in ("", None)]
+    shown = [*fields[:_SHOWN_FIELDS], *["…"] * (len(fields) > _SHOWN_FIELDS)]
+    return "\n  ".join([excerpt(hit.text, *hit.passage), *shown])
 
 
 def _json_filter(where: str | None) -> Any:

@@ -9,14 +9,19 @@ from typer import Argument, Option
 
 from textkin.cli import options
 from textkin.cli.index import index_files
+from textkin.cli.inputs import Reading
 from textkin.cli.terminal import say
+from textkin.files.source import Source
 
 
 def serve(
     paths: Annotated[
-        list[Path] | None, Argument(help="Files or folders to index first, each under its stem.")
+        list[Path] | None,
+        Argument(metavar="PATH", help="Files or folders to index first, each under its stem."),
     ] = None,
-    host: Annotated[str, Option(envvar="TEXTKIN_HOST", help="The address to listen on.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(envvar="TEXTKIN_HOST", metavar="ADDRESS", help="The address to listen on.")
+    ] = "127.0.0.1",
     port: Annotated[
         int, Option(envvar="TEXTKIN_PORT", min=0, max=65535, help="The port; 0 picks a free one.")
     ] = 8000,
@@ -35,9 +40,7 @@ def serve(
     no_auth: Annotated[
         bool, Option("--no-auth", help="Allow an address that other machines reach, open to all of them.")
     ] = False,
-    hosts: Annotated[
-        list[str] | None, Option("--allow-host", metavar="NAME", help="A host name to answer to.")
-    ] = None,
+    allow_host: Annotated[list[str] | None, Option(metavar="NAME", help="A host name to answer to.")] = None,
     cors: Annotated[
         list[str] | None, Option(metavar="ORIGIN", help="A site whose pages may call the API.")
     ] = None,
@@ -61,13 +64,9 @@ def serve(
 
     Options that name an encoder, key, host or origin may be repeated. Each also has a TEXTKIN_ variable.
     """
-    from textkin.embeddings.registry import load_encoder
-    from textkin.embeddings.reranker import load_reranker
-    from textkin.files.source import Source
     from textkin.indexer.store import Store
     from textkin.server import run
     from textkin.server.settings import Settings
-    from textkin.text.segmenters import load_segmenter
 
     settings = Settings.of(
         encoders=encoders,
@@ -76,40 +75,20 @@ def serve(
         api_key=api_key,
         read_key=read_key,
         no_auth=no_auth or None,
-        hosts=hosts,
+        allow_host=allow_host,
         cors=cors,
         queue=queue,
         max_upload_mb=max_upload_mb,
         access_log=access_log or None,
     )
     host, port = run.claim_address(host, port, allow_remote=settings.no_auth or settings.has_keys)
-    for spec in settings.encoders:
-        load_encoder(spec)  # A mistyped one should stop the server now, not fail a client later.
-    if settings.reranker:
-        load_reranker(settings.reranker)
-    if settings.segmenter:
-        load_segmenter("neural", model=settings.segmenter)
+    run.check_models(settings)
     by_name: dict[str, list[Path]] = {}
     for path in paths or []:
-        name = (
-            re.sub(
-                r"[^\w.-]+", "-", Source(path.resolve() if path.is_dir() else path, str(path)).plain_name.stem
-            ).strip(".-")
-            or "input"
-        )
-        by_name.setdefault(name, []).append(path)
+        by_name.setdefault(_collection_name(path), []).append(path)
+    reading = Reading(text_field, encoding, format, sheet, id_field)
     for name, files in by_name.items():
-        index_files(
-            store,
-            name,
-            files,
-            next(iter(settings.encoders), None),
-            text_field,
-            id_field=id_field,
-            encoding=encoding,
-            format=format,
-            sheet=sheet,
-        )
+        index_files(store, name, files, next(iter(settings.encoders), None), reading)
     with Store(store) as opened:
         names = [*by_name, *(info.name for info in opened.collections() if info.encoder)]
 
@@ -121,3 +100,8 @@ def serve(
         say(f"  curl {url}/v1/collections{route}{key} -H 'Content-Type: application/json' -d '{body}'\n")
 
     run.serve(opened.location, settings, host, port, grace, announce)
+
+
+def _collection_name(path: Path) -> str:
+    stem = Source(path.resolve() if path.is_dir() else path, str(path)).plain_name.stem
+    return re.sub(r"[^\w.-]+", "-", stem).strip(".-") or "input"

@@ -4,14 +4,15 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from textkin.cli import documents, options
+from textkin.cli import options
+from textkin.cli.inputs import Reading, numbered, texts_or_paths
 from textkin.cli.terminal import harmless, print_json
 from textkin.errors import InputError
 
 
 def summarize(
-    inputs: documents.Inputs = None,
-    text: documents.Text = None,
+    inputs: options.TextsOrPaths = None,
+    are_paths: options.ArePaths = None,
     sentences: Annotated[int, Option("--sentences", "-n", help="How many sentences.")] = 3,
     method: Annotated[
         Literal["central", "mean", "first"],
@@ -24,19 +25,17 @@ def summarize(
     sheet: options.Sheet = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Sum up a text, or each document, in its own sentences."""
+    """Sum up each text or document in its own sentences."""
     from textkin.text import summaries
 
-    paths, text = documents.paths_or_text(inputs, text)
-    if not paths and text is None:
-        raise InputError("Give a text or files.")
-    texts = {"text": text or ""}
-    if paths:
-        records = documents.read_documents(paths, text_field, id_field, encoding, format, sheet)
-        texts = {record.id: record.text for record in records}
-    found = ((id_, summaries.summarize(each, sentences, method=method)) for id_, each in texts.items())
+    if not inputs:
+        raise InputError("Give texts or files.")
+    texts, paths = texts_or_paths(inputs, are_paths, takes_words=False)
+    reading = Reading(text_field, encoding, format, sheet, id_field)
+    records = reading.documents(paths) if paths else numbered(texts)
+    found = ((each.id, summaries.summarize(each.text, sentences, method=method)) for each in records)
     if as_json:
         print_json([{"id": id_, "summary": summary} for id_, summary in found])
         return
     for id_, summary in found:
-        print(harmless(f"{id_}\n{summary}\n" if len(texts) > 1 else summary))
+        print(harmless(f"{id_}\n{summary}\n" if len(records) > 1 else summary))

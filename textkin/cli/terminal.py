@@ -4,8 +4,12 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import orjson
+
+if TYPE_CHECKING:
+    from textkin.indexer.ingest import Skipped
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -15,13 +19,20 @@ def harmless(text: str) -> str:
     return _CONTROLS.sub("\ufffd", text)
 
 
-def excerpt(text: str, start: int, end: int) -> str:
+def excerpt(text: str, start: int = 0, end: int = sys.maxsize) -> str:
     end = min(end, start + 240)
     return "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
 
 
 def say(message: str) -> None:
     print(harmless(message), file=sys.stderr, flush=True)
+
+
+def say_skipped(skipped: "dict[str, Skipped]") -> None:
+    from textkin.indexer.ingest import describe
+
+    for line in describe(skipped):
+        say(line)
 
 
 def print_json(value: object) -> None:

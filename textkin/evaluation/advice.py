@@ -7,6 +7,7 @@ from textkin.evaluation.findings import Result
 FEWEST_PAIRS = 30
 """With fewer, a bootstrap's intervals are too narrow to trust."""
 TITLES = {"spearman": "Spearman", "pearson": "Pearson", "auc": "AUC"}
+_CHANCE = {"spearman": 0.0, "auc": 0.5}
 _WEAK = {"spearman": 0.5, "auc": 0.75}
 
 
@@ -29,6 +30,8 @@ def recommend(results: list[Result], criterion: str, unsearchable: Collection[st
             said.append(f"If speed matters, {fastest.encoder} ran {gain:,.0f} times as fast.")
     elif others:
         said.append(f"Its lead over {others[0].encoder}{', the next best,' * (len(others) > 1)} is real.")
+    if size >= FEWEST_PAIRS and best.intervals[criterion][0] <= _CHANCE[criterion]:
+        said.append("On these pairs, though, it cannot be told from guessing.")
     if cut := best.threshold:
         said.append(
             f"Count a cosine of {cut.min_cosine} or more as a match: "

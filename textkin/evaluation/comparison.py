@@ -1,6 +1,6 @@
 """Several encoders on the same pairs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from textkin.errors import InputError
 from textkin.evaluation.advice import FEWEST_PAIRS, recommend
 from textkin.evaluation.findings import Comparison, Example, Lead, Result
 from textkin.evaluation.pairs import ALIKE, Pairs, Roles, check_pairs, score_with_each
+from textkin.evaluation.progress import Progress, unwatched
 from textkin.evaluation.statistics import MEASURES, Ranked, agreement, interval, resamples
 from textkin.evaluation.thresholds import choose_threshold
 from textkin.runtime.network import Doubles
@@ -30,7 +31,7 @@ def compare(
     *,
     fit: bool = True,
     roles: Roles | None = None,
-    advance: Callable[[int], None] = lambda count: None,
+    progress: Progress = unwatched,
 ) -> Comparison:
     """Score (text, text) or (text, text, label) pairs under each encoder and, with labels, judge them.
 
@@ -46,6 +47,8 @@ def compare(
         )
     roles = roles or (("query", "document") if checked.is_binary else ALIKE)
     models = [_prepared(load_encoder(encoder), checked, fit) for encoder in named.values()]
+    with progress("Scoring", len(checked) * len(models)) as advance:
+        scored = score_with_each(models, checked, roles, advance)
     results = [
         Result(
             name,
@@ -56,7 +59,7 @@ def compare(
             scores.euclidean,
             np.arccos(scores.cosine),
         )
-        for name, scores in zip(named, score_with_each(models, checked, roles, advance), strict=True)
+        for name, scores in zip(named, scored, strict=True)
     ]
     # Encoders spread their cosines differently, so it is a pair's place in each order that is compared.
     places = np.array([np.mean(Ranked.of(result.cosines).places(), axis=0) for result in results])

@@ -148,7 +148,7 @@ def _qrels(folder: Path, split: str | None) -> Path:
         return beir_file(folder, "qrels")
     name = split or (next(iter(splits)) if len(splits) == 1 else "test")
     if name not in splits:
-        remedy = f"Choose from {', '.join(splits)} with --split" if splits else "Leave out --split"
+        remedy = f"Choose from {', '.join(splits)}" if splits else "Leave out split"
         raise InputError(f"{folder} has no split {name!r}. {remedy}.", param="split")
     return splits[name]
 

@@ -13,6 +13,7 @@ from textkin.embeddings.blend import BlendEncoder
 from textkin.embeddings.encoder import Embedding, Encoder, Role
 from textkin.embeddings.similarity import measure
 from textkin.errors import InputError
+from textkin.evaluation.progress import Advance
 from textkin.files.pairs import PairFields, read_label, read_pairs
 from textkin.files.source import Source
 from textkin.runtime.network import Doubles
@@ -111,7 +112,7 @@ def score_with_each(
     encoders: Sequence[Encoder],
     pairs: Pairs,
     roles: Roles = ALIKE,
-    advance: Callable[[int], None] = lambda count: None,
+    advance: Advance = lambda count: None,
 ) -> list[PairScores]:
     """Vectors are kept for one block of pairs at a time. `advance` counts each pair once for each encoder."""
     cosines, distances = np.empty((2, len(encoders), len(pairs)))

@@ -147,7 +147,8 @@ def _survey(corpus: Corpus, queries: list[JudgedQuery]) -> tuple[int, list[str]]
     if unknown == relevant:
         raise InputError(
             f"None of the right ids, such as {min(unknown)!r}, belongs to a record: "
-            f"theirs look like {example!r}. Name the columns with --answer-field and --id-field.",
+            f"theirs look like {example!r}. Give the records' own ids; "
+            "in files, name their columns with --answer-field and --id-field.",
             param="queries",
         )
     return count, sorted(unknown)
@@ -160,8 +161,8 @@ def _models(
     if rankings == ["bm25"]:
         encoders = None if own is not None else ["tfidf"]  # Any would do, and this one encodes nothing.
     named = named_encoders(encoders or [DEFAULT, "tfidf"]) if encoders or own is None else {}
-    if isinstance(encoders, list) and "all" in encoders and "blend" not in encoders:
-        del named["blend"]  # It is for pairs.
+    if encoders and "all" in encoders and "blend" not in encoders:
+        named.pop("blend", None)  # It is for pairs.
     built_with, models = None if own is None else own.info().encoder, dict[str, Encoder]()
     for name, given in named.items():
         model = load_encoder(given)

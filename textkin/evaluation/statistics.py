@@ -77,14 +77,6 @@ def agreement(scores: Sequence[Ranked], labels: Ranked, counts: Doubles | None =
     return found
 
 
-def spearman(scores: ArrayLike, labels: ArrayLike) -> float:
-    return float(agreement([Ranked.of(scores)], Ranked.of(labels))[0, 0, 0])
-
-
-def pearson(scores: ArrayLike, labels: ArrayLike) -> float:
-    return float(agreement([Ranked.of(scores)], Ranked.of(labels))[0, 1, 0])
-
-
 def resamples(size: int) -> Iterator[Doubles]:
     """Blocks of resamples, the same on every run: 1,000 in all, down to 200 for large data."""
     random, block = np.random.default_rng(0), max(1, _BLOCK_CELLS // size)

@@ -108,7 +108,7 @@ def _agreement(results: list[Result], criterion: str) -> Iterator[Table]:
 
     def gap(result: Result) -> str:
         lead = result.behind
-        return f"{lead.by:.3f}, {'real' if lead.real else 'could be chance'}" if lead else "best"
+        return f"{lead.by:.3f}, {'a real gap' if lead.real else 'could be chance'}" if lead else "best"
 
     yield Table(
         "Agreement of cosine with the labels",

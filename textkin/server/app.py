@@ -7,7 +7,7 @@ from typing import Any
 
 from flask import Flask, Response, request
 from flask_swagger_ui import get_swaggerui_blueprint
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, NotFound
 
 from textkin.indexer.store import Store
 from textkin.server import guards, openapi
@@ -57,6 +57,10 @@ def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: 
 
     @app.errorhandler(Exception)
     def explain(error: Exception) -> Response:
+        if isinstance(error, NotFound):
+            error = NotFound(
+                "There is nothing at this path. The API's routes start with /v1; /docs lists them."
+            )
         code, fault = fault_of(error, f"request {request_id()}")
         response = reply(Error(fault), code)
         if isinstance(error, HTTPException):

@@ -24,11 +24,11 @@ def check_request(settings: Settings, access: Access) -> None:
                 raise Forbidden("This key may only read. Use a read-write key.")
     else:
         _check_origin(settings)
-    if settings.hosts or not (settings.has_keys or settings.no_auth):
+    if settings.allow_host or not (settings.has_keys or settings.no_auth):
         # A web page can point its own domain at 127.0.0.1, but it cannot forge this header.
         host = request.host.lower()
         name = host.rpartition(":")[0] if host.rpartition(":")[2].isdecimal() else host
-        if not (_is_loopback(name) or {name, host} & set(map(str.lower, settings.hosts))):
+        if not (_is_loopback(name) or {name, host} & set(map(str.lower, settings.allow_host))):
             raise Forbidden(
                 "This server does not answer to that host name. Use 127.0.0.1, or add it with --allow-host."
             )

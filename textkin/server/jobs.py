@@ -19,12 +19,12 @@ import orjson
 from filelock import FileLock, Timeout
 
 from textkin.errors import NotFoundError, StorageError
+from textkin.indexer.loading import Progress
 from textkin.server.admission import Gate
 from textkin.server.protocol import Fault, fault_of
 
 MAX_JOBS = 32
 
-Progress = Callable[[int, int], None]
 Work = Callable[[Path, Progress], object]
 
 _KEPT_SECONDS = 24 * 3600

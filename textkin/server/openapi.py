@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from textkin.server.api import Operation
 from textkin.server.protocol import Error
 
+_VARIABLE = re.compile(r"<(?:path:)?(\w+)>")
 _ERRORS = {
     "4XX": "The request cannot be served as it is; the message says why.",
     "5XX": "A model or the store is out of use.",
@@ -49,7 +50,7 @@ def document(operations: Sequence[Operation]) -> dict[str, Any]:
             "parameters": [
                 *(
                     {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
-                    for name in re.findall(r"<(\w+)>", each.rule)
+                    for name in _VARIABLE.findall(each.rule)
                 ),
                 *({"name": name, "in": "query", "schema": schema} for name, schema in fields.items()),
             ],
@@ -64,7 +65,7 @@ def document(operations: Sequence[Operation]) -> dict[str, Any]:
             entry["requestBody"] = {
                 "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
             }
-        paths.setdefault(re.sub(r"<(\w+)>", r"{\1}", each.rule), {})[each.method.lower()] = entry
+        paths.setdefault(_VARIABLE.sub(r"{\1}", each.rule), {})[each.method.lower()] = entry
     return {
         "openapi": "3.1.0",
         "info": {"title": "textkin", "version": version("textkin")},

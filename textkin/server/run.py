@@ -18,10 +18,13 @@ from granian import Granian
 from granian.constants import Interfaces
 from granian.log import LogLevels
 
+from textkin.embeddings.registry import load_encoder
+from textkin.embeddings.reranker import load_reranker
 from textkin.errors import InputError
 from textkin.server.app import create_app
 from textkin.server.service import gates
 from textkin.server.settings import Settings
+from textkin.text.segmenters import load_segmenter
 
 _SPARE_THREADS = 32
 """Beyond those that the queues can hold, so that refusals and health checks are always prompt."""
@@ -42,9 +45,20 @@ def claim_address(host: str, port: int, *, allow_remote: bool) -> tuple[str, int
         with socket.create_server(address[:2], family=family) as probe:
             return str(address[0]), probe.getsockname()[1]
     except (OSError, UnicodeError) as error:
+        reason = str(getattr(error, "strerror", error)).partition(" (")[0]  # The rest repeats the address.
         raise InputError(
-            f"Cannot listen on {host}:{port} ({error}). Choose another --host or --port."
+            f"Cannot listen on {host}:{port} ({reason}). Choose another --host or --port."
         ) from error
+
+
+def check_models(settings: Settings) -> None:
+    """A mistyped one should stop the server now, not fail a client later."""
+    for spec in settings.encoders:
+        load_encoder(spec)
+    if settings.reranker:
+        load_reranker(settings.reranker)
+    if settings.segmenter:
+        load_segmenter("neural", model=settings.segmenter)
 
 
 def serve(

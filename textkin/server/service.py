@@ -12,6 +12,7 @@ from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import BUILT_IN
 from textkin.embeddings.reranker import load_reranker
 from textkin.errors import InputError, TextkinError
+from textkin.evaluation.comparison import DEFAULT_ENCODERS
 from textkin.indexer.store import Store
 from textkin.server.admission import Gate
 from textkin.server.jobs import Jobs
@@ -53,11 +54,12 @@ class Service:
         return self.store.encoders.get(spec or self.enabled[0])
 
     def encoders(self, specs: list[str] | None) -> dict[str, Encoder]:
-        """For a comparison. As in the command, `bert` takes part only if someone named it."""
-        usual = self.settings.encoders or [name for name in self.enabled if name != "bert"]
+        """For a comparison. `all` stands for every enabled one."""
+        named = specs or self.settings.encoders or DEFAULT_ENCODERS
         return {
             spec: self.encoder(spec, "encoders")
-            for spec in (self.enabled if specs == ["all"] else specs or usual)
+            for name in named
+            for spec in (self.enabled if name == "all" else [name])
         }
 
     def warm_up(self) -> None:

@@ -20,7 +20,7 @@ class Settings(BaseModel):
     api_key: Keys = []
     read_key: Keys = []
     no_auth: bool = False
-    hosts: list[str] = []
+    allow_host: list[str] = []
     cors: list[str] = []
     queue: Annotated[int, Field(ge=0, le=2048)] = 256
     max_upload_mb: Annotated[int, Field(ge=1)] = 1024
@@ -38,15 +38,16 @@ class Settings(BaseModel):
         except ValidationError as error:
             first = error.errors(include_input=False)[0]
             name = str(first["loc"][0])
+            spelt = f"TEXTKIN_{name.upper()}" if name in values and given.get(name) is None else name
             raise InputError(
-                f"The setting {name} is not valid: {first['msg'].removeprefix('Value error, ')}.", param=name
+                f"{spelt} is not valid: {first['msg'].removeprefix('Value error, ')}.", param=name
             ) from None
 
     @property
     def has_keys(self) -> bool:
         return bool(self.api_key or self.read_key)
 
-    @field_validator("encoders", "api_key", "read_key", "hosts", "cors", mode="before")
+    @field_validator("encoders", "api_key", "read_key", "allow_host", "cors", mode="before")
     @classmethod
     def _listed(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value

@@ -72,9 +72,11 @@ def fine_tune(
         try:
             trainer.train()
         except torch.OutOfMemoryError as error:
-            raise ModelError(f"{device} ran out of memory. Lower --batch-size.") from error
+            raise ModelError(f"{device} ran out of memory. Lower batch_size.", param="batch_size") from error
         if not all(weights.isfinite().all() for weights in model.parameters() if weights.requires_grad):
-            raise ModelError("Training diverged, so nothing was written. Lower --learning-rate.")
+            raise ModelError(
+                "Training diverged, so nothing was written. Lower learning_rate.", param="learning_rate"
+            )
         try:
             model.save(str(folder), create_model_card=False)
         except Exception as error:  # safetensors and tokenizers report a full disk in their own ways.

@@ -19,6 +19,7 @@ from textkin.evaluation.statistics import Interval, Ranked, agreement, interval,
 from textkin.runtime.batches import chunk_texts
 from textkin.runtime.engines import RunOptions
 from textkin.text.checks import check_count
+from textkin.training.checks import check_one_judge, check_seed
 from textkin.training.held_out import split_pairs, without
 from textkin.training.model_folder import replacing_model, seal
 
@@ -33,9 +34,11 @@ class Settings:
     def __post_init__(self) -> None:
         check_count(self.epochs, "epochs")
         if check_count(self.batch_size, "batch_size") < 2:
-            raise InputError("The loss compares pairs. Give a batch size from 2 up.", param="batch_size")
-        if type(self.seed) is not int or not 0 <= self.seed < 2**32:
-            raise InputError(f"seed is {self.seed!r}. Give a whole number from 0 to 2^32 - 1.", param="seed")
+            raise InputError(
+                "batch_size is 1, and the loss compares pairs. Give a whole number from 2 up.",
+                param="batch_size",
+            )
+        check_seed(self.seed)
         _check_fraction(self.learning_rate, "learning_rate", "0.00005")
 
 
@@ -82,6 +85,8 @@ def train_encoder(
 
     The model is judged on `test`, or else on the share `held_out` of the pairs, a fifth by default.
     """
+    for library in ("torch", "sentence_transformers", "accelerate", "datasets"):
+        require(library, extra="torch", purpose="Training an encoder")
     settings, given = Settings(epochs, batch_size, learning_rate, seed), check_pairs(pairs)
     training, judging = _divided(given, None if test is None else check_pairs(test), held_out)
     folder, spec = Path(output).expanduser().resolve(), Spec.parse(encoder)
@@ -89,8 +94,6 @@ def train_encoder(
         raise InputError(
             f"An encoder spec could not name {str(folder)!r}. Choose a plainer name.", param="output"
         )
-    for library in ("torch", "sentence_transformers", "accelerate", "datasets"):
-        require(library, extra="torch", purpose="Training an encoder")
     from textkin.training.cosent import fine_tune
 
     with replacing_model(folder) as draft:
@@ -122,14 +125,13 @@ def train_encoder(
 
 
 def _divided(pairs: Pairs, test: Pairs | None, share: float | None) -> tuple[Pairs, Pairs]:
+    check_one_judge(test, share)
     if test is None:
         training, test = split_pairs(
             pairs, 0.2 if share is None else _check_fraction(share, "held_out", "0.2")
         )
-    elif share is None:
-        training = without(pairs, test)
     else:
-        raise InputError("Test pairs take the place of a held-out share. Give only one.", param="held_out")
+        training = without(pairs, test)
     for part, purpose in ((training, "train on"), (test, "judge by")):
         if part.labels is None:
             raise InputError(
@@ -139,7 +141,7 @@ def _divided(pairs: Pairs, test: Pairs | None, share: float | None) -> tuple[Pai
             )
         if len(part) < FEWEST_PAIRS:
             raise InputError(
-                f"That leaves {len(part)} pairs to {purpose}, as none is both learnt and judged. "
+                f"No pair may be both learnt and judged, which leaves {len(part)} pairs to {purpose}. "
                 f"Give at least {FEWEST_PAIRS} for each; a useful gain takes hundreds or more.",
                 param="pairs",
             )

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from textkin.errors import InputError, require
 from textkin.evaluation.progress import Progress, unwatched
 from textkin.files.output import replacing
+from textkin.text.checks import check_count
 from textkin.text.segmenters import Segmenter, load_segmenter
 from textkin.text.segmenters.model_file import is_model, model_bytes, model_file
 from textkin.text.segmenters.scoring import Scores, score, segmented_lines
+from textkin.training.checks import check_one_judge, check_seed
 
 MAX_CHARACTERS = 20_000_000
 """Training holds about 330 bytes for each."""
@@ -47,7 +49,12 @@ def train_segmenter(
     `raw` may be another segmenter to label with. The model is judged on the segmented lines of `test`, or
     else on the last `held_out` share of the lines, 0.05 by default.
     """
-    share = _check_settings(test is not None, held_out, epochs, seed)
+    check_count(epochs, "epochs")
+    check_seed(seed)
+    check_one_judge(test, held_out)
+    share = held_out if held_out is not None else 0.05 if test is None else 0
+    if not (isinstance(share, int | float) and 0 <= share < 1):
+        raise InputError(f"held_out is {held_out!r}. Give a share from 0 to below 1.", param="held_out")
     path = model_file(os.fspath(output))
     if path.exists() and not is_model(path):
         raise InputError(f"{path} exists and is not a segmenter model. Name a new file.", param="output")
@@ -78,21 +85,6 @@ def train_segmenter(
         file.write(model_bytes(model))
     scores = score(NeuralSegmenter(model), judged) if judged else None
     return SegmenterTraining(str(path), len(learnt), words, len(judged), split - len(learnt), scores)
-
-
-def _check_settings(has_test: bool, held_out: float | None, epochs: int, seed: int) -> float:
-    """The share of the lines to hold out."""
-    if type(epochs) is not int or epochs < 1:
-        raise InputError(f"epochs is {epochs!r}. Give a whole number from 1 up.", param="epochs")
-    if type(seed) is not int or not 0 <= seed < 2**32:
-        raise InputError(f"seed is {seed!r}. Give a whole number from 0 to 2^32 - 1.", param="seed")
-    if held_out is None:
-        return 0 if has_test else 0.05
-    if has_test:
-        raise InputError("With a test file, no lines are held out. Give one or the other.", param="held_out")
-    if not (isinstance(held_out, int | float) and 0 <= held_out < 1):
-        raise InputError(f"held_out is {held_out!r}. Give a share from 0 to below 1.", param="held_out")
-    return held_out
 
 
 def _identity(words: Sequence[str]) -> str:

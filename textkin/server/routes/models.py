@@ -151,7 +151,7 @@ def list_models() -> Models:
     )
 
 
-@route("GET", "/v1/models/<model>")
+@route("GET", "/v1/models/<path:model>")
 def describe_model(model: str) -> Model:
     """Describe one of those."""
     names = [each.id for each in list_models().data]

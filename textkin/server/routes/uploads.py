@@ -1,5 +1,7 @@
 """Files, sent as the body of a PUT and worked through as jobs. No page can PUT to another site unasked."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,13 +10,14 @@ from werkzeug.exceptions import UnsupportedMediaType
 
 from textkin.evaluation.comparison import compare
 from textkin.evaluation.pairs import load_pairs
+from textkin.evaluation.progress import Advance
 from textkin.evaluation.report import html_report
 from textkin.files.pairs import PairFields
 from textkin.files.source import Source
-from textkin.indexer.loading import Indexed
+from textkin.indexer.loading import Indexed, Progress
 from textkin.indexer.store import check_name
 from textkin.server.api import Routes
-from textkin.server.jobs import Job, Jobs, Progress, Work
+from textkin.server.jobs import Job, Jobs, Work
 from textkin.server.protocol import body_blocks
 from textkin.server.routes.texts import Compared
 from textkin.server.schemas import MAX_UPLOADED_PAIRS, QueryString
@@ -98,13 +101,18 @@ def compare_file(filename: str, query: Comparing) -> UploadJob:
             PairFields(query.text_field, query.label_field),
             MAX_UPLOADED_PAIRS,
         )
-        done = 0
 
-        def advance(count: int) -> None:
-            nonlocal done
-            progress(done := done + count, len(pairs) * len(encoders))
+        @contextmanager
+        def stage(description: str, total: int) -> Iterator[Advance]:
+            done = 0
 
-        found = compare(pairs, encoders, fit=query.fit, advance=advance)
+            def advance(count: int) -> None:
+                nonlocal done
+                progress(done := done + count, total)
+
+            yield advance
+
+        found = compare(pairs, encoders, fit=query.fit, progress=stage)
         return Compared.of(found, html_report(found, filename))
 
     return _started(service().comparing, work)
