@@ -207,6 +207,36 @@ def test_tls_and_the_token_are_used_and_the_token_is_never_shown(tmp_path, monke
     assert "s3cret" not in f"{caught.value} {store!r} {vars(store)} {capfd.readouterr()}"
 
 
+@milvus_only
+def test_a_call_that_milvus_is_too_busy_for_does_not_cancel_another(store, milvus, monkeypatch):
+    own = store.create("own", encoder=None, dim=2)
+    own.upsert([{"id": "a"}], [[1, 0]])
+    rows = rows_of(own)
+    with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
+        patch.setattr("textkin.indexer.milvus.connection._PROMPT_SECONDS", 0.3)
+        milvus.process.send_signal(signal.SIGSTOP)
+        try:
+            patient = pool.submit(rows.count)
+            with pytest.raises(StorageError, match="does not answer"):
+                len(own)
+        finally:
+            milvus.process.send_signal(signal.SIGCONT)
+    assert (patient.result(), len(own)) == (1, 1)
+
+
+@milvus_only
+def test_a_scan_whose_line_was_dropped_blames_the_line(store, monkeypatch):
+    monkeypatch.setattr("textkin.indexer.milvus.connection._REST_SECONDS", 0)
+    own = store.create("own", encoder=None, dim=2)
+    own.upsert([{"id": "a"}, {"id": "b"}], np.eye(2))
+    pages, connection = rows_of(own).key_pages(size=1), rows_of(own).connection
+    next(pages)
+    connection._hang_up(connection._client)
+    with pytest.raises(StorageError, match="does not answer"):
+        next(pages)
+    assert len(own) == 2
+
+
 def test_services_share_a_store_and_answer_503_until_it_is_back(tmp_path):
     def until(status, server):
         deadline = time.monotonic() + 30

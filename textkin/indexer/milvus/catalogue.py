@@ -15,7 +15,7 @@ from typing import Any
 
 from textkin.errors import InputError, NotFoundError, StorageError
 from textkin.indexer.backend import Head, Identity, missing, taken
-from textkin.indexer.milvus.connection import Connection
+from textkin.indexer.milvus.connection import Connection, in_blocks
 from textkin.indexer.milvus.entities import MAX_DIM, MAX_STRING_BYTES, METRICS, record_fields
 from textkin.indexer.milvus.keywords import Profile
 from textkin.indexer.milvus.records import Records
@@ -38,12 +38,8 @@ class Entry:
 
     def __init__(self, connection: Connection, collection: str, name: str, identity: Identity) -> None:
         self.records = Records(connection, collection, identity.dim)
-        self._connection, self._collection, self._name, self._identity = (
-            connection,
-            collection,
-            name,
-            identity,
-        )
+        self._connection, self._collection = connection, collection
+        self._name, self._identity = name, identity
         self._state_alias = f"{collection}_state"
         self._has_state: bool | None = None if identity.spec else False
         """None until the encoder is fitted, and then never changed."""
@@ -80,8 +76,8 @@ class Entry:
             for start in range(0, len(text), MAX_STRING_BYTES)
         ]
         with _building(self._connection, collection, _STATE_FIELDS, {}):
-            for start in range(0, len(pieces), _PIECES_A_CALL):
-                self._connection.call("upsert", collection, pieces[start : start + _PIECES_A_CALL])
+            for block in in_blocks(pieces, _PIECES_A_CALL):
+                self._connection.call("upsert", collection, block)
         won = _publish(self._connection, collection, self._state_alias)
         self._has_state = True
         return won

@@ -5,25 +5,28 @@ import os
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
 from textkin.errors import InputError, NotFoundError, StorageError, require
 
 Entity = dict[str, Any]
+Item = TypeVar("Item")
 
 MAX_RESULTS = 16_384
 """Milvus's limit for one search or query."""
+BLOCK = 512
+"""How many records are handled at a time."""
 
 _PROMPT_SECONDS = 3
 """For connecting and for the catalogue, with which every operation starts."""
 _PATIENT_SECONDS = 60
 _REST_SECONDS = 1
 _UNAVAILABLE, _NOT_FOUND, _NOT_LOADED = 2, 100, 101
-_LOST = ("UNAVAILABLE", "DEADLINE_EXCEEDED", "CANCELLED")
+_LOST = ("UNAVAILABLE", "CANCELLED")
 _FILES = {"ca": "ca_pem_path", "cert": "client_pem_path", "key": "client_key_path"}
 _FORM = "Write milvus://HOST:PORT, or milvus+tls://HOST:PORT for TLS, with /DATABASE if you use one."
 
@@ -81,8 +84,11 @@ class Connection:
             return use(client)
         except (self.library.MilvusException, grpc.RpcError) as error:
             code = error.code() if isinstance(error, grpc.RpcError) else error.code
-            if code == _UNAVAILABLE or getattr(code, "name", None) in _LOST:
+            status = getattr(code, "name", None)
+            # A server that is only slow keeps its line: to hang up would cancel other threads' writes.
+            if is_lost := code == _UNAVAILABLE or status in _LOST:
                 self._hang_up(client)
+            if is_lost or status == "DEADLINE_EXCEEDED" or "on closed channel" in str(error):
                 raise self._unreachable() from None
             if code == _NOT_FOUND:
                 raise NotFoundError(
@@ -131,6 +137,10 @@ class Connection:
 
 class _NotLoadedError(StorageError):
     pass
+
+
+def in_blocks(items: Sequence[Item], size: int = BLOCK) -> Iterator[Sequence[Item]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
 
 
 def listed(values: Iterable[str]) -> str:

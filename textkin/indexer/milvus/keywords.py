@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from textkin.indexer.bm25 import QueryTerms, half_gain, pair_analyser, rarity, record_analyser, standardiser
 from textkin.indexer.columns import Mask
-from textkin.indexer.milvus.connection import Entity
+from textkin.indexer.milvus.connection import Entity, in_blocks
 from textkin.indexer.milvus.entities import LOTS, NO_TERMS, units_of
 from textkin.indexer.milvus.records import Records
 from textkin.indexer.ranking import SAMPLE
@@ -189,8 +189,7 @@ def _survey(records: Records, queries: list[Sparse]) -> Iterator[tuple[Doubles, 
 
     The best few hundred stand for themselves. Beyond them, ever thinner samples are searched until one ends.
     """
-    for start in range(0, len(queries), _QUERIES_A_CALL):
-        batch = queries[start : start + _QUERIES_A_CALL]
+    for batch in in_blocks(queries, _QUERIES_A_CALL):
         found: list[dict[str, tuple[float, int]]] = [{} for _ in batch]
         unended, thinning = list(range(len(batch))), 1
         while unended:

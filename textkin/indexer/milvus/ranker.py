@@ -15,7 +15,7 @@ from textkin.embeddings.similarity import measure
 from textkin.errors import InputError
 from textkin.indexer.backend import NewRow
 from textkin.indexer.columns import passing
-from textkin.indexer.milvus.connection import MAX_RESULTS, listed
+from textkin.indexer.milvus.connection import MAX_RESULTS, in_blocks, listed
 from textkin.indexer.milvus.entities import HEADS, Stored, matrix_of, units_of, widened
 from textkin.indexer.milvus.filtering import expression
 from textkin.indexer.milvus.keywords import Counted, Keywords, Profile, count_holders
@@ -30,15 +30,15 @@ _FIRST_LIMIT = 200
 _CROWD = 16
 """A record with this many passages among the results is left out of the next search."""
 _TIED = 1000
-_BLOCK = 512
+"""How deep a tie is followed, so that it goes by id."""
 
 
 def answer(
     records: Records, profile: Callable[[], Profile], questions: Sequence[Question]
 ) -> list[list[Hit]]:
     """The questions differ only in their queries."""
-    worded = [question.terms for question in questions if question.terms]
-    holders = count_holders(records, profile(), worded) if worded else {}
+    terms = [question.terms for question in questions if question.terms]
+    holders = count_holders(records, profile(), terms) if terms else {}
     judges = [_Judge(records, profile, holders, question) for question in questions]
     if judges and questions[0].request.exact:
         for keys in scanned(records, expression(questions[0].request.where, HEADS)):
@@ -87,7 +87,7 @@ class _Stream:
         self._waiting: list[str] = []
         self._crowded: set[str] = set()
         self._limit, self._floor = 0, math.inf
-        self._ended, self._spent = not len(query), False
+        self._ended, self._at_limit = not len(query), False
 
     @property
     def is_drained(self) -> bool:
@@ -96,7 +96,7 @@ class _Stream:
     @property
     def is_stuck(self) -> bool:
         """There is more, but past what Milvus returns."""
-        return self._spent and not self._ended and not self._waiting
+        return self._at_limit and not self._ended and not self._waiting
 
     @property
     def ceiling(self) -> float:
@@ -104,16 +104,15 @@ class _Stream:
         return self.scores[self._waiting[0]] if self._waiting else 0.0 if self._ended else self._floor
 
     def take(self, count: int) -> list[str]:
-        while len(self._waiting) <= count and not (self._ended or self._spent):
+        while len(self._waiting) <= count and not (self._ended or self._at_limit):
             self._widen(count)
         taken, self._waiting = self._waiting[:count], self._waiting[count:]
         return taken
 
     def _widen(self, count: int) -> None:
         self._limit = min(max(_FIRST_LIMIT, 4 * self._limit, 2 * count), MAX_RESULTS)
-        among = expression(
-            None, self._among, (self._crowded and f"owner not in {listed(self._crowded)}") or ""
-        )
+        uncrowded = f"owner not in {listed(self._crowded)}" if self._crowded else ""
+        among = expression(None, self._among, uncrowded)
         [hits] = self._records.search(self._field, [self._query], self._limit, among, owners=True)
         hits = [
             (key, -score if self._field == "vector" else score)
@@ -125,7 +124,7 @@ class _Stream:
         self.scores |= fresh
         self._crowded |= crowded
         self._waiting = sorted([*self._waiting, *fresh], key=lambda key: (-self.scores[key], key))
-        self._ended, self._spent = len(hits) < self._limit, self._limit == MAX_RESULTS and not crowded
+        self._ended, self._at_limit = len(hits) < self._limit, self._limit == MAX_RESULTS and not crowded
         self._floor = hits[-1][1] if hits else 0.0
 
 
@@ -182,35 +181,46 @@ class _Judge:
 
     def search(self) -> None:
         request, streams = self._request, self._streams()
-        alike, near, worded, rare = map(streams.get, ("alike", "near", "worded", "rare"))
+        by_cosine, by_distance, by_bm25, by_rarest = map(
+            streams.get, ("by_cosine", "by_distance", "by_bm25", "by_rarest")
+        )
         count, depth, stretch = request.k + 4, 0, 1.0
         while True:
-            bm25 = self._judge([key for stream in streams.values() for key in stream.take(count)])
+            bm25 = self._weigh_unread([key for stream in streams.values() for key in stream.take(count)])
             depth, count = depth + count, 2 * count
             # Stored gains assume an earlier average length, so Milvus's scores may run low.
-            proposed = worded.scores if worded else {}
+            proposed = by_bm25.scores if by_bm25 else {}
             stretch = max([stretch, *(bm25[key] / proposed[key] for key in bm25.keys() & proposed.keys())])
-            if any(stream and stream.is_drained for stream in (rare, request.rank_by == "bm25" and worded)):
+            if any(
+                stream and stream.is_drained for stream in (by_rarest, request.rank_by == "bm25" and by_bm25)
+            ):
                 return
             least = request.min_cosine
-            if alike and least is not None and not alike.is_drained and alike.ceiling + ROUNDING < least:
+            if (
+                by_cosine
+                and least is not None
+                and not by_cosine.is_drained
+                and by_cosine.ceiling + ROUNDING < least
+            ):
                 return
-            if any(stream and stream.is_drained for stream in (alike, near)):
+            if any(stream and stream.is_drained for stream in (by_cosine, by_distance)):
                 if len(self._best) == request.k:
                     return
                 break  # A filtered graph search can end before it has met every record.
-            low, high = (self._ceiling(alike, near, worded, stretch, side * ROUNDING) for side in (-1, 1))
+            low, high = (
+                self._ceiling(by_cosine, by_distance, by_bm25, stretch, side * ROUNDING) for side in (-1, 1)
+            )
             enough = request.rank_by == "hybrid" and depth >= request.keyword_candidates
             if (
                 self._bar > high
                 or (self._bar >= low and depth >= _TIED)
-                or (enough and self._bar > -math.inf and not rare)
+                or (enough and self._bar > -math.inf and not by_rarest)
             ):
                 return
             if all(stream.is_stuck or stream.is_drained for stream in streams.values()):
                 break
         for keys in scanned(self._records, expression(request.where, HEADS)):
-            self._judge(keys)
+            self._weigh_unread(keys)
 
     @property
     def _bar(self) -> float:
@@ -220,39 +230,39 @@ class _Judge:
         request, vector, keywords = self._request, self._question.vector, self._keywords
         queries: dict[str, tuple[str, Any]] = {}
         if vector is not None and (request.rank_by in ("hybrid", "cosine") or request.min_cosine is not None):
-            queries["alike"] = "unit", units_of(widened(vector[None]))[0]
+            queries["by_cosine"] = "unit", units_of(widened(vector[None]))[0]
         if vector is not None and request.rank_by == "euclidean":
-            queries["near"] = "vector", widened(vector[None])[0]
+            queries["by_distance"] = "vector", widened(vector[None])[0]
         if keywords and request.rank_by in ("hybrid", "bm25"):
-            queries["worded"] = "terms", keywords.query
+            queries["by_bm25"] = "terms", keywords.query
         if keywords and request.all_terms:
-            queries["rare"] = "terms", keywords.rarest()
+            queries["by_rarest"] = "terms", keywords.rarest()
         return {
             name: _Stream(self._records, *query, expression(request.where)) for name, query in queries.items()
         }
 
-    def _judge(self, keys: list[str]) -> dict[str, float]:
+    def _weigh_unread(self, keys: list[str]) -> dict[str, float]:
         unread, bm25 = [key for key in dict.fromkeys(keys) if key not in self._read], dict[str, float]()
         self._read.update(unread)
-        for start in range(0, len(unread), _BLOCK):
-            bm25 |= self.weigh(_Block(self._records.read(unread[start : start + _BLOCK]), self._records.dim))
+        for block in in_blocks(unread):
+            bm25 |= self.weigh(_Block(self._records.read(block), self._records.dim))
         return bm25
 
     def _ceiling(
         self,
-        alike: _Stream | None,
-        near: _Stream | None,
-        worded: _Stream | None,
+        by_cosine: _Stream | None,
+        by_distance: _Stream | None,
+        by_bm25: _Stream | None,
         stretch: float,
         slack: float,
     ) -> float:
         """The score of a record that would come next in every stream, if Milvus rounded by `slack`."""
         best, vector = Measured.nothing(1), self._question.vector
-        if alike:
-            best.cosine[0] = alike.ceiling + slack
-        if near and vector is not None:
+        if by_cosine:
+            best.cosine[0] = by_cosine.ceiling + slack
+        if by_distance and vector is not None:
             # Distances may be worked out from products, whose error grows with the vectors' lengths.
-            scale = (2 * math.hypot(*vector.tolist()) + math.sqrt(abs(near.ceiling))) ** 2
-            best.euclidean[0] = math.sqrt(max(-near.ceiling - slack * scale, 0))
-        bm25 = np.array([worded.ceiling * stretch * (1 + slack) if worded else 0.0])
+            scale = (2 * math.hypot(*vector.tolist()) + math.sqrt(abs(by_distance.ceiling))) ** 2
+            best.euclidean[0] = math.sqrt(max(-by_distance.ceiling - slack * scale, 0))
+        bm25 = np.array([by_bm25.ceiling * stretch * (1 + slack) if by_bm25 else 0.0])
         return float(scores_of(self._request.rank_by, best, bm25, self._fusion)[0])

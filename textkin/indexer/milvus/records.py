@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from textkin.errors import StorageError
-from textkin.indexer.milvus.connection import Connection, Entity, listed
+from textkin.indexer.milvus.connection import BLOCK, Connection, Entity, in_blocks, listed
 from textkin.indexer.milvus.entities import (
     HEADS,
     LOTS,
@@ -22,7 +22,6 @@ from textkin.indexer.milvus.entities import (
 _MESSAGE_BYTES = 24_000_000
 """Milvus takes 64 MB."""
 _PAGE = 2048
-_BLOCK = 512
 _ABANDONED_SECONDS = 3600
 
 
@@ -35,29 +34,23 @@ class Records:
         self.connection, self.collection, self.dim = connection, collection, dim
 
     def count(self, expression: str = HEADS) -> int:
-        found = self.connection.read("query", self.collection, filter=expression, output_fields=["count(*)"])
-        return int(found[0]["count(*)"])
+        return int(self._query(expression, "count(*)")[0]["count(*)"])
 
     def is_empty(self) -> bool:
-        return not self.connection.read(
-            "query", self.collection, filter=HEADS, output_fields=["key"], limit=1
-        )
+        return not self._query(HEADS, "key", limit=1)
 
     def scan(self, expression: str, *fields: str, size: int = _PAGE) -> Iterator[list[Entity]]:
         return self.connection.scan(self.collection, expression, ["key", *fields], size)
 
-    def key_pages(self, expression: str = HEADS, size: int = _BLOCK) -> Iterator[list[str]]:
-        return ([entity["key"] for entity in page] for page in self.scan(expression, size=size))
+    def key_pages(self, expression: str = HEADS, size: int = BLOCK) -> Iterator[list[str]]:
+        return ([entity["key"] for entity in page] for page in self.scan(expression, size=min(size, _PAGE)))
 
     def fetch(self, keys: Sequence[str], *fields: str) -> dict[str, Entity]:
-        size, found = _MESSAGE_BYTES // (MAX_STRING_BYTES + 4 * self.dim), {}
-        for start in range(0, len(keys), size):
-            wanted = f"key in {listed(keys[start : start + size])}"
-            for entity in self.connection.read(
-                "query", self.collection, filter=wanted, output_fields=["key", *fields]
-            ):
-                found[entity["key"]] = entity
-        return found
+        return {
+            entity["key"]: entity
+            for block in in_blocks(keys, _MESSAGE_BYTES // (MAX_STRING_BYTES + 4 * self.dim))
+            for entity in self._query(f"key in {listed(block)}", "key", *fields)
+        }
 
     def read(self, keys: Sequence[str]) -> list[Stored]:
         """Each record whole, in one version; those that are not there are left out."""
@@ -127,8 +120,8 @@ class Records:
 
     def delete(self, versions: Sequence[Version]) -> None:
         """A record that has been replaced since it was read stays."""
-        for start in range(0, len(versions), _BLOCK):
-            keys, names, _ = zip(*versions[start : start + _BLOCK], strict=True)
+        for block in in_blocks(versions):
+            keys, names, _ = zip(*block, strict=True)
             self._delete(f"key in {listed(keys)} and version in {listed(names)}")
         self._remove_parts(versions)
 
@@ -140,6 +133,11 @@ class Records:
                 head["version"] for head in self.fetch([*{part["owner"] for part in old}], "version").values()
             }
             self._remove([part["key"] for part in old if part["version"] not in current])
+
+    def _query(self, expression: str, *fields: str, **options: int) -> Any:
+        return self.connection.read(
+            "query", self.collection, filter=expression, output_fields=list(fields), **options
+        )
 
     def _upsert(self, entities: Iterable[Entity]) -> None:
         batch: list[Entity] = []
@@ -156,8 +154,8 @@ class Records:
         self._remove([key for version in versions for key in version.part_keys()])
 
     def _remove(self, keys: list[str]) -> None:
-        for start in range(0, len(keys), _PAGE):
-            self._delete(f"key in {listed(keys[start : start + _PAGE])}")
+        for block in in_blocks(keys, _PAGE):
+            self._delete(f"key in {listed(block)}")
 
     def _delete(self, expression: str) -> None:
         self.connection.read("delete", self.collection, filter=expression)

@@ -12,6 +12,7 @@ from textkin.indexer.columns import passing
 from textkin.indexer.duplicates import Duplicate, duplicate_groups
 from textkin.indexer.filters import Filter
 from textkin.indexer.milvus.catalogue import Entry
+from textkin.indexer.milvus.connection import in_blocks
 from textkin.indexer.milvus.entities import HEADS, Version, key_of, matrix_of
 from textkin.indexer.milvus.filtering import expression
 from textkin.indexer.milvus.ranker import answer, scanned
@@ -23,8 +24,6 @@ from textkin.runtime.batches import chunk_texts
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.analyser import Analyser, Ids
 from textkin.text.counts import Frequencies, count_terms, look_up
-
-_BLOCK = 256
 
 
 class Shelf:
@@ -45,7 +44,9 @@ class Shelf:
     def delete(self, ids: list[str] | None, where: Filter | None) -> int:
         records, count = self._find().records, 0
         for keys in (
-            records.key_pages(expression(where, HEADS)) if ids is None else _blocks([*map(key_of, set(ids))])
+            records.key_pages(expression(where, HEADS))
+            if ids is None
+            else in_blocks([*map(key_of, set(ids))])
         ):
             if where is None:  # Heads are enough, so that even a damaged record can go.
                 versions = list(map(Version.of, records.fetch(keys, "version", "size").values()))
@@ -66,7 +67,7 @@ class Shelf:
 
     def sample(self, n: int, characters: int) -> tuple[list[Row], Floats]:
         records, rows, vectors = self._find().records, list[Row](), []
-        for keys in _blocks(records.sample(n, records.count())):
+        for keys in in_blocks(records.sample(n, records.count())):
             for each in records.read(keys):
                 rows.append(row_of(each, len(rows))._replace(text=each.row.text[:characters]))
                 vectors.append(matrix_of(each.row, records.dim).mean(0))
@@ -127,7 +128,3 @@ class Shelf:
 
     def finish(self) -> None:
         """Milvus does its own background work."""
-
-
-def _blocks(keys: list[str]) -> Iterator[list[str]]:
-    return (keys[start : start + _BLOCK] for start in range(0, len(keys), _BLOCK))

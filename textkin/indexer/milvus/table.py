@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from textkin.indexer.backend import Claim, Head, NewRow, Row
 from textkin.indexer.milvus.catalogue import Entry
-from textkin.indexer.milvus.connection import MAX_RESULTS, Entity
+from textkin.indexer.milvus.connection import BLOCK, Entity
 from textkin.indexer.milvus.entities import (
     HEADS,
     Stored,
@@ -41,9 +41,7 @@ class Table:
         return {row.id: row for row in self._rows(list(map(key_of, ids)))}
 
     def page(self, after: str, limit: int) -> list[Row]:
-        keys = chain.from_iterable(
-            self._records.key_pages(f'key > "{key_of(after)}"', min(limit, MAX_RESULTS // 8))
-        )
+        keys = chain.from_iterable(self._records.key_pages(f'key > "{key_of(after)}"', limit))
         rows: list[Row] = []
         while wanted := list(islice(keys, limit - len(rows))):
             rows += self._rows(wanted)
@@ -76,7 +74,7 @@ class Table:
     def claims_after(self, last: Claim, limit: int) -> list[Claim]:
         """All of a record's claims come together, so there may be more than `limit`."""
         among = f'{HEADS} and key > "{key_of(last.id)}" and claims != "[]"'
-        heads = next(self._records.scan(among, "version", "size", "claims", size=min(limit, 512)), [])
+        heads = next(self._records.scan(among, "version", "size", "claims", size=min(limit, BLOCK)), [])
         self._note(heads)
         return self.claims([id_of(head["key"]) for head in heads])
 
