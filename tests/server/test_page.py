@@ -1,7 +1,7 @@
-"""The web page in Chromium, against a real server. A console error or an outside request fails any test."""
+"""The web page in Chromium, against a real server."""
 
 import re
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import quote
 
@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import textkin
+from tests.server.browsing import upload, visiting
 from tests.support import cosines, serving
 
 ROOT = Path(__file__).parents[2]
@@ -23,8 +24,6 @@ ODD = [
 ]
 VIEWS = {"search?q=refund": ".record", "compare": ".heatmap", "analyse": ".words", "collections": ".dot"}
 
-expect.set_options(timeout=60_000)
-
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
@@ -33,24 +32,6 @@ def server(tmp_path_factory):
         running.call("POST", "/v1/collections", {"name": "odd"})
         assert running.call("POST", "/v1/collections/odd/records", {"records": ODD})[0] == 200
         yield running
-
-
-@contextmanager
-def visiting(browser, server, address, refusals=False, **options):
-    origin, faults = f"http://127.0.0.1:{server.port}/", []
-
-    def logged(message):
-        if message.type == "error" and not (refusals and "Failed to load resource" in message.text):
-            faults.append(message.text)
-
-    with browser.new_context(base_url=origin, **options) as context:
-        page = context.new_page()
-        page.on("console", logged)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda sent: sent.url.startswith((origin, "blob:")) or faults.append(sent.url))
-        page.goto(f"/#{address}")
-        yield page
-    assert not faults
 
 
 @pytest.fixture
@@ -65,10 +46,6 @@ def shows(page, server, route, **body):
     assert hits
     expect(page.locator(".hits code")).to_have_text([hit["id"] for hit in hits])
     return hits
-
-
-def upload(page, name, content):
-    page.set_input_files("[type=file]", {"name": name, "mimeType": "text/plain", "buffer": content})
 
 
 def test_results_follow_typing_ranking_and_filters_and_a_link_restores_them(visit, server):

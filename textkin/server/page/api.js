@@ -1,9 +1,10 @@
 // The service's API. Addresses are relative, so that the page works under a proxy's sub-path.
 
+import { fromJson, toJson } from "./json.js";
 import { apiKey } from "./memory.js";
 import { t } from "./words.js";
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(message, status, code) {
     super(message);
     Object.assign(this, { status, code });
@@ -18,16 +19,18 @@ export async function call(method, path, { body, query, signal } = {}) {
   const address = `v1/${path.map(encodeURIComponent).join("/")}${query ? `?${new URLSearchParams(query)}` : ""}`;
   let response;
   try {
-    response = await fetch(address, { method, headers, signal, body: isFile ? body : JSON.stringify(body) });
+    response = await fetch(address, { method, headers, signal, body: isFile ? body : toJson(body) });
   } catch {
     throw new Refusal(t("unreachable"));
   }
   const { status } = response;
-  const answer = await response.json().catch(() => null);
+  const answer = await response.text().then(fromJson).catch(() => null);
   if (response.ok && answer) return answer;
   if (status === 401) dispatchEvent(new Event("unauthorised"));
   throw new Refusal(answer?.error?.message ?? t("badAnswer", { status }), status, answer?.error?.code);
 }
+
+export const listCollections = async () => (await call("GET", ["collections"])).collections;
 
 /** Uploads a file, and follows its job to the result. */
 export async function runJob(path, file, query, onProgress) {

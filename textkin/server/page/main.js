@@ -1,7 +1,7 @@
 // The frame around the views, and which view is shown.
 
 import { current, resume } from "./address.js";
-import { call } from "./api.js";
+import { call, forgetMaps, listCollections } from "./api.js";
 import { fill, h, icon } from "./dom.js";
 import { apiKey, language, theme } from "./memory.js";
 import { failure, loading } from "./parts/states.js";
@@ -15,6 +15,7 @@ import { isChinese, t } from "./words.js";
 const VIEWS = { search, compare, analyse, collections };
 const [header, main, footer] = document.body.children;
 let visits = 0;
+let lastShown;
 
 function switchLanguage() {
   language.set(isChinese() ? "en" : "zh");
@@ -72,12 +73,14 @@ async function show() {
   const visit = ++visits;
   const { view, params } = current();
   const shown = Object.hasOwn(VIEWS, view) ? view : "search";
+  if (shown !== lastShown) forgetMaps();
+  lastShown = shown;
   drawFrame(shown);
   if (!main.querySelector("h1")) fill(main, loading());
   let content;
   try {
-    const [service, listed] = await Promise.all([call("GET", ["service"]), call("GET", ["collections"])]);
-    content = () => VIEWS[shown]({ params, service, collections: listed.collections });
+    const [service, listed] = await Promise.all([call("GET", ["service"]), listCollections()]);
+    content = () => VIEWS[shown]({ params, service, collections: listed });
   } catch (error) {
     content = () => (error.status === 401 ? unlock(show) : failure(error, show));
   }

@@ -1,6 +1,7 @@
 // Conditions on metadata. Each is [field, operator, value], and a record must meet them all.
 
 import { fill, h, icon } from "../dom.js";
+import { fromJson, toJson } from "../json.js";
 import { t } from "../words.js";
 import { labelled, select } from "./controls.js";
 
@@ -19,7 +20,7 @@ export function fieldsOf(records) {
 
 function parsed(text) {
   try {
-    return JSON.parse(text);
+    return fromJson(text);
   } catch {
     return text;
   }
@@ -29,7 +30,8 @@ function parsed(text) {
 export const readConditions = (texts) =>
   texts
     .map(parsed)
-    .filter((each) => Array.isArray(each) && each.length === 3 && Object.hasOwn(SIGNS, each[1]));
+    .filter((each) => Array.isArray(each) && each.length === 3 && each.every((part) => typeof part !== "object"))
+    .filter(([, sign]) => Object.hasOwn(SIGNS, sign));
 
 export const whereOf = (conditions) =>
   conditions.length
@@ -38,7 +40,7 @@ export const whereOf = (conditions) =>
 
 /** 2024 is a number, unless the field is known to hold strings. */
 function typed(text, known = []) {
-  const isScalar = ["number", "boolean"].includes(typeof parsed(text));
+  const isScalar = ["number", "bigint", "boolean"].includes(typeof parsed(text));
   const guess = isScalar && typeof known[0] !== "string" ? parsed(text) : text;
   return known.find((value) => String(value) === text) ?? guess;
 }
@@ -88,8 +90,7 @@ export function filters(conditions, sample, onChange) {
   }
 
   function add(...condition) {
-    if (!conditions.some((each) => JSON.stringify(each) === JSON.stringify(condition)))
-      conditions.push(condition);
+    if (!conditions.map(toJson).includes(toJson(condition))) conditions.push(condition);
     changed();
   }
 

@@ -2,10 +2,12 @@
 
 import { href } from "../address.js";
 import { h } from "../dom.js";
+import { toJson } from "../json.js";
 import { t } from "../words.js";
 
 const SHOWN = 420;
 const CONTEXT = 60;
+const LONGEST_PASSAGE = 1200;
 const LONGEST_TAG = 24;
 
 export const cut = (text, most) => {
@@ -15,11 +17,19 @@ export const cut = (text, most) => {
 
 export const likeLink = (collection, id) => href("search", { c: collection, like: id });
 
+/** Under tfidf, word2vec or a person's own vectors, a whole book is one passage. */
+function shownPart([start, end], matches) {
+  if (end - start <= LONGEST_PASSAGE) return [start, end];
+  const [match] = matches.find(([at]) => at >= start && at < end) ?? [start];
+  const from = Math.max(match - CONTEXT, start);
+  return [from, Math.min(from + SHOWN, end)];
+}
+
 /** The server counts code points, where a JavaScript string counts UTF-16 units. */
 function excerpt({ text, passage, matches = [] }) {
   if (!passage) return cut(text, SHOWN);
   const points = [...text];
-  const [start, end] = passage;
+  const [start, end] = shownPart(passage, matches);
   const margin = points.length <= SHOWN ? SHOWN : CONTEXT;
   const [from, to] = [Math.max(start - margin, 0), Math.min(end + margin, points.length)];
   const isMatch = new Uint8Array(points.length);
@@ -58,7 +68,7 @@ function figures({ cosine, euclidean, known }) {
 export function recordItem(collection, record, { onFilter, action } = {}) {
   const [tags, notes] = [[], []];
   for (const [name, value] of Object.entries(record.metadata).slice(0, 24)) {
-    const shown = typeof value === "string" ? value : JSON.stringify(value);
+    const shown = typeof value === "string" ? value : toJson(value);
     const content = [h("span.name", {}, name), " ", cut(shown, 240)];
     const title = t("only", { what: `${name} = ${shown}` });
     if (shown.length > LONGEST_TAG) notes.push(h("p.note", {}, content));

@@ -105,8 +105,12 @@ export function uploader({ title, hint, service, columns, target, onDone }) {
     const n = service.max_upload_mb;
     const objection = others.length ? t("oneFile") : file.size > n * 2 ** 20 && t("tooLarge", { n });
     if (objection) return void fill(status, failure({ message: objection }));
-    const job = await target(file);
-    if (job) run(file, job);
+    try {
+      const job = await target(file);
+      if (job) run(file, job);
+    } catch (error) {
+      fill(status, failure(error));
+    }
   }
 
   const input = h("input.unseen", { type: "file", onchange: () => accept(input.files) });

@@ -1,7 +1,7 @@
 // The collections: adding a file, and one collection's map and records.
 
 import { href, note } from "../address.js";
-import { call, forgetMaps } from "../api.js";
+import { call, forgetMaps, listCollections } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { confirmed, labelled, select } from "../parts/controls.js";
 import { mapCard } from "../parts/map.js";
@@ -35,14 +35,15 @@ function outcome(result) {
   return h("p.success", {}, icon("done"), h("span", {}, t("indexed", result), skipped));
 }
 
-function adding(service, exists, onIndexed) {
+function adding(service, onIndexed) {
   const name = h("input", { placeholder: t("fileName"), maxlength: 128 });
   const encoder = select(service.encoders.filter((each) => !/^blend\b/.test(each)));
 
   async function target(file) {
     const into = name.value.trim() || nameFor(file);
     const path = ["collections", into, "files"];
-    if (!exists(into)) return { path, query: [["encoder", encoder.value]], into };
+    const exists = (await listCollections()).some((each) => each.name === into);
+    if (!exists) return { path, query: [["encoder", encoder.value]], into };
     const agreed = await confirmed(t("addTo", { name: into }), t("addToHint"), t("add"), "primary");
     return agreed && { path, query: [], into };
   }
@@ -67,9 +68,7 @@ function recordList({ name }, starts, onDelete) {
 
   function item(record) {
     const title = t("deleteRecord", { id: cut(record.id, 48) });
-    const onclick = async () => {
-      if (await confirmed(title, t("forGood"), t("delete"))) onDelete(["records"], { ids: [record.id] });
-    };
+    const onclick = () => onDelete(title, t("forGood"), [name, "records"], { ids: [record.id] });
     const action = onDelete && h("button.quiet", { onclick, title, "aria-label": title }, icon("trash"));
     return recordItem(name, record, { action });
   }
@@ -125,13 +124,15 @@ export function collections({ params, service, collections: all }) {
 
   async function refresh(name) {
     forgetMaps();
-    all = (await call("GET", ["collections"])).collections;
+    all = await listCollections();
     if (detail.isConnected) draw(name);
   }
 
-  async function remove(part, body) {
+  /** `path` is fixed before the question, since an upload that ends meanwhile shows another collection. */
+  async function remove(question, warning, path, body) {
+    if (!(await confirmed(question, warning, t("delete")))) return;
     try {
-      await call("DELETE", ["collections", shown.name, ...part], { body });
+      await call("DELETE", ["collections", ...path], { body });
       await refresh(shown.name);
       detail.focus({ preventScroll: true });
     } catch (error) {
@@ -139,9 +140,9 @@ export function collections({ params, service, collections: all }) {
     }
   }
 
-  async function drop() {
+  function drop() {
     const warning = `${t("recordsGo", { n: shown.records })} ${t("forGood")}`;
-    if (await confirmed(t("deleteCollection", shown), warning, t("delete"))) remove([]);
+    remove(t("deleteCollection", shown), warning, [shown.name]);
   }
 
   function draw(name) {
@@ -196,13 +197,12 @@ export function collections({ params, service, collections: all }) {
   }
 
   draw(params.get("c"));
-  const exists = (name) => all.some((each) => each.name === name);
   return [
     h("h1.unseen", {}, t("collections")),
     h(
       "div.library",
       {},
-      h("aside", {}, list, mayWrite ? adding(service, exists, refresh) : h("p.hint", {}, t("readOnly"))),
+      h("aside", {}, list, mayWrite ? adding(service, refresh) : h("p.hint", {}, t("readOnly"))),
       detail,
     ),
   ];

@@ -3,6 +3,7 @@
 import { href, note } from "../address.js";
 import { call, mapOf } from "../api.js";
 import { fill, h, icon } from "../dom.js";
+import { toJson } from "../json.js";
 import { choices, onTyping, select } from "../parts/controls.js";
 import { filters, readConditions, whereOf } from "../parts/filters.js";
 import { mapCard } from "../parts/map.js";
@@ -60,13 +61,7 @@ function searching(params, collection, collections) {
 
   function run(k = PAGE) {
     const query = like ? "" : box.value.trim();
-    note("search", {
-      c: collection.name,
-      q: query,
-      like,
-      rank,
-      f: conditions.map((each) => JSON.stringify(each)),
-    });
+    note("search", { c: collection.name, q: query, like, rank, f: conditions.map(toJson) });
     for (const radio of rankings.querySelectorAll("input")) {
       radio.checked = radio.value === ranking();
       radio.disabled = !(like || collection.encoder || radio.checked);
@@ -75,25 +70,27 @@ function searching(params, collection, collections) {
       announce([]);
       return results.show(invitation());
     }
-    const [options, started] = [{ k, rank_by: ranking(), where: whereOf(conditions) }, performance.now()];
+    const options = { k, rank_by: ranking(), where: whereOf(conditions) };
     const ask = (route, body, signal) =>
       call("POST", [...path, route], { body: { ...options, ...body }, signal });
     const original = (signal) => call("GET", [...path, "records"], { query: { id: like }, signal });
-    results.load(
-      (signal) =>
-        Promise.all(
-          like
-            ? [ask("neighbours", { id: like }, signal), original(signal)]
-            : [ask("search", { query }, signal)],
-        ).catch((error) => {
-          if (!signal.aborted) announce([]);
-          throw error;
-        }),
-      ([{ hits }, liked]) => {
-        announce(hits, Math.round(performance.now() - started));
-        return [liked && likeBanner(liked.records[0]), hitList(hits, k)];
-      },
-    );
+    async function find(signal) {
+      const started = performance.now();
+      const asked = like
+        ? [ask("neighbours", { id: like }, signal), original(signal)]
+        : [ask("search", { query }, signal)];
+      try {
+        const [{ hits }, liked] = await Promise.all(asked);
+        return { hits, liked, ms: Math.round(performance.now() - started) };
+      } catch (error) {
+        if (!signal.aborted) announce([]);
+        throw error;
+      }
+    }
+    results.load(find, ({ hits, liked, ms }) => {
+      announce(hits, ms);
+      return [liked && likeBanner(liked.records[0]), hitList(hits, k)];
+    });
   }
 
   function announce(hits, ms) {
