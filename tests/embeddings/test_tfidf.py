@@ -126,3 +126,10 @@ def test_blend_is_the_weighted_mean_of_its_parts(store, sbert):
     )
     with pytest.raises(InputError, match="hybrid"):
         store.create("faq", "blend")
+
+
+def test_similarity_reads_an_edited_list_again(tmp_path):
+    for stop, cosine in (("red", 0), ("fox\nowl", 1)):
+        (tmp_path / "stop.txt").write_text(stop)
+        found = textkin.similarity("red fox", "red owl", f"tfidf,idf=none,stopwords={tmp_path / 'stop.txt'}")
+        assert found.cosine == pytest.approx(cosine)

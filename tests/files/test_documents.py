@@ -28,6 +28,19 @@ def test_html_gives_what_a_reader_sees(tmp_path):
     assert text_of(tmp_path / "a.html") == "Help\n如何重置密码 & more\na\nb\nc\nd"
 
 
+def test_a_title_that_is_also_the_heading_is_read_once(tmp_path):
+    (tmp_path / "a.html").write_text("<title>VPN</title><h1> VPN</h1><p>Install it")
+    assert text_of(tmp_path / "a.html") == "VPN\nInstall it"
+
+
+def test_html_that_nests_without_end_is_refused_and_a_long_page_is_read(tmp_path):
+    (tmp_path / "open.html").write_text("<div>a" * 70_000)
+    with pytest.raises(InputError, match="nest 70,000 deep"):
+        text_of(tmp_path / "open.html")
+    (tmp_path / "closed.html").write_text("<div>a</div>" * 70_000)
+    assert text_of(tmp_path / "closed.html").split() == ["a"] * 70_000
+
+
 def test_docx_gives_its_tables_and_accepted_changes(tmp_path):
     document = docx.Document()
     paragraph = document.add_paragraph("如何")._p

@@ -361,3 +361,32 @@ def test_a_source_may_cap_what_it_unpacks_to(tmp_path):
 def test_only_a_workbook_has_sheets(tmp_path):
     with pytest.raises(InputError, match="Leave out --sheet"), open_sources([tmp_path / "a.csv"], sheet="x"):
         pass
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_an_infinite_number_is_no_value(read, name):
+    assert read('{"text": "a", "gain": -Infinity}', name) == [(None, "a", {"gain": None})]
+
+
+def test_rows_with_keys_of_their_own_do_not_pile_up(tmp_path, monkeypatch):
+    monkeypatch.setattr("textkin.files.records.KEY_SETS", 8)
+    rows = (json.dumps({"text": "a", f"{number:0>2000}": 1}) for number in range(1000))
+    (tmp_path / "a.jsonl").write_text("\n".join(rows))
+    tracemalloc.start()
+    count = sum(1 for _ in read_records(Source(tmp_path / "a.jsonl", "a", "utf-8"), Fields()))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 1000
+    assert peak < 1_000_000
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", "id,问题,答案\n1,甲,乙"), ("a.jsonl", '{"id": "1", "问题": "甲", "答案": "乙"}')],
+)
+def test_a_guessed_text_column_is_told(tmp_path, name, content):
+    (tmp_path / name).write_text(content, encoding="utf-8")
+    told = []
+    for fields in (Fields(), Fields(["问题"])):
+        list(read_records(Source(tmp_path / name, "a", tell=told.append), fields))
+    assert told == ["a: the text is '问题', and not '答案'. Repeat --text-field to join columns."]

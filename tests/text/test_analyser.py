@@ -1,9 +1,13 @@
+import random
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from textkin.text.analyser import Analyser, TextOptions
 from textkin.text.folding import fold, fold_words
+from textkin.text.wordlists import any_of
 
 MIXED = st.lists(
     st.sampled_from([*"ab9 \n-.'+#é\u0301ßﬁＧ…苹蘋果的😀\u200d\0𠀀", "北京大学", "Running"])
@@ -104,3 +108,17 @@ def test_a_user_s_words_stay_whole_and_reach_no_other_analyser(tmp_path):
     ]
     assert "花呗额度" not in terms(text)
     assert Analyser(options).fingerprint != Analyser().fingerprint
+
+
+def test_a_word_after_an_accent_is_no_part_of_speech(tmp_path):
+    (tmp_path / "words.txt").write_text("café latte", encoding="utf-8")
+    assert terms("a café latte", TextOptions(dictionary=str(tmp_path / "words.txt"))) == ["a", "cafe latte"]
+
+
+@pytest.mark.parametrize("letters", ["ab", "ab -^]\\", "".join(map(chr, range(32, 300)))], ids=len)
+def test_a_tree_of_words_matches_as_their_plain_list_does(letters):
+    chance = random.Random(0)
+    words = {"".join(chance.choices(letters, k=chance.randint(1, 12))) for _ in range(2000)}
+    text = "".join(chance.sample(sorted(words), 500))
+    plain = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    assert re.findall(f"(?:{any_of(words)})(?!a)", text) == re.findall(f"(?:{plain})(?!a)", text)

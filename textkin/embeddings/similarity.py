@@ -8,6 +8,8 @@ import numpy as np
 
 from textkin.embeddings.encoder import Embedding, Encoder, Matrix, Role
 from textkin.embeddings.registry import DEFAULT, load_encoder
+from textkin.embeddings.spec import Spec
+from textkin.files.source import stamp
 from textkin.runtime.network import Doubles
 from textkin.text.checks import check_texts
 
@@ -54,13 +56,21 @@ def similarity(
 ) -> Similarity:
     """Compare two texts. With `roles=("query", "document")` the figures are those of a search."""
     texts = check_texts([first, second])
-    model = _recent(encoder) if isinstance(encoder, str) else load_encoder(encoder)
+    model = (
+        _recent(encoder, _stamps(Spec.parse(encoder))) if isinstance(encoder, str) else load_encoder(encoder)
+    )
     one, other = (model.embed([text], role) for text, role in zip(texts, roles, strict=True))
     return _compare(one, other)
 
 
+def _stamps(spec: Spec) -> tuple[object, ...]:
+    """Of whatever files the spec names."""
+    values = filter(None, [spec.model, *spec.options.values()])
+    return tuple(stamp(value.removeprefix("builtin+").removeprefix("neural:")) for value in values)
+
+
 @lru_cache(maxsize=8)
-def _recent(spec: str) -> Encoder:
+def _recent(spec: str, stamps: tuple[object, ...]) -> Encoder:
     return load_encoder(spec)
 
 

@@ -82,7 +82,7 @@ def _convert(option: str, value: str, hint: Any) -> Any:
             return int(value)
         remedy = "Give a whole number from 1 up"
     elif hint is float:
-        if re.fullmatch(r"(\d+\.?\d*|\.\d+)(e-?\d+)?", value) and math.isfinite(float(value)):
+        if re.fullmatch(r"(\d+(\.\d*)?|\.\d+)(e-?\d+)?", value) and math.isfinite(float(value)):
             return float(value)
         remedy = "Give a number from 0 up"
     else:

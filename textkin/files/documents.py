@@ -2,6 +2,7 @@
 
 import re
 import threading
+from itertools import accumulate
 from zipfile import BadZipFile
 
 from textkin.errors import require
@@ -12,11 +13,14 @@ DOCUMENT_FORMATS = ("text", "html", "pdf", "docx")
 _MAX_MARKUP = 5 * MAX_TEXT_CHARACTERS
 _MAX_HTML_TAGS, _MAX_DOCX_TAGS = 1_000_000, 2_000_000
 _MAX_DOCX_BYTES = 300_000_000
+_MAX_HTML_STEPS = 4_000_000_000
+"""Tags times depth: at a tag, the parser may look through all the elements that are open."""
 
 _BLOCKS = (
     "address,article,aside,blockquote,br,caption,dd,details,div,dt,figcaption,footer,form,h1,h2,h3,h4,h5,h6,"
     "header,hr,li,main,nav,option,p,pre,section,summary,td,th,title,tr"
 )
+_CONTAINER = re.compile(r"<(/?)(?:article|aside|blockquote|center|div|dl|ol|section|ul)[\s/>]", re.IGNORECASE)
 _BREAK = "\u2029"
 _BROKEN_WORD = re.compile(r"(?<!\w)(\w++)[\x02\ufffe]\n?(\w+)")
 """PDFium marks a hyphen at the end of a line with one of these two."""
@@ -56,11 +60,23 @@ def _check_tags(source: Source, count: int, limit: int) -> None:
         raise source.fault(None, f"it has over {limit:,} tags. Split it, or save it as plain text.")
 
 
+def _depth(markup: str) -> int:
+    closers = _CONTAINER.findall(markup)
+    return max(
+        accumulate(closers, lambda depth, closes: max(depth - 1, 0) if closes else depth + 1, initial=0)
+    )
+
+
 def _html(source: Source) -> str:
     markup = _plain(source)
-    _check_tags(source, markup.count("<"), _MAX_HTML_TAGS)
+    _check_tags(source, tags := markup.count("<"), _MAX_HTML_TAGS)
+    if tags * tags > _MAX_HTML_STEPS and tags * (depth := _depth(markup)) > _MAX_HTML_STEPS:
+        raise source.fault(None, f"its blocks nest {depth:,} deep. Close its tags, or save it as plain text.")
     page = require("selectolax.lexbor", extra="documents", purpose="Reading HTML").LexborHTMLParser(markup)
     page.strip_tags(["script", "style", "template", "noscript"])
+    title, heading = page.css_first("head > title"), page.css_first("h1")
+    if title and heading and title.text().split() == heading.text().split():
+        title.decompose()
     # Only blocks part words: a separator around every tag would cut <b>密</b>码 in two.
     for node in page.css(_BLOCKS):
         node.insert_before(_BREAK)

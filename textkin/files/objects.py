@@ -59,8 +59,8 @@ def _json_lines(source: Source) -> Objects:
         _check_value(source, number, line)
         data = line.encode()
         try:
-            # orjson is the quicker, but it turns a very long integer into a float and refuses NaN.
-            exotic = b"NaN" in data or b"0" * 19 in data.translate(_DIGITS)
+            # orjson is quicker, but turns a very long integer into a float and refuses NaN and Infinity.
+            exotic = "NaN" in line or "Infinity" in line or b"0" * 19 in data.translate(_DIGITS)
             value = _DECODER.decode(line) if exotic else orjson.loads(data) if line.strip() else ""
         except (json.JSONDecodeError, RecursionError) as error:
             raise source.fault(

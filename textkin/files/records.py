@@ -10,7 +10,7 @@ from textkin.errors import InputError, MissingExtraError
 from textkin.files.documents import DOCUMENT_FORMATS, document_text, read_document
 from textkin.files.folders import walk
 from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, TITLE_NAMES, Objects, read_objects
-from textkin.files.rows import Column, Headings, choose_columns, find, present, read_tables
+from textkin.files.rows import KEY_SETS, Column, Headings, choose_columns, find, listing, present, read_tables
 from textkin.files.source import Source
 from textkin.files.tables import NumberReader, Table, settle_marks
 
@@ -120,7 +120,12 @@ def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[
         if not isinstance(item, dict):
             raise source.fault(line, 'this is not an object. Write {"id": ..., "text": ...}.')
         if (names := tuple(item)) not in chosen:
-            chosen[names] = choose_columns(source, line, partial(_choose, fields), names)
+            choice = choose_columns(source, line, partial(_choose, fields), names)
+            if not chosen:
+                _tell_text(source, fields, choice, [name for name in names if isinstance(item[name], str)])
+            elif len(chosen) == KEY_SETS:
+                chosen.clear()
+            chosen[names] = choice
         id_, *texts = chosen[names]
         if not fields.text and item[texts[-1]] in (None, ""):
             # Merged exports give every row every key, and fill one.
@@ -139,6 +144,7 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
         return
     id_, *chosen = choose_columns(source, None, partial(_choose, fields), table.header)
     texts = [*filter(None, chosen)]
+    _tell_text(source, fields, [id_, *texts], table.header)
     for line, row in table.title:
         detail = f"{source.label}, line {line}: {' '.join(filter(None, row))[:60]}"
         yield FileRecord(source, line, None, "", {}, TITLE_LINES, detail)
@@ -172,6 +178,14 @@ def _choose(fields: Fields, names: Sequence[str]) -> list[str | None]:
     id_ = find(Column("the id", ID_NAMES, stated=fields.id, required=False), names)
     texts = [find(Column("the text", _TEXTS, "--text-field", name), names) for name in fields.text or [""]]
     return [id_, *dict.fromkeys(texts if fields.text else [*present(TITLE_NAMES, names)[:1], *texts])]
+
+
+def _tell_text(source: Source, fields: Fields, chosen: Sequence[str | None], names: Sequence[str]) -> None:
+    if source.tell and not fields.text and (others := [name for name in names if name not in chosen]):
+        source.tell(
+            f"{source.label}: the text is {listing([*filter(None, chosen[1:])])}, and not {listing(others)}. "
+            "Repeat --text-field to join columns."
+        )
 
 
 def _record(

@@ -15,6 +15,9 @@ from textkin.files.workbooks import as_text, read_sheets
 Chooser = Callable[[Sequence[str]], Sequence[str | None]]
 """Given a file's column names, those to read, with None for any that is absent. It raises InputError."""
 
+KEY_SETS = 4096
+"""How many sets of JSON keys have their columns remembered. Every row may have keys of its own."""
+
 
 @dataclass(frozen=True)
 class Column:
@@ -68,6 +71,8 @@ def chosen_rows(
         if not isinstance(item, dict):
             raise source.fault(line, "this is not an object. Give each row named fields.")
         if (names := tuple(item)) not in chosen:
+            if len(chosen) == KEY_SETS:
+                chosen.clear()
             chosen[names] = choose_columns(source, line, choose, names)
         values = [item.get(name) for name in chosen[names]]
         for name, value in zip(chosen[names], values, strict=True):

@@ -69,7 +69,7 @@ class Source:
     max_bytes: int | None = None
     """The most that it may unpack to, if it is compressed, Parquet or an Office file."""
     tell: Callable[[str], None] | None = None
-    """Is told what was assumed about the header of a file of pairs or queries."""
+    """Is told what was assumed about its header, and which column was taken as the text."""
 
     @property
     def plain_name(self) -> Path:

@@ -20,7 +20,7 @@ from textkin.runtime.cache import content_digest, digest
 from textkin.text.folding import DIGIT, HAN, LETTER, OTHER, SYMBOL, Flags, Offsets, Points, fold, to_text
 from textkin.text.options import TextOptions as TextOptions
 from textkin.text.segmenters import MATCHERS, Segmenter, load_segmenter
-from textkin.text.wordlists import read_stopwords
+from textkin.text.wordlists import any_of, read_stopwords
 
 VERSION = 1
 """Raised whenever the same settings would give other terms."""
@@ -233,12 +233,8 @@ class Analyser:
 
     @cached_property
     def _phrase_pattern(self) -> re.Pattern[str] | None:
-        by_start: dict[str, list[str]] = {}
-        for word in sorted(self._phrase_words, key=len, reverse=True):
-            by_start.setdefault(word[0], []).append(re.escape(word[1:]))
-        choices = "|".join(f"{re.escape(start)}(?:{'|'.join(rests)})" for start, rests in by_start.items())
         whole = "(?!(?<=[a-z0-9])[a-z0-9])"
-        return re.compile(f"{whole}(?:{choices}){whole}") if choices else None
+        return re.compile(f"{whole}(?:{any_of(self._phrase_words)}){whole}") if self._phrase_words else None
 
 
 class PairAnalyser(Analyser):

@@ -1,7 +1,7 @@
 """Stop words and user dictionaries."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +13,10 @@ from textkin.text.folding import fold_words
 MAX_WORD = 200
 """Characters. The bound keeps matching linear in the text, whatever the dictionary."""
 
-# A tag without a count is only taken after a character that is not ASCII: "machine learning" is one word.
-_TAIL = re.compile(r"\s+(?P<count>\d{1,12})(?:\s+[a-z]+)?$|(?<=[^\x00-\x7f])\s+[a-z]+$")
+_BRANCHES = 64
+
+# A tag without a count is only taken after Chinese: "machine learning" and "café latte" are one word each.
+_TAIL = re.compile(r"\s+(?P<count>\d{1,12})(?:\s+[a-z]+)?$|(?<=[^\x00-\u2e7f])\s+[a-z]+$")
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,20 @@ def check_entries(words: Iterable[str | Entry]) -> tuple[Entry, ...]:
         if fault:
             raise InputError(f"Word {position} (counting from 0) {fault}", param="dictionary")
     return entries
+
+
+def any_of(words: Collection[str], levels: int = 4) -> str:
+    """A pattern that prefers the longest word. It is a tree, since `re` tries alternatives one by one."""
+    if len(words) <= _BRANCHES or not levels:
+        return "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
+    rests: dict[str, list[str]] = {}
+    for word in sorted(filter(None, words)):
+        rests.setdefault(re.escape(word[0]), []).append(word[1:])
+    starts, branches = list(rests), []
+    for group in (starts[at : at + _BRANCHES] for at in range(0, len(starts), _BRANCHES)):
+        choices = "|".join(f"{start}(?:{any_of(rests[start], levels - 1)})" for start in group)
+        branches.append(f"(?=[{group[0]}-{group[-1]}])(?:{choices})")
+    return "|".join(branches + [""] * ("" in words))
 
 
 def _lines(path: str, label: str | None = None) -> list[tuple[int, str]]:
