@@ -13,8 +13,21 @@ import pytest
 import textkin
 from tests.support import COMMAND, run, small_model
 from textkin.cluster.connection import private_environment
+from textkin.cluster.parquet import embed_to_parquet
 
 ROWS = 60_000
+AFTER_A_FAULT = """
+import textkin
+from textkin.cli.main import main
+from textkin.cluster.encoding import map_on_ray
+from textkin.errors import ModelError
+
+try:
+    list(map_on_ray("local", lambda encoder, batch: {}[batch], textkin.load_encoder("tfidf"), ["boom"]))
+except ModelError as error:
+    print(error)
+main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -88,13 +101,23 @@ def test_a_killed_driver_costs_only_the_unfinished_parts(cluster, corpus, model,
     )
 
 
-def test_a_local_cluster_gives_sparse_vectors_and_replaces_an_earlier_run(tmp_path):
+def test_a_worker_s_fault_is_named_and_a_second_local_cluster_replaces_an_earlier_run(tmp_path):
     folder = tmp_path / "vectors.parquet"
     run("embed", "an earlier text", "--encoder", "tfidf", "-o", folder)
-    run("embed", "退款", "a cat", "--encoder", "tfidf", "-o", folder, "--ray", "local")
+    arguments = "embed", "退款", "a cat", "--encoder", "tfidf", "-o", folder, "--ray", "local"
+    assert "KeyError('boom')" in run(*arguments, command=[sys.executable, "-c", AFTER_A_FAULT]).stdout
     vectors = pyarrow.parquet.read_table(folder)["vector"].to_pylist()
     expected = textkin.load_encoder("tfidf").encode(["退款", "a cat"])
     assert vectors == [{"indices": row.indices.tolist(), "values": row.data.tolist()} for row in expected]
+
+
+def test_another_precision_replaces_the_parts(model, tmp_path):
+    for precision in ("int8", "fp32"):
+        encoder = textkin.load_encoder(model, precision=precision, device="cpu")
+        embed_to_parquet(tmp_path, encoder, [[{"id": "a", "text": "a cat"}]])
+        assert (
+            pyarrow.parquet.read_table(tmp_path)["vector"].to_pylist() == encoder.encode(["a cat"]).tolist()
+        )
 
 
 def test_bad_addresses_and_folders_are_refused(tmp_path):

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from textkin.errors import InputError, require
 from textkin.runtime.devices import cores
 
 _QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
+_TOKEN = secrets.token_hex(32)
+"""For every cluster that this process starts, since Ray reads its token only once."""
 
 
 @contextmanager
@@ -43,21 +46,15 @@ def private_environment(home: Path) -> dict[str, str]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_AUTH_TOKEN": _TOKEN,
     }
 
 
 def _start(stack: ExitStack) -> Any:
-    if "ray" in sys.modules:
-        raise InputError(
-            "Ray was imported already, so a local cluster could not be held to loopback. "
-            "Call ray.init() yourself first.",
-            param="ray",
-        )
     private = private_environment(Path(stack.enter_context(tempfile.TemporaryDirectory())))
     homes = dict.fromkeys(("HOME", "USERPROFILE"), str(Path.home()))
     stack.enter_context(_environment(private))
-    ray = _imported()
+    ray = _imported_privately()
     ray.init("local", num_cpus=cores(), include_dashboard=False, runtime_env={"env_vars": homes}, **_QUIET)
     stack.enter_context(_environment(homes))  # The models are cached under the real home.
     return ray
@@ -82,6 +79,18 @@ def _join(address: str) -> Any:
             param="ray",
         ) from error
     return ray
+
+
+@cache
+def _imported_privately() -> Any:
+    """Whether Ray keeps to loopback is settled when it is first imported."""
+    if "ray" in sys.modules:
+        raise InputError(
+            "Ray was imported already, so a local cluster could not be held to loopback. "
+            "Call ray.init() yourself first.",
+            param="ray",
+        )
+    return _imported()
 
 
 def _imported() -> Any:

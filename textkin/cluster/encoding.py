@@ -18,6 +18,9 @@ from textkin.indexer.writing import Encode, encode_batch
 Batch = TypeVar("Batch")
 Done = TypeVar("Done")
 
+_RESTARTS = 5
+"""Of each worker. Ray Data would go on for ever with a batch that kills whoever takes it."""
+
 
 def on_ray(address: str) -> Encode:
     """For `Store.index_files(..., encode=on_ray(address))`."""
@@ -37,12 +40,12 @@ def map_on_ray(
                 with closing(_results(ray, paths, work, encoder)) as rows:
                     for row in rows:
                         if isinstance(done := pickle.loads(row["payload"]), TextkinError):
-                            raise type(done)(f"On a Ray worker: {done}")
+                            raise type(done)(f"On a Ray worker: {done}", param=done.param)
                         yield done
             except ray.exceptions.RayError as error:
+                cause = str(error).strip().splitlines()[-1].partition(". ")[0]
                 raise ModelError(
-                    f"Ray failed ({str(error).strip().splitlines()[-1]}). "
-                    "Check that every machine has this textkin "
+                    f"Ray failed ({cause}). Check that every machine has this textkin "
                     "and enough memory, then run the command again: finished batches are kept."
                 ) from error
 
@@ -79,6 +82,7 @@ def _results(ray: Any, paths: list[str], work: Callable[..., object], encoder: E
         ),
         num_cpus=1,
         num_gpus=int(on_gpus),
+        max_restarts=_RESTARTS,
         runtime_env={"env_vars": {"TEXTKIN_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}},
     )
     yield from encoded.iter_rows()
@@ -124,4 +128,9 @@ class _Worker:
             done = self._work(self._encoder, pickle.loads(row["payload"]))
         except TextkinError as error:  # Sent back as a result, so that it reaches the user in its own words.
             done = error
+        except Exception as error:  # Ray would bury it under advice about its own settings.
+            done = ModelError(
+                f"{self._recipe.spec} failed ({error!r}). Fix that, then run the command again: "
+                "finished batches are kept."
+            )
         return {"payload": pickle.dumps(done)}

@@ -44,11 +44,13 @@ def embed_to_parquet(
         raise InputError(f"{folder} exists, and is not a folder that `embed` wrote. Name a new one.")
     stale = {path.name for path in folder.glob("part-*")}
     state = [xxh3_64_hexdigest(each.tobytes()) for each in encoder.state().values()]
+    # A fingerprint is the same at every precision, and the vectors are not.
+    recipe = [encoder.fingerprint, encoder.spec.options.get("precision"), state, role]
 
     def missing() -> Iterator[_Part]:
         for number, batch in enumerate(batches):
             ids, texts = ([record[field] for record in batch] for field in ("id", "text"))
-            name = f"part-{number:08}-{digest([encoder.fingerprint, state, role, ids, texts])}.parquet"
+            name = f"part-{number:08}-{digest([recipe, ids, texts])}.parquet"
             if name in stale:
                 stale.remove(name)
                 advance(len(batch))
