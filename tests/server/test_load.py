@@ -5,9 +5,11 @@ import http.client
 import json
 import os
 import signal
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -120,6 +122,29 @@ def test_sigterm_finishes_accepted_requests(tmp_path):
         time.sleep(0.5)
         assert finish() == 200
         assert server.process.wait(90) == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It finds the threads in /proc.")
+def test_a_signal_that_another_thread_takes_still_stops_the_worker(tmp_path):
+    """As happens by chance on Ctrl+C. Linux offers a signal first to the thread whose id it was sent to."""
+    with serving("--store", tmp_path, "--grace", 600) as server:
+        parent = server.process.pid
+        children = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
+        [worker] = [pid for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+        threads = Path(f"/proc/{worker}/task").iterdir()
+        os.kill(min(int(each.name) for each in threads if each.name != worker), signal.SIGINT)
+        server.process.wait(30)
+
+
+def test_ctrl_c_again_and_again_still_finishes_a_request_and_stops(tmp_path):
+    with serving("--store", tmp_path, "--grace", 600, start_new_session=True) as server, ExitStack() as stack:
+        finish = half_sent(stack, server, "/v1/similarity", {"text1": "a", "text2": "b", "encoder": "tfidf"})
+        wait_for_queue(server, "light", 1)
+        for _ in range(4):
+            os.killpg(server.process.pid, signal.SIGINT)
+            time.sleep(0.2)
+        assert finish() == 200
+        assert server.process.wait(30) == 0
 
 
 def test_sigterm_finishes_accepted_jobs_in_the_order_they_came(tmp_path):

@@ -3,10 +3,11 @@
 import http.client
 import ipaddress
 import logging
-import multiprocessing
+import multiprocessing.connection
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -95,14 +96,39 @@ def serve(
 
 
 def _worker_app(store: str, settings: Settings) -> Flask:
-    def follow_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os.kill(os.getpid(), signal.SIGTERM)
-
-    threading.Thread(target=follow_parent, daemon=True).start()
+    _stop_when_told()
     log = logging.getLogger("textkin")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     log.setLevel(logging.INFO)
     return create_app(store, **vars(settings))
+
+
+def _stop_when_told() -> None:
+    """The worker stops on a signal, and when its parent dies.
+
+    Ctrl+C gives it two signals at once, the terminal's and its parent's. Another thread may then take both,
+    and the main one, which alone runs Python's handlers, would sleep through the grace period.
+    """
+    parent, (signals, sender) = multiprocessing.parent_process(), socket.socketpair()
+    assert parent
+    sender.setblocking(False)
+    signal.set_wakeup_fd(sender.detach())
+
+    def ignore_further_signals(*_: object) -> None:
+        """granian's handler never returns from a third call."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: None)
+
+    def watch() -> None:
+        if signals not in multiprocessing.connection.wait([parent.sentinel, signals]):
+            os.kill(os.getpid(), signal.SIGTERM)
+        signals.recv(1)
+        signals.detach()  # It stays open, since each later signal is written to it too.
+        logging.getLogger(__name__).info("Stopping, once the accepted requests and jobs are done.")
+        if sys.platform != "win32":
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGURG)
+
+    if sys.platform != "win32":  # Handlers run in the order of their numbers, so this one follows granian's.
+        signal.signal(signal.SIGURG, ignore_further_signals)
+    threading.Thread(target=watch, daemon=True).start()
