@@ -22,7 +22,8 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.core: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -e .
+	@echo "Installing textkin into .venv, which takes a minute."
+	$(BIN)/pip install -q -e .
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip

@@ -49,6 +49,14 @@ def test_generated_ids_survive_edits_and_never_collide(tmp_path):
     )
 
 
+def test_index_tells_which_column_it_reads_and_what_it_leaves_behind(tmp_path):
+    (tmp_path / "faq.csv").write_text("问题,答案\n怎么付款,可以用花呗\n", encoding="utf-8")
+    first = run("index", "faq", "faq.csv", "--encoder", "tfidf").stderr
+    assert "the text is '问题', and not '答案'" in first
+    assert "--sync" not in first
+    assert "--sync" in run("index", "faq", "faq.csv", "--text-field", "问题", "--text-field", "答案").stderr
+
+
 def test_a_bad_row_anywhere_writes_nothing(tmp_path):
     rows = [json.dumps({"id": str(number % 5000), "text": "words"}) for number in range(5001)]
     (tmp_path / "rows.jsonl").write_text("\n".join(rows))

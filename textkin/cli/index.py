@@ -50,7 +50,11 @@ def index(
         )
     reading = Reading(text_field, encoding, format, sheet, id_field)
     encode = on_ray(ray) if ray else encode_here
-    result = index_files(store, name, paths, encoder, reading, sync=sync, encode=encode)
+    try:
+        result = index_files(store, name, paths, encoder, reading, sync=sync, encode=encode)
+    except KeyboardInterrupt:
+        say("Stopped. Run the same command again to go on from here.")
+        raise
     if as_json:
         print_json(result)
 
@@ -86,8 +90,10 @@ def index_files(
         )
     removed = f", {result.removed:,} removed" if settings.get("sync") else ""
     say(
-        f"{name} holds {result.records:,} records: {result.added:,} added, {result.replaced:,} replaced, "
-        f"{result.unchanged:,} unchanged{removed}."
+        f"{name} holds {result.records:,} record{'s' * (result.records != 1)}: {result.added:,} added, "
+        f"{result.replaced:,} replaced, {result.unchanged:,} unchanged{removed}."
     )
+    if result.records > result.added + result.replaced + result.unchanged and not removed:
+        say("The rest were there before. `textkin index --sync` removes any that these paths no longer hold.")
     say_skipped(result.skipped)
     return result

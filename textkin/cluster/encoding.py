@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from textkin.cluster.connection import connected
 from textkin.embeddings.encoder import Encoder, State
 from textkin.embeddings.registry import load_encoder
-from textkin.errors import ConflictError, InputError, ModelError, StorageError, TextkinError
+from textkin.errors import ConflictError, InputError, ModelError, StorageError, TextkinError, require
 from textkin.indexer.writing import Encode, encode_batch
 
 Batch = TypeVar("Batch")
@@ -24,6 +24,8 @@ _RESTARTS = 5
 
 def on_ray(address: str) -> Encode:
     """For `Store.index_files(..., encode=on_ray(address))`."""
+    # A small job never reaches Ray, and would hide until a large one that it is missing.
+    require("ray", extra="cluster", purpose="Encoding on Ray")
     return partial(map_on_ray, address, encode_batch)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.similarity import measure
-from textkin.errors import ModelError
+from textkin.errors import ModelError, require
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.checks import check_text, check_texts
 
@@ -35,6 +35,7 @@ def load_reranker(model: str) -> Callable[[str, list[str]], Floats]:
     from textkin.runtime.hub import locate
     from textkin.runtime.torch_engine import cross_encoder
 
+    require("sentence_transformers", extra="torch", purpose="Reranking")  # Before any download.
     files = locate(model)
     if not any(
         name.endswith(("ForSequenceClassification", "ForCausalLM"))

@@ -35,7 +35,7 @@ class WhitenedEncoder(Encoder):
         if not self._state:
             raise InputError(
                 f"whiten={self.dim} has to be fitted on your texts first. "
-                "Call encoder.fit(texts), or use it in a collection.",
+                "Use it in a collection or a comparison, which fit it, or in Python call encoder.fit(texts).",
                 param="encoder",
             )
         raw = self.inner.embed_batch(texts, role)

@@ -183,5 +183,7 @@ def missing(name: str, names: Sequence[str]) -> NotFoundError:
 
 def taken(name: str) -> ConflictError:
     return ConflictError(
-        f"The collection {name!r} exists. Open it, drop it, or choose another name.", param="name"
+        f"The collection {name!r} exists. Use it as it is (in Python, store[{name!r}]), drop it, "
+        "or choose another name.",
+        param="name",
     )

@@ -56,14 +56,15 @@ class Encoders:
         head, spec = table.head, _spec(table.head)
         stored, offered = json.loads(head.fingerprint or "{}"), json.loads(fingerprint(encoder))
         if stored != offered:
-            names = (
-                ["encoder"]
-                if stored.get("encoder") != offered.get("encoder")
-                else sorted({*stored, *offered})
-            )
+            if stored.get("encoder") != offered.get("encoder"):
+                raise ConflictError(
+                    f"The collection {head.name!r} was built with {spec}, not {encoder.spec}. "
+                    f"Leave out the encoder, or use another collection. {_remedy(head)}",
+                    param="encoder",
+                )
             changes = "; ".join(
                 f"{name} was {stored.get(name)!r}, is {offered.get(name)!r}"
-                for name in names
+                for name in sorted({*stored, *offered})
                 if stored.get(name) != offered.get(name)
             )
             raise ConflictError(

@@ -1,11 +1,12 @@
 """Files into a collection: checked whole, written a batch at a time, and then, if asked, synced."""
 
+import logging
 import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -22,6 +23,8 @@ from textkin.indexer.ingest import DOCUMENT, Feed, Skipped, Survey, batched, mar
 from textkin.indexer.records import Checked, Written
 from textkin.indexer.writing import Encode, reusable
 from textkin.runtime.cache import digest
+
+log = logging.getLogger(__name__)
 
 Input = str | os.PathLike[str] | Source
 Progress = Callable[[int, int], None]
@@ -51,7 +54,8 @@ def opened(
         raise InputError("A path is missing. Name a file or folder.", param="paths")
     paths = [Path(each) for each in listed if not isinstance(each, Source)]
     with open_sources(paths, encoding, format, sheet) as sources:
-        yield [*sources, *(each for each in listed if isinstance(each, Source))]
+        told = [replace(source, tell=log.info) for source in sources]
+        yield [*told, *(each for each in listed if isinstance(each, Source))]
 
 
 def load(

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -57,6 +58,7 @@ _COLLECTION_SCHEMA = {
     "deletions": "(version INTEGER, key INTEGER, PRIMARY KEY (version, key)) WITHOUT ROWID",
     "claims": "(id TEXT, origin TEXT, stamp TEXT NOT NULL, PRIMARY KEY (id, origin)) WITHOUT ROWID",
 }
+_INSERTED_AT_ONCE = 100
 _LISTED = "IN (SELECT value FROM json_each(?))"
 
 
@@ -353,14 +355,13 @@ class Table:
         self._run(f"DELETE FROM records_# WHERE key {_LISTED}", listed)
         self._run(f"DELETE FROM vectors_# WHERE key {_LISTED}", listed)
         self._run("INSERT INTO deletions_# SELECT ?, value FROM json_each(?)", head.version + 1, listed)
-        keys = [head.next_key]
-        for row in rows:
-            keys.append(keys[-1] + (len(row.spans) // 8 if row.spans else 1))
-        keyed = list(zip(keys, rows, strict=False))
+        sizes = (len(row.spans) // 8 if row.spans else 1 for row in rows)
+        keys = list(accumulate(sizes, initial=head.next_key))
         self._insert(
-            "records_# VALUES (?, ?, ?, ?, ?)", [(key, r.id, r.metadata, r.spans, r.text) for key, r in keyed]
+            "records_#",
+            ((key, r.id, r.metadata, r.spans, r.text) for key, r in zip(keys, rows, strict=False)),
         )
-        self._insert("vectors_# VALUES (?, ?)", [(key, row.vectors) for key, row in keyed])
+        self._insert("vectors_#", zip(keys, (row.vectors for row in rows), strict=False))
         self._update(
             version=head.version + 1, next_key=keys[-1], records=head.records + len(rows) - len(deleting)
         )
@@ -410,8 +411,11 @@ class Table:
         """`#` stands for this collection's number."""
         return self._connection.execute(statement.replace("#", str(self.head.number)), parameters)
 
-    def _insert(self, target: str, rows: Iterable[tuple[object, ...]]) -> None:
-        self._each(f"INSERT INTO {target}", rows)
+    def _insert(self, table: str, rows: Iterator[tuple[object, ...]]) -> None:
+        """Many rows a statement, as each costs a turn of Python's lock. OR FAIL spares it an undo log."""
+        while block := list(islice(rows, _INSERTED_AT_ONCE)):
+            values = ",".join([f"({','.join('?' * len(block[0]))})"] * len(block))
+            self._run(f"INSERT OR FAIL INTO {table} VALUES {values}", *chain.from_iterable(block))
 
     def _each(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
         self._connection.executemany(statement.replace("#", str(self.head.number)), rows)

@@ -18,7 +18,8 @@ const MAPPED_WHOLE = 1000;
 
 export function search({ params, service, collections }) {
   const name = params.get("c");
-  const collection = name ? collections.find((each) => each.name === name) : collections[0];
+  const fallback = collections.find((each) => each.records) ?? collections[0];
+  const collection = name ? collections.find((each) => each.name === name) : fallback;
   const onward = (phrase) => h("a.button.primary", { href: href("collections") }, t(phrase));
   let content;
   if (collection) content = searching(params, collection, collections);
