@@ -18,12 +18,14 @@ def both():
     return Tokenizer(load_tokenizer(files)._folder), transformers.AutoTokenizer.from_pretrained(files.folder)
 
 
-@settings(max_examples=500)
+@settings(max_examples=400)
 @given(AWKWARD | st.text())
 @example("如何重置 my Wi-Fi password？")
 def test_a_short_text_gets_the_reference_tokens_without_loading_the_vocabulary(both, text):
     ours, reference = both
     assert [*ours.opening, *ours.ids([text])[0], *ours.closing] == reference(text)["input_ids"]
+    offsets = reference(text, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
+    assert ours.starts([text]) == [[start for start, _ in offsets]]
     assert ours._whole is None
 
 

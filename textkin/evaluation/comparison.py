@@ -103,7 +103,8 @@ def _prepared(encoder: Encoder, pairs: Pairs, fit: bool) -> Encoder:
         sample = "\n".join(texts[:_WARM_CHARACTERS])[:_WARM_CHARACTERS][::-1]
         encoder.embed([f"a {sample}"])
         if sum(map(len, texts)) > EXCERPT_CHARACTERS:
-            encoder.passages([sample])  # Loads the whole vocabulary.
+            # Too long for an excerpt of the vocabulary, so the whole is loaded.
+            encoder.passages(["a " * EXCERPT_CHARACTERS])
     return encoder
 
 

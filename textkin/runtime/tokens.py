@@ -37,16 +37,24 @@ class Tokenizer:
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text's tokens, without `opening` and `closing`."""
-        if self._whole is None and self._excerpts and self._excerpts.suits(texts):
-            return self._excerpts.ids(texts)
-        if len(texts) == 1:
-            return [self._loaded().encode(texts[0], add_special_tokens=False).ids]
-        return [row.ids for row in self._loaded().encode_batch_fast(list(texts), add_special_tokens=False)]
+        tokenizer, renumbered = self._suited(texts)
+        rows = (
+            [tokenizer.encode(texts[0], add_special_tokens=False)]
+            if len(texts) == 1
+            else tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
+        )
+        return [[renumbered[id_] for id_ in row.ids] if renumbered else row.ids for row in rows]
 
     def starts(self, texts: Sequence[str]) -> list[list[int]]:
         """The character at which each token of each text starts."""
-        rows = self._loaded().encode_batch(list(texts), add_special_tokens=False) if texts else []
+        rows = self._suited(texts)[0].encode_batch(list(texts), add_special_tokens=False) if texts else []
         return [[start for start, _ in row.offsets] for row in rows]
+
+    def _suited(self, texts: Sequence[str]) -> tuple[tokenizers.Tokenizer, list[int] | None]:
+        """A tokenizer for these texts and, if it is an excerpt, the true id of each of its pieces."""
+        if self._whole is None and self._excerpts and self._excerpts.suits(texts):
+            return self._excerpts.excerpt(texts)
+        return self._loaded(), None
 
     def _loaded(self) -> tokenizers.Tokenizer:
         with self._loading:
@@ -78,13 +86,13 @@ class _UnigramExcerpts:
         affordable = size <= EXCERPT_CHARACTERS and self._spent <= _EXCERPT_BUDGET
         return affordable and not any(token in text for text in texts for token in self._added)
 
-    def ids(self, texts: Sequence[str]) -> list[list[int]]:
+    def excerpt(self, texts: Sequence[str]) -> tuple[tokenizers.Tokenizer, list[int]]:
         normalise, split = self._steps.normalizer.normalize_str, self._steps.pre_tokenizer.pre_tokenize_str
-        rows = [[word for word, _ in split(normalise(text))] for text in texts]
+        words = {word for text in texts for word, _ in split(normalise(text))}
         width = self._pieces.itemsize // 4
         substrings = {
             word[start:end]
-            for word in set().union(*rows)
+            for word in words
             for start in range(len(word))
             for end in range(start + 1, min(start + width, len(word)) + 1)
         }
@@ -92,8 +100,9 @@ class _UnigramExcerpts:
         places = self._pieces.searchsorted(wanted).clip(max=len(self._pieces) - 1)
         kept = list(dict.fromkeys(self._fixed + places[self._pieces[places] == wanted].tolist()))
         vocabulary = list(zip(self._pieces[kept].tolist(), self._scores[kept].tolist(), strict=True))
-        model, ids = tokenizers.models.Unigram(vocabulary, 0, False), self._ids[kept].tolist()
-        return [[ids[token.id] for word in words for token in model.tokenize(word)] for words in rows]
+        tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(vocabulary, 0, False))
+        tokenizer.normalizer, tokenizer.pre_tokenizer = self._steps.normalizer, self._steps.pre_tokenizer
+        return tokenizer, self._ids[kept].tolist()
 
     @staticmethod
     def write(description: dict[str, Any], folder: Path) -> None:
