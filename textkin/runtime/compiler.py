@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_VERSION = 2
+_VERSION = 3
 MEAN_FIDELITY = 0.998
 LEAST_FIDELITY = 0.99
 _OUTLIERS = (0, 16, 64)

@@ -96,6 +96,8 @@ class _Writer(_Graph):
         super().__init__()
         self.shape, self.weights, self.quantising, self.observe = shape, weights, quantising, observe
         self.last_axis = self.constant([-1], np.int64)
+        self.zeros: dict[int, str] = {}
+        """Each zero point, repeated for every token."""
 
     def encoder(self, readout: Readout) -> None:
         embeddings = self.input(INPUT, TensorProto.FLOAT, ["tokens", self.shape.width])
@@ -128,7 +130,8 @@ class _Writer(_Graph):
 
     def feed_forward(self, layer: int, state: _Value) -> _Value:
         [(wide, bias)] = self.products(f"{layer}.widening", state, self.linears(layer, "widening"))
-        active = _Value(self.node("Gelu", self.add(wide, bias)), np.ones_like(bias), np.zeros_like(bias))
+        gelu = self.node("BiasGelu", wide, self.constant(bias), domain="com.microsoft")
+        active = _Value(gelu, np.ones_like(bias), np.zeros_like(bias))
         [(update, bias)] = self.products(f"{layer}.narrowing", active, self.linears(layer, "narrowing"))
         name = f"encoder.layer.{layer}.output.LayerNorm"
         return self.normalise(self.residual(state, update, bias), name, *self.evening(layer + 1, "attention"))
@@ -200,17 +203,15 @@ class _Writer(_Graph):
         if after_gelu:
             zero, step = _GELU_ZERO, 1 / (255 - _GELU_ZERO)
             least = self.constant(_GELU_FLOOR / (zero * step))
-            peaks = self.node("Max", self.node("ReduceMax", tensor, self.last_axis), least)
+            peaks = self.node("Max", self.node("ReduceMax", tensor, self.last_axis, keepdims=0), least)
         else:
             zero, step = 128, 1 / 127
-            peaks = self.node("ReduceMax", self.node("Abs", tensor), self.last_axis)
-        unit = self.node("Mul", tensor, self.node("Reciprocal", peaks))
-        return (
-            self.node("QuantizeLinear", unit, self.constant(step), self.constant(zero, np.uint8)),
-            peaks,
-            step,
-            zero,
-        )
+            peaks = self.node("ReduceMax", self.node("Abs", tensor), self.last_axis, keepdims=0)
+        if zero not in self.zeros:
+            self.zeros[zero] = self.node("Expand", self.constant(zero, np.uint8), self.node("Shape", peaks))
+        steps = self.node("Mul", peaks, self.constant(step))
+        bytes_ = self.node("QuantizeLinear", tensor, steps, self.zeros[zero], axis=0)
+        return bytes_, self.node("Unsqueeze", peaks, self.last_axis), step, zero
 
     def residual(self, state: _Value, update: str, bias: Floats) -> str:
         return self.node("Add", self.add(update, bias + state.shift), self.scaled(state))
