@@ -111,6 +111,14 @@ def test_a_worker_s_fault_is_named_and_a_second_local_cluster_replaces_an_earlie
     assert vectors == [{"indices": row.indices.tolist(), "values": row.data.tolist()} for row in expected]
 
 
+def test_index_starts_a_local_cluster(model, tmp_path):
+    with textkin.Store(tmp_path / "store") as store:
+        store.create("texts", model).upsert([{"id": "1", "text": "the first write fits the encoder"}])
+        (tmp_path / "texts.txt").write_text("a cat\na dog\n")
+        run("index", "texts", tmp_path / "texts.txt", "--store", store.location, "--ray", "local")
+        assert store["texts"].search("a dog", rank_by="cosine")[0].cosine == pytest.approx(1)
+
+
 def test_another_precision_replaces_the_parts(model, tmp_path):
     for precision in ("int8", "fp32"):
         encoder = textkin.load_encoder(model, precision=precision, device="cpu")

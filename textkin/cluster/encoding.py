@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,8 +25,9 @@ _RESTARTS = 5
 
 def on_ray(address: str) -> Encode:
     """For `Store.index_files(..., encode=on_ray(address))`."""
-    # A small job never reaches Ray, and would hide until a large one that it is missing.
-    require("ray", extra="cluster", purpose="Encoding on Ray")
+    # A small job never reaches Ray, so its absence is told now. It may not be imported before it starts.
+    if not find_spec("ray"):
+        require("ray", extra="cluster", purpose="Encoding on Ray")
     return partial(map_on_ray, address, encode_batch)
 
 
