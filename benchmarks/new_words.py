@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import arguments, corpus, heading, row
+from harness import arguments, corpus, documents, heading, pairs, row
 
 import textkin
 
@@ -35,6 +35,10 @@ if __name__ == "__main__":
     ]
     with lzma.open(data / "corpora/zh_news_chinanews.jsonl.xz", "rt", encoding="utf-8") as file:
         texts += [json.loads(line)["text"] for line in file]
+    texts += documents(data, "cmrc2018").values()
+    for name in ("atec.dev", "lcqmc.dev", "lcqmc.test", "pawsx-zh.dev", "stsb-zh.train"):
+        left, right, _ = pairs(data, name)
+        texts += left + right
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "corpus.txt").write_text("\n".join(texts), encoding="utf-8")
         start = time.perf_counter()
