@@ -13,7 +13,7 @@ from pathlib import Path
 import features
 from features import FEATURES
 
-SIZES = {False: (20, 10_000, 100_000), True: (20, 200, 2000)}
+SIZES = {False: (20, 7000, 70_000), True: (20, 200, 2000)}
 """Texts, by whether a transformer has to read them all. One long text is those texts joined."""
 COMMAND = [sys.executable, "-m", "textkin"]
 # A child's peak includes its parent's at the fork, so a small process stands between.
@@ -94,6 +94,7 @@ def main():
         for at in range(0, len(whole), 50)
         if (text := whole[at : at + 50]).strip()
     ]
+    assert len(source) >= max(SIZES[False])
     rows = {name: [] for name in FEATURES if options.only in name}
     for size in sorted({size for name in rows for size in SIZES[FEATURES[name].encodes]}):
         with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -1,5 +1,6 @@
 """The entry point. Each command imports what it needs when it runs, so that start-up stays short."""
 
+import gc
 import io
 import logging
 import re
@@ -93,6 +94,8 @@ app.add_typer(trainers, name="train")
 
 
 def main() -> None:
+    # Records and results pile up without cycles, and the collector would walk them again and again.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot carry Chinese.
         sys.stdout.reconfigure(encoding="utf-8")
     log = logging.getLogger("textkin")
