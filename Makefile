@@ -9,7 +9,9 @@ TORCH ?= torch==2.13.0
 demo: .venv/.core
 	$(BIN)/textkin serve data/faq.jsonl --port $(PORT)
 
+# The tests start hundreds of processes, and where Python may not write bytecode each would compile again.
 test: lint
+	$(BIN)/python -m compileall -q textkin
 	$(BIN)/pytest
 
 lint: .venv/.dev
