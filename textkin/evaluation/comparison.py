@@ -104,7 +104,7 @@ def _prepared(encoder: Encoder, pairs: Pairs, fit: bool) -> Encoder:
         encoder.embed([f"a {sample}"])
         if sum(map(len, texts)) > EXCERPT_CHARACTERS:
             # Too long for an excerpt of the vocabulary, so the whole is loaded.
-            encoder.passages(["a " * EXCERPT_CHARACTERS])
+            encoder.passages(["a".ljust(EXCERPT_CHARACTERS + 1)])
     return encoder
 
 

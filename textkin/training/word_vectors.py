@@ -41,8 +41,7 @@ def train_word2vec(
     """Writes skip-gram vectors in word2vec's binary format. The texts are read once, and not kept."""
     for name, count in (("epochs", epochs), ("window", window), ("min_count", min_count)):
         check_count(count, name)
-    if not 2 <= check_count(dim, "dim") <= _MAX_DIM:
-        raise InputError(f"dim is {dim}. Give a whole number from 2 to {_MAX_DIM:,}.", param="dim")
+    check_count(dim, "dim", 2, _MAX_DIM)
     if isinstance(texts, str):
         raise InputError("Expected a list of texts, not one str. Write [text].", param="texts")
     if (path := Path(output).expanduser()).suffix in (".gz", ".xz"):
