@@ -105,6 +105,27 @@ def test_a_late_answer_does_not_replace_a_newer_one(visit, server):
     shows(page, server, "search", query="parcel")
 
 
+@pytest.mark.parametrize(
+    "race",
+    [
+        "go(); document.querySelector('[value=cosine]').click()",
+        """const read = Response.prototype.text, answers = [];
+        Response.prototype.text = async function () {
+          const text = await read.call(this);
+          if (answers.push(text) === 2) go();
+          return text;
+        };
+        location.hash = '#search'""",
+    ],
+    ids=["while a view is used", "while a view loads"],
+)
+def test_a_new_address_is_not_overwritten_before_the_browser_announces_it(visit, race):
+    page = visit("search?c=faq")
+    expect(page.locator(".dot")).to_have_count(200)
+    page.evaluate(f"() => {{ const go = () => (location.hash = '#search?c=odd&q=zebra'); {race} }}")
+    expect(page.locator("mark")).to_have_text(["zebra"])
+
+
 def test_highlights_count_code_points_and_a_long_text_shows_its_passage(visit):
     page = visit("search?c=odd&q=zebra")
     expect(page.locator("mark")).to_have_text(["zebra"])

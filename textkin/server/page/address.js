@@ -1,12 +1,17 @@
 // A view's state lives after the # of the address: it can be shared, and it reaches no server's log.
 
 const left = new Map();
+let known;
 
 export function current() {
-  const [, view, query] = location.hash.match(/^#?([^?]*)\??(.*)$/s);
-  if (view) left.set(view, location.hash);
+  known = location.hash;
+  const [, view, query] = known.match(/^#?([^?]*)\??(.*)$/s);
+  if (view) left.set(view, known);
   return { view, params: new URLSearchParams(query) };
 }
+
+/** The browser changes the address first and sends `hashchange` later. This is true in between. */
+export const hasMoved = () => location.hash !== known;
 
 /** A value may be a list; empty ones are left out. */
 export function href(view, state = {}) {
@@ -19,9 +24,10 @@ export function href(view, state = {}) {
 
 /** Notes the state without a new step in the history. */
 export function note(view, state) {
-  if ((current().view || "search") !== view) return;
+  if (hasMoved() || (current().view || "search") !== view) return;
   left.set(view, href(view, state));
   history.replaceState(null, "", left.get(view));
+  known = location.hash;
 }
 
 /** The view as it was left. */

@@ -1,6 +1,6 @@
 // The frame around the views, and which view is shown.
 
-import { current, resume } from "./address.js";
+import { current, hasMoved, resume } from "./address.js";
 import { call, forgetMaps, listCollections } from "./api.js";
 import { fill, h, icon } from "./dom.js";
 import { apiKey, language, theme } from "./memory.js";
@@ -84,7 +84,7 @@ async function show() {
   } catch (error) {
     content = () => (error.status === 401 ? unlock(show) : failure(error, show));
   }
-  if (visit !== visits) return;
+  if (visit !== visits || hasMoved()) return;
   fill(main, content()).scrollIntoView({ block: "start" });
   if (document.activeElement === document.body) {
     // On a phone, focus in a box would cover the results with the keyboard.
