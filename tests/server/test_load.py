@@ -174,3 +174,10 @@ def test_it_is_live_before_it_is_ready(store):
     assert client.get("/health/ready").status_code == 200
     warm.clear()
     assert [client.get(path).status_code for path in ("/health", "/health/ready")] == [200, 503]
+
+
+def test_once_ready_it_has_no_vocabulary_left_to_load(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEXTKIN_CACHE", str(tmp_path))  # So that no earlier test has loaded it.
+    service = textkin.create_app(store, encoders="sbert").extensions["textkin"]
+    service.warm.wait()
+    assert service.encoder(None).tokenizer._whole

@@ -14,7 +14,7 @@ from textkin.runtime.batches import chunk_texts
 from textkin.runtime.bert_weights import BertShape
 from textkin.runtime.hub import ModelFiles
 from textkin.runtime.network import Engine, Floats
-from textkin.runtime.tokens import Tokenizer
+from textkin.runtime.tokens import EXCERPT_CHARACTERS, Tokenizer
 from textkin.text.checks import has_content
 from textkin.text.passages import split_passages
 
@@ -89,6 +89,11 @@ class TransformerEncoder(Encoder):
         if self.recipe.normalise:
             vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
         return vectors
+
+
+def load_vocabulary(encoder: Encoder) -> None:
+    """Otherwise a model reads only the excerpts that it needs, and pauses for the whole once it is busy."""
+    encoder.passages(["a".ljust(EXCERPT_CHARACTERS + 1)])
 
 
 def pin(spec: Spec, files: ModelFiles) -> Spec:

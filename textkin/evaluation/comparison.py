@@ -8,6 +8,7 @@ import numpy as np
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import BUILT_IN, load_encoder
+from textkin.embeddings.transformer import load_vocabulary
 from textkin.errors import InputError
 from textkin.evaluation.advice import FEWEST_PAIRS, recommend
 from textkin.evaluation.findings import Comparison, Example, Lead, Result
@@ -103,8 +104,7 @@ def _prepared(encoder: Encoder, pairs: Pairs, fit: bool) -> Encoder:
         sample = "\n".join(texts[:_WARM_CHARACTERS])[:_WARM_CHARACTERS][::-1]
         encoder.embed([f"a {sample}"])
         if sum(map(len, texts)) > EXCERPT_CHARACTERS:
-            # Too long for an excerpt of the vocabulary, so the whole is loaded.
-            encoder.passages(["a".ljust(EXCERPT_CHARACTERS + 1)])
+            load_vocabulary(encoder)
     return encoder
 
 

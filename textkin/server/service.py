@@ -11,6 +11,7 @@ from flask import current_app
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import BUILT_IN
 from textkin.embeddings.reranker import load_reranker
+from textkin.embeddings.transformer import load_vocabulary
 from textkin.errors import InputError, TextkinError
 from textkin.evaluation.comparison import DEFAULT_ENCODERS
 from textkin.indexer.store import Store
@@ -24,7 +25,7 @@ _LIGHT_AT_ONCE = 32
 """Enough to fill the model's batches; more would only contend for Python's lock."""
 _HEAVY_AT_ONCE = 4
 _LONG_TEXT = "warm up " * 300
-"""For a short one, a model loads only what a lone query needs."""
+"""Several batches long, which opens the model as concurrent requests use it."""
 
 
 def gates(settings: Settings) -> tuple[Gate, Gate]:
@@ -73,7 +74,7 @@ class Service:
 
         def load(spec: str) -> None:
             with suppress(InputError):  # One that cannot encode before it is fitted is loaded all the same.
-                (encoder := self.store.encoders.get(spec)).passages([_LONG_TEXT])
+                load_vocabulary(encoder := self.store.encoders.get(spec))
                 encoder.embed([_LONG_TEXT])
 
         def collections() -> None:
