@@ -13,6 +13,7 @@ import Stemmer
 import yake
 from harness import arguments, heading, interleave, json_lines, ratio, row, verdict
 
+from textkin.text import stemming
 from textkin.text.keywords import _built, keywords, keywords_many
 
 PORTER = Stemmer.Stemmer("porter")
@@ -42,6 +43,7 @@ def each(extract, texts):
 def afresh(job):
     """Without the words that textkin remembers from earlier rounds."""
     _built.cache_clear()
+    stemming._known.clear()
     return job()
 
 

@@ -90,6 +90,8 @@ def load(
         written = Written(unchanged=survey.unchanged)
         written += _write(collection, batches, encode, lambda done: progress(done, survey.records))
         removed = _remove_gone(collection.shelf, _gone(feed, survey)) if sync else 0
+    # Otherwise the first search would index these records for itself, while the background did so too.
+    collection.finish()
     return Indexed(**vars(written), removed=removed, records=len(collection), skipped=survey.skipped)
 
 

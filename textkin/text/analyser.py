@@ -4,7 +4,6 @@ It works on a whole batch's code points at once, which is many times faster than
 """
 
 import re
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +19,7 @@ from textkin.runtime.cache import content_digest, digest
 from textkin.text.folding import DIGIT, HAN, LETTER, OTHER, SYMBOL, Flags, Offsets, Points, fold, to_text
 from textkin.text.options import TextOptions as TextOptions
 from textkin.text.segmenters import MATCHERS, Segmenter, load_segmenter
+from textkin.text.stemming import stems
 from textkin.text.wordlists import any_of, read_stopwords
 
 VERSION = 1
@@ -32,7 +32,6 @@ _SPACE = np.uint32(32)
 _NOWHERE = np.empty(0, np.int64)
 _PAIR_GAP = 16
 """Characters: room for two or three stop words."""
-_stemmers = threading.local()
 
 
 @dataclass(frozen=True)
@@ -252,13 +251,3 @@ class PairAnalyser(Analyser):
         firsts = np.flatnonzero((owners[1:] == owners[:-1]) & (gaps >= 0) & (gaps <= _PAIR_GAP))
         pairs = [f"{words[first]} {words[first + 1]}" for first in firsts.tolist()]
         return Terms(pairs, single.grams[:0], owners[firsts], starts[firsts], ends[firsts + 1])
-
-
-def stems(words: list[str]) -> list[str]:
-    if not hasattr(_stemmers, "english"):
-        import Stemmer
-
-        _stemmers.english = Stemmer.Stemmer("english", 0)  # One a thread: it keeps state while it works.
-    distinct = list(dict.fromkeys(words))
-    by_word = dict(zip(distinct, _stemmers.english.stemWords(distinct), strict=True))
-    return list(map(by_word.__getitem__, words))

@@ -9,8 +9,9 @@ import rjieba
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from textkin.text.analyser import TextOptions, stems
+from textkin.text.analyser import TextOptions
 from textkin.text.counts import general
+from textkin.text.stemming import stems
 from textkin.text.wordlists import built_in, read_stopwords
 
 _MOST_REMEMBERED = 200_000
