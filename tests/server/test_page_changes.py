@@ -49,6 +49,29 @@ def test_an_upload_that_ends_behind_the_question_is_not_what_gets_deleted(
     assert (sizes(server).get(name), sizes(server).get(f"new-{name}")) == (left, 1)
 
 
+@pytest.mark.parametrize("ends_while_away", [False, True])
+def test_an_upload_is_followed_to_its_end_after_a_visit_to_another_view(
+    browser, server, name, ends_while_away
+):
+    with visiting(browser, server, "collections") as page:
+        held = []
+        page.route("**/files/*", lambda route: held.append(route))
+        with page.expect_request("**/files/*"):
+            upload(page, f"{name}.csv", b"id,text\na,fresh")
+        page.get_by_role("link", name="Analyse").click()
+        expect(page.locator(".summary")).to_be_visible()
+        if ends_while_away:
+            with page.expect_response("**/v1/collections"):
+                held[0].continue_()
+        page.get_by_role("link", name="Collections").click()
+        if not ends_while_away:
+            expect(page.locator("[type=file]")).to_be_disabled()
+            held[0].continue_()
+        expect(page.locator(".success")).to_contain_text("1 added")
+        expect(page.locator(".shelf")).to_contain_text(name)
+        expect(page.locator("[type=file]")).to_be_enabled()
+
+
 def test_it_asks_before_adding_to_a_collection_made_since_it_loaded(browser, server, name):
     with visiting(browser, server, "collections") as page:
         expect(page.locator(".drop")).to_be_visible()

@@ -72,30 +72,41 @@ function clarify(file, error, columns, earlier, onChosen) {
   return form;
 }
 
+// A job goes on when its view is left, so each zone's status outlives the view that drew it.
+const zones = new Map();
+
 /**
+ * `name` is the zone's phrase.
  * `target(file)` resolves to the job's {path, query}, or to nothing if the person thinks better of it.
  * `columns` are the [option, phrase] that may need naming. What `onDone` returns is shown under the zone.
  */
-export function uploader({ title, hint, service, columns, target, onDone }) {
-  const status = h("div.outcome", { "aria-live": "polite" });
+export function uploader({ name, service, columns, target, onDone }) {
+  const input = h("input.unseen", {
+    type: "file",
+    disabled: zones.get(name)?.input.disabled,
+    onchange: () => accept(input.files),
+  });
+  const status = zones.get(name)?.status ?? h("div.outcome", { "aria-live": "polite" });
+  zones.set(name, { input, status, onDone });
+  const latest = () => zones.get(name);
 
   async function run(file, job, reading = []) {
     const [bar, said] = [h("progress", { "aria-label": file.name }), h("span", {}, t("uploading"))];
     fill(status, h("div.job", {}, h("strong", {}, file.name), said, bar));
-    input.disabled = true;
+    latest().input.disabled = true;
     try {
       const query = [...job.query, ...reading].filter(([, value]) => value);
       const result = await runJob(job.path, file, query, ({ done, total }) => {
         fill(said, total ? t("progress", { done, total }) : t("working"));
         if (total) Object.assign(bar, { max: total, value: done });
       });
-      fill(status, await onDone(result, file, job));
+      fill(status, await latest().onDone(result, file, job));
     } catch (error) {
       const again = (chosen) => run(file, job, chosen);
       const isAboutReading = error.code === "invalid_input" && !error.status;
       fill(status, isAboutReading ? clarify(file, error, columns, reading, again) : failure(error));
     } finally {
-      input.disabled = false;
+      latest().input.disabled = false;
     }
   }
 
@@ -113,7 +124,6 @@ export function uploader({ title, hint, service, columns, target, onDone }) {
     }
   }
 
-  const input = h("input.unseen", { type: "file", onchange: () => accept(input.files) });
   const zone = h(
     "label.drop",
     {
@@ -126,8 +136,8 @@ export function uploader({ title, hint, service, columns, target, onDone }) {
     },
     input,
     icon("upload"),
-    h("strong", {}, title),
-    h("span", {}, hint),
+    h("strong", {}, t(name)),
+    h("span", {}, t(`${name}Hint`)),
   );
   return [zone, status];
 }

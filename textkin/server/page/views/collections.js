@@ -58,7 +58,7 @@ function adding(service, onIndexed) {
     {},
     h("h2", {}, t("addFile")),
     h("div.fields", {}, labelled(t("into"), name), labelled(t("newEncoder"), encoder)),
-    uploader({ title: t("dropFile"), hint: t("dropFileHint"), service, columns: COLUMNS, target, onDone }),
+    uploader({ name: "dropFile", service, columns: COLUMNS, target, onDone }),
   );
 }
 

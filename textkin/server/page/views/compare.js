@@ -99,8 +99,7 @@ export function compare({ params, service }) {
     h("h2.section", {}, t("pairsTitle")),
     h("p.lead", {}, t("pairsHint")),
     uploader({
-      title: t("dropPairs"),
-      hint: t("dropPairsHint"),
+      name: "dropPairs",
       service,
       columns: COLUMNS,
       target: () => ({ path: ["compare"], query: encoders.map((each) => ["encoder", each]) }),
