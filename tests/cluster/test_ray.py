@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,13 @@ def wait_until(condition, process):
         time.sleep(0.02)
 
 
+def workers_of(nodes):
+    for each in nodes.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # Ray ends its idle processes at any time.
+            if "MapWorker" in " ".join(each.cmdline()):
+                yield each
+
+
 def test_a_killed_worker_leaves_the_collection_of_a_single_process(cluster, corpus, model, tmp_path):
     nodes, address, environment = cluster
     arguments = [corpus, "--encoder", f"{model},whiten=16", "--store", tmp_path / "store"]
@@ -70,10 +78,7 @@ def test_a_killed_worker_leaves_the_collection_of_a_single_process(cluster, corp
         ) as driver,
     ):
         wait_until(lambda: "spread" in store and len(store["spread"]) > 4096, driver)
-        worker = next(
-            each for each in nodes.children(recursive=True) if "MapWorker" in " ".join(each.cmdline())
-        )
-        worker.kill()
+        next(workers_of(nodes)).kill()
         assert len(store["spread"]) < ROWS - 4096
         assert driver.wait(300) == 0
         for name in ("alone", "spread"):

@@ -1,5 +1,7 @@
 """The makers' single-machine Milvus, as a server on loopback."""
 
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -36,6 +38,14 @@ class MilvusLite:
     def kill(self):
         self.process.kill()
         self.process.communicate()
+
+    def pause(self):
+        """A signal is only sent: until every thread has stopped, one of them may still answer."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
 
     def __enter__(self):
         self.start()

@@ -2,6 +2,7 @@
 
 import operator
 import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -103,21 +104,25 @@ def test_rankings_are_exact_where_a_filter_or_a_word_leaves_only_far_records(sto
 
 
 def test_a_reader_sees_a_long_record_old_or_new_and_never_mixed(store):
-    own = store.create("own", encoder=None, dim=2)
+    own, caught_up = store.create("own", encoder=None, dim=2), threading.Event()
 
     def write(number):
         with textkin.Store(store.location) as other:
             for turn in range(number, 24, 2):
                 other["own"].upsert([{"id": "a", "text": f"w{turn:02} " * 20_000}], [[turn, 0]])
+                assert caught_up.wait(60)  # On a fast disk, all the writes could fit in the first search.
 
     own.upsert([{"id": "a", "text": "w99 " * 20_000}], [[99, 0]])
-    seen = set()
+    seen, finished = set(), False
     with ThreadPoolExecutor(2) as pool:
         writers = [pool.submit(write, number) for number in range(2)]
-        while not all(writer.done() for writer in writers):
+        while not finished:
+            finished = all(writer.done() for writer in writers)
             [hit] = own.search([0, 0], rank_by="euclidean")
             assert hit.text == f"w{hit.euclidean:02.0f} " * 20_000
             seen.add(hit.euclidean)
+            if hit.euclidean != 99:
+                caught_up.set()
     assert [writer.result() for writer in writers] == [None, None]
     assert (len(seen) > 1, len(own), own.check()) == (True, 1, [])
 

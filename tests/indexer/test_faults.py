@@ -1,6 +1,7 @@
 import sqlite3
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -50,18 +51,21 @@ def test_an_index_that_cannot_be_saved_costs_only_speed(tmp_path, caplog):
 
 
 WRITER = """
-import sys
+import os, sys, time
 import numpy as np, textkin
 with textkin.Store(sys.argv[1]) as store:
     for write in range(25):
         shared = {"text": "word", "metadata": {"by": sys.argv[2], "write": write}}
         records = [{"id": f"{sys.argv[2]}{n}", **shared} for n in range(200)]
         store["own"].upsert(records, np.full((200, 4), write + 1))
+        while not os.path.exists(sys.argv[3]):
+            time.sleep(0.01)
 """
 
 
 @folder_only
-def test_searches_see_whole_writes_while_threads_and_processes_write(store):
+def test_searches_see_whole_writes_while_threads_and_processes_write(store, tmp_path):
+    """After its first write, each writer waits for the file that says a search has seen it."""
     own, done = store.create("own", encoder=None, dim=4), threading.Event()
 
     def write_here():
@@ -70,15 +74,21 @@ def test_searches_see_whole_writes_while_threads_and_processes_write(store):
                 {"id": f"c{n}", "text": "word", "metadata": {"by": "c", "write": write}} for n in range(200)
             ]
             own.upsert(records, np.full((200, 4), write + 1))
+            while not (tmp_path / "c").exists():
+                time.sleep(0.01)
 
     def keep_searching(by, query):
         seen = [-1]
-        while not done.is_set():
-            if hits := own.search(query, k=500, where={"by": by}):
-                [write] = {hit.metadata["write"] for hit in hits}
-                assert len(hits) == 200
-                assert write >= seen[-1]
-                seen.append(write)
+        try:
+            while not done.is_set():
+                if hits := own.search(query, k=500, where={"by": by}):
+                    [write] = {hit.metadata["write"] for hit in hits}
+                    assert len(hits) == 200
+                    assert write >= seen[-1]
+                    seen.append(write)
+                    (tmp_path / by).touch()
+        finally:
+            (tmp_path / by).touch()  # A search that fails must not hold up its writer.
         return seen
 
     with ThreadPoolExecutor(6) as pool:
@@ -86,7 +96,10 @@ def test_searches_see_whole_writes_while_threads_and_processes_write(store):
             pool.submit(keep_searching, *job)
             for job in (("a", [1, 1, 1, 1]), ("b", "word"), ("c", [1, 0, 0, 0]))
         ]
-        writes = [pool.submit(run, "-c", WRITER, store.location, by, command=[sys.executable]) for by in "ab"]
+        writes = [
+            pool.submit(run, "-c", WRITER, store.location, by, tmp_path / by, command=[sys.executable])
+            for by in "ab"
+        ]
         try:
             for write in [*writes, pool.submit(write_here)]:
                 write.result(timeout=300)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -214,13 +213,13 @@ def test_a_call_that_milvus_is_too_busy_for_does_not_cancel_another(store, milvu
     rows = rows_of(own)
     with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
         patch.setattr("textkin.indexer.milvus.connection._PROMPT_SECONDS", 0.3)
-        milvus.process.send_signal(signal.SIGSTOP)
+        milvus.pause()
         try:
             patient = pool.submit(rows.count)
             with pytest.raises(StorageError, match="does not answer"):
                 len(own)
         finally:
-            milvus.process.send_signal(signal.SIGCONT)
+            milvus.resume()
     assert (patient.result(), len(own)) == (1, 1)
 
 
@@ -251,13 +250,7 @@ def test_services_share_a_store_and_answer_503_until_it_is_back(tmp_path):
             with pytest.raises(NotFoundError, match="Choose from own"):
                 store.open("other")
         assert "own" in run("collections", env=os.environ | {"TEXTKIN_STORE": milvus.location}).stdout
-        for stop, start in (
-            (milvus.kill, milvus.start),
-            (
-                lambda: milvus.process.send_signal(signal.SIGSTOP),
-                lambda: milvus.process.send_signal(signal.SIGCONT),
-            ),
-        ):
+        for stop, start in ((milvus.kill, milvus.start), (milvus.pause, milvus.resume)):
             assert until(200, server)["hits"][0]["id"] == "a"
             stop()
             status, body = server.call("POST", "/v1/collections/own/search", {"query": "fox"})

@@ -113,5 +113,6 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(server, tmp_path):
 
 def test_a_model_whose_name_has_a_slash_is_described(store):
     spec = f"sbert:{MINILM}"
-    client = textkin.create_app(store, encoders=[spec]).test_client()
-    assert client.get(f"/v1/models/{spec}").json["id"] == spec
+    app = textkin.create_app(store, encoders=[spec])
+    app.extensions["textkin"].warm.wait()  # Or it would go on loading, and logging, during later tests.
+    assert app.test_client().get(f"/v1/models/{spec}").json["id"] == spec
