@@ -88,4 +88,7 @@ def serving(*arguments, command=COMMAND, **options):
             yield Server(process, int(address[1]))
         finally:
             process.terminate()
-            assert "Traceback" not in process.communicate(timeout=90)[1]
+            try:
+                assert "Traceback" not in process.communicate(timeout=90)[1]
+            finally:
+                process.kill()  # Or one that hangs would hold up the whole run.

@@ -15,7 +15,7 @@ from contextlib import closing, suppress
 from functools import partial
 
 from flask import Flask
-from granian import Granian
+from granian import Granian, _signals
 from granian.constants import Interfaces
 from granian.log import LogLevels
 
@@ -115,10 +115,13 @@ def _stop_when_told() -> None:
     sender.setblocking(False)
     signal.set_wakeup_fd(sender.detach())
 
-    def ignore_further_signals(*_: object) -> None:
-        """granian's handler never returns from a third call."""
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: None)
+    # granian's handler can block for ever when it is called again, and it has no public hook.
+    install, first = _signals.set_main_signals, threading.Lock()
+
+    def install_for_one_call(stop: Callable[..., object]) -> None:
+        install(lambda *given: first.acquire(blocking=False) and stop(*given))  # type: ignore[no-untyped-call]
+
+    _signals.set_main_signals = install_for_one_call  # type: ignore[assignment]
 
     def watch() -> None:
         if signals not in multiprocessing.connection.wait([parent.sentinel, signals]):
@@ -129,6 +132,6 @@ def _stop_when_told() -> None:
         if sys.platform != "win32":
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGURG)
 
-    if sys.platform != "win32":  # Handlers run in the order of their numbers, so this one follows granian's.
-        signal.signal(signal.SIGURG, ignore_further_signals)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGURG, lambda *_: None)  # It only wakes the main thread.
     threading.Thread(target=watch, daemon=True).start()
