@@ -222,3 +222,24 @@ def test_searches_that_run_together_each_get_their_own_answer_or_error(store, fa
     for each, (good, bad) in zip(asked, futures, strict=True):
         assert good.result() == collection.search(*each)
         assert isinstance(bad.exception(), InputError)
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    [
+        ("iphone", {"1": ["iPhone"], "0": ["iPhone"]}),
+        ("iPhone15", {"0": ["iPhone15"], "1": ["iPhone", "15"]}),
+        ("1234", {"2": ["1234"]}),
+        ("3", {}),
+    ],
+)
+def test_letters_and_digits_are_found_whether_or_not_a_space_parts_them(holding, query, found):
+    collection = holding(["iPhone15手机壳", "iPhone 15 充电器", "😀 order SKU-1234", "3.14 and a3f9c2e"])
+    hits = collection.search(query, rank_by="bm25")
+    assert {hit.id: [hit.text[slice(*span)] for span in hit.matches] for hit in hits} == found
+    assert ids(hits) == list(found)
+
+
+def test_a_collection_holds_an_id(holding):
+    collection = holding(["cat"])
+    assert ("0" in collection, "cat" in collection) == (True, False)

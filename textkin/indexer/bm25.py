@@ -24,7 +24,7 @@ _MARKED_CHARACTERS = 20_000
 
 @cache
 def record_analyser() -> Analyser:
-    return Analyser(units="words+characters+bigrams", stem=True)
+    return Analyser(units="words+characters+bigrams", stem=True, parts=True)
 
 
 @cache
@@ -34,7 +34,7 @@ def pair_analyser() -> Analyser:
 
 @cache
 def _query_analyser(stopwords: str) -> Analyser:
-    return Analyser(TextOptions(stopwords=stopwords), units="words+bigrams", stem=True)
+    return Analyser(TextOptions(stopwords=stopwords), units="words+bigrams", stem=True, parts=True)
 
 
 class QueryTerms:

@@ -58,6 +58,9 @@ class Collection:
             yield from page
             after = page[-1].id
 
+    def __contains__(self, id: str) -> bool:
+        return bool(self.get([id]))
+
     def info(self) -> Info:
         with self.shelf.reading() as table:
             return Info(self.name, table.head.spec, table.head.dim or None, table.count())

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, compress
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,9 @@ VERSION = 1
 Ids = NDArray[np.uint64]
 
 _UNITS = ("words", "characters", "bigrams")
+_PART = re.compile(r"[^\W\d]+|\d[\d.]*")
+_MOST_PARTS = 4
+"""A word of more is a hash or a serial number."""
 _SPACE = np.uint32(32)
 _NOWHERE = np.empty(0, np.int64)
 _PAIR_GAP = 16
@@ -70,13 +73,22 @@ def word_ids(words: Sequence[str]) -> Ids:
 
 
 class Analyser:
-    """`units` says what Chinese becomes: any of words, characters and bigrams, joined by `+`."""
+    """`units` says what Chinese becomes: any of words, characters and bigrams, joined by `+`.
+
+    With `parts`, a word such as iPhone15 or SKU-1234 also gives its letters and its digits apart.
+    """
 
     def __init__(
-        self, options: TextOptions | None = None, *, units: str = "words", stem: bool = False
+        self,
+        options: TextOptions | None = None,
+        *,
+        units: str = "words",
+        stem: bool = False,
+        parts: bool = False,
     ) -> None:
         options = options or TextOptions()
         self._units, self._stem = frozenset(units.split("+")), stem
+        self._parts = parts
         if not self._units.issubset(_UNITS):
             raise InputError(f"units is {units!r}. Join any of {', '.join(_UNITS)} with +.", param="encoder")
         self._stopwords = read_stopwords(options.stopwords)
@@ -103,7 +115,7 @@ class Analyser:
             "dictionary": digest([(entry.word, entry.count) for entry in self._entries])
             if self._entries
             else None,
-        }
+        } | ({"parts": True} if parts else {})
 
     def sentences(self, texts: Sequence[str]) -> list[list[str]]:
         """Each text's terms, in reading order, without their places."""
@@ -177,6 +189,9 @@ class Analyser:
             to_text(points[symbols])
         )
         starts, ends = np.concatenate([edges[::2], symbols]), np.concatenate([edges[1::2], symbols + 1])
+        if self._parts and np.count_nonzero(digit):
+            mixed = np.unique(starts[: len(edges) // 2].searchsorted(digit.nonzero()[0], "right") - 1)
+            words, starts, ends = _with_parts(words, starts, ends, mixed)
         words, starts, ends = self._without_stopwords(words, starts, ends)
         return stems(words) if self._stem and words else words, starts, ends
 
@@ -234,6 +249,19 @@ class Analyser:
     def _phrase_pattern(self) -> re.Pattern[str] | None:
         whole = "(?!(?<=[a-z0-9])[a-z0-9])"
         return re.compile(f"{whole}(?:{any_of(self._phrase_words)}){whole}") if self._phrase_words else None
+
+
+def _with_parts(
+    words: list[str], starts: Offsets, ends: Offsets, with_digits: Offsets
+) -> tuple[list[str], Offsets, Offsets]:
+    parts: list[str] = []
+    spans: list[tuple[int, int]] = []
+    for place, start in zip(with_digits.tolist(), starts[with_digits].tolist(), strict=True):
+        if 1 < len(found := [*islice(_PART.finditer(words[place]), _MOST_PARTS + 1)]) <= _MOST_PARTS:
+            parts += [match[0] for match in found]
+            spans += [(start + match.start(), start + match.end()) for match in found]
+    firsts, lasts = np.array(spans, np.int64).reshape(-1, 2).T
+    return words + parts, np.concatenate([starts, firsts]), np.concatenate([ends, lasts])
 
 
 class PairAnalyser(Analyser):

@@ -105,11 +105,6 @@ class Shelf:
         return self._read(read)
 
     def holders(self, analyser: Analyser, ids: Ids) -> tuple[Doubles, int]:
-        # Search's index has the same words, beside characters and bigrams. Other words get their own index.
-        searched = record_analyser()
-        if analyser.fingerprint | {"units": searched.fingerprint["units"]} == searched.fingerprint:
-            analyser = searched
-
         def count(table: Table, view: View) -> tuple[Doubles, int]:
             segments = view.remember(
                 ("holders", *map(str, analyser.fingerprint.values())),
