@@ -18,7 +18,7 @@ def test_index_then_search(tmp_path):
     assert "2 unchanged.\nSkipped rows without text: 1" in run("index", "常见问题", "faq.csv").stderr
     first, fields = run("search", "常见问题", "forgot my login").stdout.splitlines()[2:4]
     assert (first.split()[-2:], fields.strip()) == (["007", "如何重置密码"], "year: 2024")
-    assert "records are: year." in run("search", "常见问题", "x", "--where", '{"yaer": 2024}').stderr
+    assert "these fields:\n  year: 20" in run("search", "常见问题", "x", "--where", '{"yaer": 2024}').stderr
     for forgetful in (["index", "faq.csv", "faq.csv"], ["search", "密码"]):
         assert "was taken as the name" in run(*forgetful, ok=False).stderr
     [hit] = json.loads(

@@ -390,3 +390,38 @@ def test_a_guessed_text_column_is_told(tmp_path, name, content):
     for fields in (Fields(), Fields(["问题"])):
         list(read_records(Source(tmp_path / name, "a", tell=told.append), fields))
     assert told == ["a: the text is '问题', and not '答案'. Repeat --text-field to join columns."]
+
+
+def test_big5_is_refused_by_name_and_not_read_as_another_encoding(read):
+    table = "id,question\n1,請問如何重設密碼？\n2,退款多久會入帳？".encode("big5")
+    with pytest.raises(InputError, match="--encoding big5"):
+        read(table)
+    assert read(table, encoding="big5")[0][1] == "請問如何重設密碼？"
+
+
+def test_without_a_header_columns_go_by_number_and_no_row_is_lost(read):
+    table = "1,如何登录,点击登录\n2,何时退款,三天"
+    with pytest.raises(InputError, match="column's number"):
+        read(table)
+    assert read(table, text=["2"], id="1") == [
+        ("1", "如何登录", {"3": "点击登录"}),
+        ("2", "何时退款", {"3": "三天"}),
+    ]
+    assert read("0,1\na,b", text=["1"]) == [(None, "b", {"0": "a"})]
+
+
+def test_a_tabbed_text_file_with_unknown_headings_is_not_taken_for_lines(read):
+    with pytest.raises(InputError, match="starts like a table"):
+        read("标准问\t答复\n如何登录\t点击登录".encode("utf-16"), "faq.txt")
+    assert len(read("\tindented\n\tlines\nwith\ta tab", "notes.txt")) == 3
+
+
+def test_a_cell_merged_downwards_counts_in_each_of_its_rows(read):
+    with xlsxwriter.Workbook(content := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B2:B3", "问题")
+        sheet.merge_range("C2:C3", "分类")
+        sheet.write_column("B4", ["甲", "乙", "丙"])
+        sheet.merge_range("C4:C5", "账户")
+    rows = [(text, metadata) for _, text, metadata in read(content.getvalue(), "faq.xlsx")]
+    assert rows == [("甲", {"分类": "账户"}), ("乙", {"分类": "账户"}), ("丙", {})]

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,7 @@ import xlsxwriter
 
 import textkin
 from tests.indexer.lite import folder_only
-from textkin.errors import InputError, ModelError
+from textkin.errors import ConflictError, InputError, ModelError
 from textkin.files.source import Source
 from textkin.indexer.writing import encode_batch
 
@@ -92,7 +93,7 @@ def test_sync_removes_only_what_left_the_named_folder(store, index, save, tmp_pa
 
 
 def test_sync_keeps_rows_that_anything_else_supplies(store, quick, index, save, monkeypatch):
-    monkeypatch.setattr("textkin.indexer.loading._PAGE", 2)
+    monkeypatch.setattr("textkin.indexer.ownership._PAGE", 2)
     store.create("c", quick).upsert([{"id": "1", "text": "before"}])
     save({"a.csv": "id,text\n1,before\n2,after\n3,shared\n4,gone\n5,kept", "b.csv": "id,text\n3,shared\n6,b"})
     index("a.csv")
@@ -102,6 +103,27 @@ def test_sync_keeps_rows_that_anything_else_supplies(store, quick, index, save, 
     index("a.csv", sync=True)
     assert texts(store) == ["after", "b", "before", "kept", "shared"]
     assert index("b.csv", sync=True).removed == 1
+
+
+def test_another_file_s_ids_are_overwritten_only_by_one_that_replaces_it(store, index, save, tmp_path):
+    save({"a.csv": "id,text\n1,pay\n2,refund", "b.csv": "id,text\n3,leave\n1,log in"})
+    index("a.csv")
+    with pytest.raises(ConflictError, match=re.escape(f'--replaces "{tmp_path / "a.csv"}"')):
+        index("b.csv", sync=True)
+    assert texts(store) == ["pay", "refund"]
+    index("b.csv", replaces="a.csv")
+    assert texts(store) == ["leave", "log in", "refund"]
+    index("b.csv", replaces=[tmp_path / "a.csv"], sync=True)
+    assert texts(store) == ["leave", "log in"]
+
+
+def test_a_renamed_file_or_folder_takes_over_from_its_earlier_name(store, index, save):
+    save({"v1.txt": "one\ntwo", "old/a": "three", "older/b": "four"})
+    index("v1.txt", "old", "older")
+    shutil.move("v1.txt", "v2.txt")
+    shutil.move("old", "new")
+    assert index("v2.txt", "new", replaces=["v1.txt", "old"], sync=True).removed == 3
+    assert texts(store) == ["four", "one", "three", "two"]
 
 
 def test_sync_follows_edits_across_a_move_and_a_reencoding(save, tmp_path):

@@ -76,3 +76,14 @@ def test_reencoding_takes_up_a_changed_file_in_every_process(store, tmp_path):
         words.write_text("bird")
         store.reencode("pets", spec)
         assert other["pets"].search("cat")[0].known
+
+
+def test_an_export_replaces_an_earlier_one_and_no_other_file(store, tmp_path):
+    (source := tmp_path / "faq.jsonl").write_text('{"text": "mine"}')
+    store.index_files("faq", source, "tfidf")
+    with pytest.raises(InputError, match="no earlier export"):
+        store.export_collection("faq", source)
+    assert source.read_text() == '{"text": "mine"}'
+    assert [store.export_collection("faq", tmp_path / "copy.jsonl") for _ in "12"] == [1, 1]
+    with pytest.raises(InputError, match="collections import"):
+        store.index_files("faq", tmp_path / "copy.jsonl")

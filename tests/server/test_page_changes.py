@@ -111,3 +111,16 @@ def test_a_long_text_of_one_passage_is_cut_around_its_match(browser, server, nam
     with visiting(browser, server, f"search?c={name}&q=giraffe") as page:
         expect(page.locator("mark")).to_have_text(["giraffe"])
         assert len(page.locator(".text").inner_text()) < 2000
+
+
+def test_it_asks_before_one_file_overwrites_another_s_records(browser, server, name):
+    with visiting(browser, server, "collections") as page:
+        page.get_by_label("Into the collection").fill(name)
+        upload(page, "旧 v1.csv", b"id,text\n1,before")
+        expect(page.locator(".text")).to_have_text(["before"])
+        expect(page.locator(".success")).to_be_visible()
+        upload(page, "v2.csv", b"id,text\n1,after")
+        page.get_by_role("dialog").get_by_role("button", name="Add").click()
+        expect(page.get_by_role("alert")).to_contain_text("旧 v1.csv gave some of these ids")
+        page.get_by_role("button", name="Overwrite them").click()
+        expect(page.locator(".text")).to_have_text(["after"])

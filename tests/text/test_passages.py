@@ -20,6 +20,7 @@ from textkin.text.sentences import sentence_ends
             "See example.com/a?b=1 now",
         ],
         ["A line that\nwraps here.\n\n", "Heading\n", "Body"],
+        ["It shipped on Jan. 5 by air. ", "I told Jan. ", "She left."],
         ["lower-case abstracts do this . ", "and go on ."],
         ["1. Install it. ", "2. Run it.\n", "3.打开设置。", "It costs 4. ", "That was in 2024. ", "Pay now."],
         ["Steps: 1. Install it ", "2. Run it"],

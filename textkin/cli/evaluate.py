@@ -1,5 +1,6 @@
 """`textkin evaluate`."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -71,6 +72,10 @@ def evaluate(
             judged = load_judgements(replace(source, tell=say), fields)
     if bool(corpus) == bool(collection):
         raise InputError("Say what to search: either files after the queries, or --collection NAME.")
+    if missing := [path for path in corpus or () if str(path) != "-" and not os.path.lexists(path)]:
+        raise InputError(
+            f"There is no file {missing[0]}. Check the path or, for a collection, use --collection."
+        )
 
     with ExitStack() as stack:
         records: CorpusLike = (

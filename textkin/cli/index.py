@@ -29,6 +29,10 @@ def index(
     sync: Annotated[
         bool, Option("--sync", help="Also remove the records that these paths gave before and now lack.")
     ] = False,
+    replaces: Annotated[
+        list[str] | None,
+        Option(metavar="PATH", help="An earlier name of these paths, whose records they take over."),
+    ] = None,
     encoder: options.EncoderSpec = None,
     text_field: options.TextFields = None,
     id_field: options.IdField = None,
@@ -51,7 +55,9 @@ def index(
     reading = Reading(text_field, encoding, format, sheet, id_field)
     encode = on_ray(ray) if ray else encode_here
     try:
-        result = index_files(store, name, paths, encoder, reading, sync=sync, encode=encode)
+        result = index_files(
+            store, name, paths, encoder, reading, sync=sync, replaces=replaces or (), encode=encode
+        )
     except KeyboardInterrupt:
         say("Stopped. Run the same command again to go on from here.")
         raise

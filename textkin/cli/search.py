@@ -95,9 +95,11 @@ def search(
 
 
 def _say_fields(collection: "Collection") -> None:
-    """A filter on a misspelt field is valid, and matches nothing."""
-    fields = dict.fromkeys(name for record in collection.page() for name in record.metadata)
-    say(f"Check --where. The fields of the first records are: {excerpt(', '.join(fields)) or 'none'}.")
+    """A filter on a misspelt field, or with a string for a number, is valid, and matches nothing."""
+    fields = {name: value for record in collection.page() for name, value in record.metadata.items()}
+    say('Check the names and kinds of values in --where: "1" is not 1. The first records have these fields:')
+    for name, value in islice(fields.items(), 20):
+        say(f"  {excerpt(f'{name}: {orjson.dumps(value).decode()}')}")
 
 
 def _show(hits: "list[Hit]", as_json: bool) -> None:

@@ -30,7 +30,8 @@ class Spec:
         if not re.fullmatch(r"[\w.-]+", name) or (colon and not model):
             raise InputError(
                 f"{text!r} is not an encoder spec. "
-                "Write NAME[:MODEL][,option=value...], such as sbert,precision=fp32.",
+                "Write NAME[:MODEL][,option=value...], such as sbert,precision=fp32 or "
+                "sbert:BAAI/bge-small-zh.",
                 param="encoder",
             )
         return Spec(name, model or None, dict(pair.split("=", 1) for pair in pairs))

@@ -10,7 +10,7 @@ from typing import Any
 from textkin.errors import InputError
 from textkin.files.objects import ID_NAMES
 from textkin.files.pairs import read_label
-from textkin.files.rows import Column, chosen_rows, find, folded, listing
+from textkin.files.rows import Column, chosen_rows, find, folded, listing, numbered
 from textkin.files.source import Source, open_sources
 from textkin.text.checks import text_fault
 
@@ -79,10 +79,9 @@ def load_judgements(source: Source, fields: QueryFields) -> Judgements:
         Column("the right id", _ANSWER_NAMES, "--answer-field", fields.answer),
         Column("the grade", _GRADE_NAMES, stated=fields.grade, required=False),
     ]
-    numbered = (fields.query or "").isdecimal() and (fields.answer or "").isdecimal()
 
     def numbers(rows: list[list[str]]) -> list[str] | None:
-        return [str(place + 1) for place in range(max(map(len, rows)))] if numbered else None
+        return numbered([fields.query, fields.answer], rows) if fields.query and fields.answer else None
 
     def check(names: Sequence[str], chosen: Sequence[str | None]) -> None:
         """Beside another id, a bare one may only number the queries."""

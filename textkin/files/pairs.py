@@ -8,7 +8,7 @@ from functools import partial
 from itertools import pairwise
 
 from textkin.errors import InputError
-from textkin.files.rows import Column, Headings, chosen_rows, find, listing, present
+from textkin.files.rows import Column, Headings, chosen_rows, find, listing, numbered, present
 from textkin.files.source import Source
 
 _STEMS = "text sentence question query sent word title s q 句子 文本 问题 问句 语句 句 問題"
@@ -115,8 +115,7 @@ def _headless_names(fields: PairFields, headings: Headings, rows: list[list[str]
     width = max(place for row in rows for place, cell in enumerate([" ", *row]) if cell)
     columns = [[row[place] if place < len(row) else "" for row in rows] for place in range(width)]
     if stated := [*fields.texts, *filter(None, [fields.label])]:
-        numbered = fields.texts and all(name.isdecimal() for name in stated)
-        return [str(place) for place in range(1, width + 1)] if numbered else None
+        return numbered(stated, rows) if fields.texts else None
     names = []
     if width > 2 and _holds_labels(columns[-1]):
         names, columns = ["label"], columns[:-1]

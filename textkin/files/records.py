@@ -4,13 +4,24 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from textkin.errors import InputError, MissingExtraError
 from textkin.files.documents import DOCUMENT_FORMATS, document_text, read_document
 from textkin.files.folders import walk
 from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, TITLE_NAMES, Objects, read_objects
-from textkin.files.rows import KEY_SETS, Column, Headings, choose_columns, find, listing, present, read_tables
+from textkin.files.rows import (
+    KEY_SETS,
+    Column,
+    Headings,
+    choose_columns,
+    find,
+    listing,
+    numbered,
+    present,
+    read_tables,
+)
 from textkin.files.source import Source
 from textkin.files.tables import NumberReader, Table, settle_marks
 
@@ -25,6 +36,7 @@ _TEXTS = (
     *TITLE_NAMES,
     "query",
 )
+_TEXT_OPTION = "--text-field or, if those are no headings, give the column's number"
 _UNREAD = (".doc", ".zip", ".tar", ".tgz", ".bz2", ".xml", ".rtf", ".pptx", ".odt", ".epub")
 _JSON_START = re.compile(r"""\s*(\[\s*$|\[?\s*\{\s*("[^"]*"\s*:|$)|\["[^"]*"\s*[],])""")
 
@@ -71,7 +83,8 @@ def read_records(
         for number, line in enumerate(source.row_lines(), 1):
             yield FileRecord(source, number, None, line.strip(), {})
     else:
-        for table in read_tables(source, headings):
+        stated = [*fields.text, *filter(None, [fields.id])]
+        for table in read_tables(source, headings, partial(numbered, stated) if fields.text else None):
             yield from _from_table(table, fields)
 
 
@@ -81,14 +94,16 @@ def _holds_lines(source: Source, fields: Fields, headings: Headings) -> bool:
         return source.format == "lines"
     if source.plain_name.suffix.lower() in _UNREAD:
         raise source.fault(None, "textkin does not read this format. Unpack it, or save it as docx or CSV.")
-    first = next((line for line in source.lines(4096) if line.strip()), "")
+    first, *others = [*islice(filter(str.strip, source.lines(4096)), 5)] or [""]
     if _JSON_START.match(first):
         raise source.fault(None, "it starts like JSON. Give --format json, or else --format lines.")
     cells = [cell.strip('" \n') for cell in re.split("[\t,;]", first)]
     is_header = len(cells) > 1 and any(cell in headings for cell in cells)
-    if is_header and "\t" not in first and not (fields.text or fields.id):
+    if fields.text or fields.id or (is_header and "\t" in first):
+        return False
+    if is_header or (others and all("\t" in line.strip() for line in (first, *others))):
         raise source.fault(None, "it starts like a table. Give --format csv, or else --format lines.")
-    return not (is_header or fields.text or fields.id)
+    return True
 
 
 def _from_folder(root: Source, unchanged: Unchanged) -> Iterator[FileRecord]:
@@ -175,8 +190,10 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
 
 def _choose(fields: Fields, names: Sequence[str]) -> list[str | None]:
     """The column that holds the id, then those that make the text."""
+    if {"textkin", "fingerprint"} <= set(names):
+        raise InputError("this is a collection's export. Read it with `textkin collections import`.")
     id_ = find(Column("the id", ID_NAMES, stated=fields.id, required=False), names)
-    texts = [find(Column("the text", _TEXTS, "--text-field", name), names) for name in fields.text or [""]]
+    texts = [find(Column("the text", _TEXTS, _TEXT_OPTION, name), names) for name in fields.text or [""]]
     return [id_, *dict.fromkeys(texts if fields.text else [*present(TITLE_NAMES, names)[:1], *texts])]
 
 

@@ -118,6 +118,14 @@ def present(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
     return [name for name in dict.fromkeys(found) if name is not None]
 
 
+def numbered(stated: Sequence[str], rows: list[list[str]]) -> list[str] | None:
+    """Numbers as the columns' names, if the user named them so. A heading such as 2024 is no such number."""
+    width = max(place for row in rows for place, cell in enumerate([" ", *row]) if cell)
+    numbers = [str(place) for place in range(1, width + 1)]
+    is_header = set(stated) <= set(rows[0])
+    return numbers if not is_header and set(stated) <= set(numbers) else None
+
+
 def listing(names: Sequence[str]) -> str:
     return ", ".join(repr(name[:40]) for name in names[:30])
 

@@ -46,6 +46,8 @@ MAX_ROW_CHARACTERS = 40_000_000
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
 _SAMPLE_BYTES = 1 << 24
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
+_BIG5 = "cp950"
+"""Never read unasked. It is a candidate because it would otherwise pass for one of those."""
 _MOJIBAKE = re.compile("[ÂÃ][\xa0-\xbf]|â€")
 _CLEAR_LEAD = 0.1
 """In charset-normalizer's measure of mess. Nearer than this, its first choice is often the wrong one."""
@@ -179,6 +181,8 @@ class Source:
             sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
             sample += file.read(len(sample) % 2 * sample.startswith(codecs.BOM_UTF16_LE))  # Whole characters.
         found = _readings(sample)
+        if found == [_BIG5]:
+            raise self.fault(None, "it looks like Big5. Save it as UTF-8, or give --encoding big5.")
         if len(found) != 1:
             raise self.fault(
                 None,
@@ -196,11 +200,13 @@ def _readings(sample: bytes) -> list[str]:
     from charset_normalizer import from_bytes
 
     # Not preemptive: a "charset=" in the file is somebody's text. No threshold: it drops short, valid texts.
-    matches = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False, threshold=1000.0)
+    matches = from_bytes(
+        sample, cp_isolation=[*_ENCODINGS, _BIG5], preemptive_behaviour=False, threshold=1000.0
+    )
     mess = {name: match.chaos for match in matches for name in match.could_be_from_charset}
-    return [name for name in mess if name.startswith("utf")][:1] or [
-        name for name in mess if mess[name] <= min(mess.values()) + _CLEAR_LEAD
-    ]
+    close = [name for name in mess if mess[name] <= min(mess.values()) + _CLEAR_LEAD]
+    unicode = [name for name in mess if name.startswith("utf")]
+    return unicode[:1] or [name for name in close if name != _BIG5] or close
 
 
 def stamp(file: str) -> tuple[int, ...]:

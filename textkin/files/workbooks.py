@@ -35,7 +35,7 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet
         }
-        load = partial(book.get_sheet_by_name, load_merged_cells=False)
+        load = partial(book.get_sheet_by_name, load_merged_cells=True)
         # Old workbooks come with two empty sheets, which do not make the first one of several.
         several = any(load(name).height for name in [*filter(shown.get, shown)][1:])
         for name in [source.sheet] if source.sheet else shown:
@@ -43,7 +43,7 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
             if not (source.sheet or shown[name]):
                 yield Table(part, [], lambda: iter(()), None, skipped="hidden sheets")
                 continue
-            table = table_of(part, partial(_cells, part, load(name)), headings, ".", namer)
+            table = table_of(part, partial(_cells, part, load(name), headings), headings, ".", namer)
             if several and not source.sheet and len(table.header) == 1 and table.header[0] not in headings:
                 table = replace(table, header=[], skipped="sheets of notes")
             yield replace(table, among_several=several)
@@ -101,7 +101,21 @@ def _check_cells(source: Source, height: int, width: int) -> None:
         )
 
 
-def _cells(source: Source, sheet: "CalamineSheet") -> Iterator[Cells]:
+def _cells(source: Source, sheet: "CalamineSheet", headings: Collection[str]) -> Iterator[Cells]:
+    """A cell that is merged downwards, as categories are, counts in each row that has cells of its own."""
     _check_cells(source, sheet.height, sheet.width)
+    margin = sheet.start[1] if sheet.start else 0
+    merges = {
+        (top + 1, left - margin): bottom + 1
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ()
+        if bottom > top
+    }
+    carried: dict[int, tuple[int, str]] = {}
     for number, row in enumerate(sheet.iter_rows() if sheet.height else (), 1):
-        yield number, [] if row.count("") == len(row) else [as_text(value) for value in row]
+        cells = [] if row.count("") == len(row) else [as_text(value) for value in row]
+        for place, cell in enumerate(cells if merges else ()):
+            if (number, place) in merges and cell not in headings:
+                carried[place] = merges[number, place], cell
+            elif not cell and place in carried and number <= carried[place][0]:
+                cells[place] = carried[place][1]
+        yield number, cells

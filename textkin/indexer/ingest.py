@@ -26,6 +26,7 @@ from textkin.indexer.records import Checked, check_record
 DOCUMENT = "document"
 """The origin of every local document. Its id is its path, which says all the rest."""
 
+_UPLOAD = "upload:"
 _BATCH_RECORDS = 4096
 _BATCH_CHARACTERS = 1_000_000
 _EXAMPLES = 5
@@ -63,6 +64,8 @@ class Feed:
     fields: Fields
     home: Path
     """Ids name a file under this folder by its path from here, so that moving the folder keeps them."""
+    replaces: Sequence[str] = ()
+    """Earlier paths, or uploads as `upload:NAME`, whose records these sources take over."""
 
     def survey(
         self,
@@ -109,9 +112,25 @@ class Feed:
         sheet = source.sheet if source.format == "workbook" else None
         return None if source.is_pipe else f"{self.name(source)}\n{sheet or ''}"
 
+    def owns(self, origin: str) -> bool:
+        """Whether rows of this origin are from these sources, or from those that they replace."""
+        return not self._origins.isdisjoint((origin, origin.rpartition("\n")[0] + "\n"))
+
+    @cached_property
+    def replaced(self) -> list[str]:
+        """By the names that they were indexed under."""
+        return [
+            printable(each) if self._is_named_as_stored(each) else self.name(Source(Path(each), each))
+            for each in self.replaces
+        ]
+
+    def as_replaced(self, name: str) -> str:
+        """What to give as `replaces` for a file that was indexed under this name."""
+        return name if self._is_named_as_stored(name) else str(self.home.resolve() / name)
+
     def name(self, source: Source) -> str:
         if source.is_copy:
-            return printable(source.label if source.is_pipe else f"upload:{source.label}")
+            return printable(source.label if source.is_pipe else f"{_UPLOAD}{source.label}")
         path = self.place(source)
         inside = path.parts[: len(self._home)] == self._home
         return printable("/".join(path.parts[len(self._home) :]) if inside else path.as_posix())
@@ -122,6 +141,14 @@ class Feed:
         if folder not in self._resolved:
             self._resolved[folder] = folder.resolve()
         return self._resolved[folder] / source.path.name
+
+    def _is_named_as_stored(self, name: str) -> bool:
+        """A client's words never reach the file system."""
+        return name.startswith(_UPLOAD) or any(each.is_copy and not each.is_pipe for each in self.sources)
+
+    @cached_property
+    def _origins(self) -> set[str | None]:
+        return {*map(self.origin, self.sources), *(f"{name}\n" for name in self.replaced)}
 
     @cached_property
     def _resolved(self) -> dict[Path, Path]:

@@ -15,11 +15,11 @@ import orjson
 from filelock import FileLock
 
 from textkin.errors import InputError, ModelError, NotFoundError, StorageError
-from textkin.files.records import printable
 from textkin.files.source import Source, open_sources
 from textkin.indexer.backend import Backend, Claim, NewRow, Shelf
 from textkin.indexer.collection import Collection
-from textkin.indexer.ingest import DOCUMENT, Feed, Skipped, Survey, batched, mark
+from textkin.indexer.ingest import DOCUMENT, Feed, Skipped, batched
+from textkin.indexer.ownership import check_ids_are_free, gone, remove_gone
 from textkin.indexer.records import Checked, Written
 from textkin.indexer.writing import Encode, reusable
 from textkin.runtime.cache import digest
@@ -29,8 +29,6 @@ log = logging.getLogger(__name__)
 Input = str | os.PathLike[str] | Source
 Progress = Callable[[int, int], None]
 """Is told how many records are written, and how many there are to write."""
-
-_PAGE = 4096
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,13 @@ class Indexed:
     """How many the collection now holds."""
     skipped: dict[str, Skipped]
     """What was not read, by kind, such as "empty files"."""
+
+
+def earlier_paths(paths: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> list[str]:
+    found = [os.fspath(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if "" in found:
+        raise InputError("A path is missing. Name the earlier file or folder.", param="replaces")
+    return found
 
 
 @contextmanager
@@ -83,13 +88,17 @@ def load(
         def keep(record: Checked, claim: Claim | None) -> None:
             spool.write(orjson.dumps((*record, claim and claim[1:]), option=orjson.OPT_APPEND_NEWLINE))
 
+        def batches() -> Iterator[list[Any]]:
+            spool.seek(0)
+            return batched(map(orjson.loads, spool), lambda row: len(row[1]) + len(row[2]) // 16)
+
         survey = feed.survey(keep, is_held)
-        spool.seek(0)
         collection = target()
-        batches = batched(map(orjson.loads, spool), lambda row: len(row[1]) + len(row[2]) // 16)
+        for rows in batches() if len(collection) else ():
+            check_ids_are_free(collection.shelf, feed, {row[0]: row[1] for row in rows})
         written = Written(unchanged=survey.unchanged)
-        written += _write(collection, batches, encode, lambda done: progress(done, survey.records))
-        removed = _remove_gone(collection.shelf, _gone(feed, survey)) if sync else 0
+        written += _write(collection, batches(), encode, lambda done: progress(done, survey.records))
+        removed = remove_gone(collection.shelf, gone(feed, survey)) if sync else 0
     # Otherwise the first search would index these records for itself, while the background did so too.
     collection.finish()
     return Indexed(**vars(written), removed=removed, records=len(collection), skipped=survey.skipped)
@@ -170,44 +179,3 @@ def _spool() -> Iterator[IO[bytes]]:
             f"Cannot keep the records in {tempfile.gettempdir()} while they are checked ({error}). "
             "Free some space, or set TMPDIR."
         ) from error
-
-
-def _gone(feed: Feed, survey: Survey) -> Callable[[Claim], bool]:
-    """Tells the claims that these sources made earlier, and did not make this time."""
-    origins = {feed.origin(source) for source in feed.sources}
-    folders = {Path(printable(str(each.path.resolve()))) for each in feed.sources if each.path.is_dir()}
-    home = feed.home.resolve()
-
-    def is_gone(claim: Claim) -> bool:
-        if survey.origins.get(mark(claim.id)) == claim.origin:
-            return False
-        if claim.origin != DOCUMENT:
-            whole_file = claim.origin.rpartition("\n")[0] + "\n"
-            return claim.origin not in survey.unread_sheets and not origins.isdisjoint(
-                (claim.origin, whole_file)
-            )
-        for place in (path := home / claim.id, *path.parents):
-            if place in survey.unread:
-                return False
-            if place in folders:
-                return True
-        return False
-
-    return is_gone
-
-
-def _remove_gone(shelf: Shelf, is_gone: Callable[[Claim], bool]) -> int:
-    last, removed = Claim("", ""), 0
-    while True:
-        with shelf.writing() as table:
-            if not (claims := table.claims_after(last, _PAGE)):
-                break
-            last, gone = claims[-1], [*filter(is_gone, claims)]
-            table.release(gone)
-            ids = {claim.id for claim in gone}
-            ids -= {claim.id for claim in table.claims([*ids])}
-            table.write(deleting=[row.key for row in table.by_ids([*ids]).values()])
-            removed += len(ids)
-    if removed:
-        shelf.optimize()
-    return removed

@@ -54,7 +54,8 @@ class Store:
         model = None if encoder is None else self.encoders.get(encoder, fresh=True)
         if model and dim not in (None, model.dim):
             raise InputError(
-                f"{model.spec} gives {model.dim} dimensions, not {dim}. Leave out dim, or pass encoder=None.",
+                f"{model.spec} gives {model.dim} dimensions, not {dim}. Leave out dim or, for your own "
+                "vectors, set encoder to None (null in JSON).",
                 param="dim",
             )
         if not model and (type(dim) is not int or not 1 <= dim <= MAX_DIM):
@@ -92,14 +93,17 @@ class Store:
         format: str | None = None,
         sheet: str | None = None,
         sync: bool = False,
+        replaces: Sequence[str | os.PathLike[str]] = (),
         progress: loading.Progress = lambda done, total: None,
         home: str | os.PathLike[str] | None = None,
         encode: Encode = encode_here,
     ) -> loading.Indexed:
         """Add the records of files and folders to a collection, creating it if need be.
 
-        `sync` also removes the records that these same paths gave before and no longer hold. Ids name
-        files by their paths from `home`, by default the folder that holds the store, or for Milvus the root.
+        `sync` also removes the records that these same paths gave before and no longer hold. Those of the
+        earlier paths in `replaces` count as theirs; any other file's records are never overwritten.
+
+        Ids name files by their paths from `home`, by default the store's parent, or for Milvus the root.
         An upload is a `Source(temporary_file, client_name, is_copy=True)`, with its own encoding and format.
 
         `encode` may spread the encoding over other processes. It gets the fitted encoder and only the
@@ -115,7 +119,9 @@ class Store:
             return self.open(name, encoder)
 
         with loading.opened(paths, encoding, format, sheet) as sources:
-            feed = Feed(sources, fields, Path(home or home_of(self.location)))
+            feed = Feed(
+                sources, fields, Path(home or home_of(self.location)), loading.earlier_paths(replaces)
+            )
             return loading.load(self._backend, name, target, feed, sync, progress, encode)
 
     def drop(self, name: str) -> None:

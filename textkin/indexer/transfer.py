@@ -1,6 +1,7 @@
 """Whole collections: export and import. A new one takes its name only once complete."""
 
 import base64
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -21,11 +22,14 @@ from textkin.indexer.records import MAX_DIM, check_record, check_vectors
 EXPORT_FORMAT = 1
 _BATCH = 4096
 _SPARE = 12
+_OPENING = b'{"textkin":'
 
 
 def export_collection(shelf: Shelf, path: Path) -> int:
     if Source(path, str(path)).plain_name.name != path.name:
         raise InputError(f"An export is not compressed. Name it {path.stem}, and compress it afterwards.")
+    if _holds_other_data(path):
+        raise InputError(f"{path} exists, and is no earlier export. Name a new file.", param="path")
     with shelf.reading() as table:
         head, state = table.head, table.state()
         header = {
@@ -61,11 +65,19 @@ def export_collection(shelf: Shelf, path: Path) -> int:
     return count
 
 
+def _holds_other_data(path: Path) -> bool:
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises if access is denied.)
+        return False
+    with Source(path, str(path)).binary() as file:
+        return file.read(len(_OPENING)) not in (b"", _OPENING)
+
+
 def import_collection(backend: Backend, name: str, path: Path) -> None:
     source = Source(path, str(path), "utf-8")
     lines = ((number, line) for number, line in enumerate(source.lines(), 1) if line.strip())
+    _, first = next(lines, (1, ""))
     with _blaming(source, 1):
-        header = orjson.loads(next(lines, (1, ""))[1])
+        header = orjson.loads(first)
         if header["textkin"] != EXPORT_FORMAT:
             raise InputError(
                 f"its format is {header['textkin']}, and this textkin reads {EXPORT_FORMAT}. Upgrade textkin."

@@ -14,6 +14,7 @@ _END = re.compile(
 _ABBREVIATION = re.compile(
     r"(?<![A-Za-z])(?:[A-Z]|(?:[A-Za-z]\.)+[A-Za-z]|Mrs?|Ms|Dr|Prof|St|Jr|Sr|vs|cf|al|[Ff]igs?|Eq|No|Inc|Ltd|Co|approx)$"
 )
+_MONTH = re.compile(r"\b(?:Jan|Feb|Mar|Apr|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\. \d")
 _NUMBER = re.compile(r"(?<![^\s。；！？：])[0-9]{1,2}$")
 
 
@@ -39,8 +40,10 @@ def each_sentence_end(text: str, wraps: Container[int] = ()) -> Iterator[int]:
                         yield (last := number.start())
                     next_item = int(number[0]) + 1
                     continue
-            if _ABBREVIATION.search(text, max(0, start - 12), start) or (
-                goes_on and not text[start - 1 : start].isspace()
+            if (
+                _ABBREVIATION.search(text, max(0, start - 12), start)
+                or _MONTH.search(text, max(0, start - 4), start + 3)
+                or (goes_on and not text[start - 1 : start].isspace())
             ):
                 continue
         elif goes_on and text[start] in "\n!?":  # A wrapped line, a quoted question, or an address's query.

@@ -5,9 +5,9 @@ import { apiKey } from "./memory.js";
 import { t } from "./words.js";
 
 class Refusal extends Error {
-  constructor(message, status, code) {
+  constructor(message, status, { code, param } = {}) {
     super(message);
-    Object.assign(this, { status, code });
+    Object.assign(this, { status, code, param });
   }
 }
 
@@ -27,7 +27,7 @@ export async function call(method, path, { body, query, signal } = {}) {
   const answer = await response.text().then(fromJson).catch(() => null);
   if (response.ok && answer) return answer;
   if (status === 401) dispatchEvent(new Event("unauthorised"));
-  throw new Refusal(answer?.error?.message ?? t("badAnswer", { status }), status, answer?.error?.code);
+  throw new Refusal(answer?.error?.message ?? t("badAnswer", { status }), status, answer?.error);
 }
 
 export const listCollections = async () => (await call("GET", ["collections"])).collections;
@@ -36,7 +36,7 @@ export const listCollections = async () => (await call("GET", ["collections"])).
 export async function runJob(path, file, query, onProgress) {
   let job = await call("PUT", [...path, file.name], { body: file, query });
   while (job.status !== "done") {
-    if (job.error) throw new Refusal(job.error.message, undefined, job.error.code);
+    if (job.error) throw new Refusal(job.error.message, undefined, job.error);
     onProgress(job);
     await new Promise((resume) => setTimeout(resume, 250));
     try {

@@ -177,6 +177,12 @@ export const PHRASES = {
     "文件超过了服务器 {n} MiB 的上限，请拆分后再上传。",
   ],
   oneFile: ["Drop one file at a time.", "请每次只拖入一个文件。"],
+  idsTaken: ["Its ids are already in use", "文件中的编号已被占用"],
+  idsTakenHint: [
+    "{earlier} gave some of these ids other texts, so nothing was written. Overwrite them if this is its newer version; otherwise use another collection.",
+    "{earlier} 中有相同的编号，但文本不同，因此未写入任何内容。如果这是它的新版本，可以覆盖；否则请换一个集合。",
+  ],
+  overwrite: ["Overwrite them", "覆盖"],
   unclear: ["How should this file be read?", "应当如何读取此文件？"],
   automatic: ["automatic", "自动"],
   textColumn: ["Text column", "文本列"],

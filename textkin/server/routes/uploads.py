@@ -50,6 +50,8 @@ class Indexing(Reading):
     """For a collection that does not exist yet."""
     sync: bool = False
     """Also remove the records that an earlier upload of this name gave and this one lacks."""
+    replaces: list[str] = []
+    """Earlier files whose records this one takes over, such as `upload:old.csv`."""
 
 
 class Comparing(Reading):
@@ -81,6 +83,7 @@ def index_file(name: str, filename: str, query: Indexing) -> UploadJob:
             text_fields=query.text_field,
             id_field=query.id_field,
             sync=query.sync,
+            replaces=query.replaces,
             progress=progress,
         )
 

@@ -72,6 +72,18 @@ function clarify(file, error, columns, earlier, onChosen) {
   return form;
 }
 
+/** The file's ids are taken, by a file that it may be the newer version of. */
+function offerToReplace(error, onAgreed) {
+  const earlier = error.message.match(/--replaces "(.*)"\./s)[1];
+  return h(
+    "div.clarify",
+    {},
+    h("h3", {}, t("idsTaken")),
+    h("p", { role: "alert" }, t("idsTakenHint", { earlier: earlier.replace(/^upload:/, "") })),
+    h("button.danger", { onclick: () => onAgreed(["replaces", earlier]) }, t("overwrite")),
+  );
+}
+
 // A job goes on when its view is left, so each zone's status outlives the view that drew it.
 const zones = new Map();
 
@@ -104,7 +116,9 @@ export function uploader({ name, service, columns, target, onDone }) {
     } catch (error) {
       const again = (chosen) => run(file, job, chosen);
       const isAboutReading = error.code === "invalid_input" && !error.status;
-      fill(status, isAboutReading ? clarify(file, error, columns, reading, again) : failure(error));
+      if (isAboutReading) fill(status, clarify(file, error, columns, reading, again));
+      else if (error.param !== "replaces") fill(status, failure(error));
+      else fill(status, offerToReplace(error, (option) => again([...reading, option])));
     } finally {
       latest().input.disabled = false;
     }

@@ -1,0 +1,69 @@
+"""Which stored records a load may overwrite, and which a sync removes, by the files that gave them."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from textkin.errors import ConflictError
+from textkin.files.records import printable
+from textkin.indexer.backend import Claim, Shelf
+from textkin.indexer.ingest import DOCUMENT, Feed, Survey, mark
+
+_PAGE = 4096
+
+
+def check_ids_are_free(shelf: Shelf, feed: Feed, texts: Mapping[str, str]) -> None:
+    """`texts` are by id. Unrelated tables often both number their rows from 1."""
+    with shelf.reading() as table:
+        claims = table.claims([*texts])
+        others = {
+            each.id: each.origin for each in claims if "\n" in each.origin and not feed.owns(each.origin)
+        }
+        stored = table.by_ids([*others])
+    for id_, row in stored.items():
+        if row.text != texts[id_]:
+            name, _, sheet = others[id_].rpartition("\n")
+            earlier = feed.as_replaced(name)
+            raise ConflictError(
+                f"The id {id_!r} already has another text, from {f'sheet {sheet!r} of ' if sheet else ''}"
+                f"{earlier}. Nothing was written. If this is that file's newer version, give "
+                f'--replaces "{earlier}". If not, change the ids or use another collection.',
+                param="replaces",
+            )
+
+
+def gone(feed: Feed, survey: Survey) -> Callable[[Claim], bool]:
+    """Tells the claims that these sources made earlier, and did not make this time."""
+    folders = {Path(printable(str(each.path.resolve()))) for each in feed.sources if each.path.is_dir()}
+    home = feed.home.resolve()
+    folders.update(home / name for name in feed.replaced)
+
+    def is_gone(claim: Claim) -> bool:
+        if survey.origins.get(mark(claim.id)) == claim.origin:
+            return False
+        if claim.origin != DOCUMENT:
+            return claim.origin not in survey.unread_sheets and feed.owns(claim.origin)
+        for place in (path := home / claim.id, *path.parents):
+            if place in survey.unread:
+                return False
+            if place in folders:
+                return True
+        return False
+
+    return is_gone
+
+
+def remove_gone(shelf: Shelf, is_gone: Callable[[Claim], bool]) -> int:
+    last, removed = Claim("", ""), 0
+    while True:
+        with shelf.writing() as table:
+            if not (claims := table.claims_after(last, _PAGE)):
+                break
+            last, left = claims[-1], [*filter(is_gone, claims)]
+            table.release(left)
+            ids = {claim.id for claim in left}
+            ids -= {claim.id for claim in table.claims([*ids])}
+            table.write(deleting=[row.key for row in table.by_ids([*ids]).values()])
+            removed += len(ids)
+    if removed:
+        shelf.optimize()
+    return removed
