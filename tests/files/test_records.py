@@ -3,6 +3,7 @@ import io
 import json
 import lzma
 import tracemalloc
+import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -407,6 +408,7 @@ def test_without_a_header_columns_go_by_number_and_no_row_is_lost(read):
         ("1", "如何登录", {"3": "点击登录"}),
         ("2", "何时退款", {"3": "三天"}),
     ]
+    assert [text for _, text, _ in read("1,log in,2\n2,pay,5", text=["2"], id="1")] == ["log in", "pay"]
     assert read("0,1\na,b", text=["1"]) == [(None, "b", {"0": "a"})]
 
 
@@ -423,5 +425,18 @@ def test_a_cell_merged_downwards_counts_in_each_of_its_rows(read):
         sheet.merge_range("C2:C3", "分类")
         sheet.write_column("B4", ["甲", "乙", "丙"])
         sheet.merge_range("C4:C5", "账户")
+        sheet.merge_range("B7:B8", "丁")
+        sheet.write_column("C7", ["退款", "订单"])
     rows = [(text, metadata) for _, text, metadata in read(content.getvalue(), "faq.xlsx")]
-    assert rows == [("甲", {"分类": "账户"}), ("乙", {"分类": "账户"}), ("丙", {})]
+    assert rows == [("甲", {"分类": "账户"}), ("乙", {"分类": "账户"}), ("丙", {}), ("丁", {"分类": "退款"})]
+
+
+def test_an_opendocument_sheet_is_read(read):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(f"<table:table-row>{cell.format(text)}</table:table-row>" for text in ("text", "你好"))
+    table = f'<table:table table:name="a">{rows}</table:table>'
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f"<office:document-content>{table}</office:document-content>")
+    assert read(content.getvalue(), "faq.ods") == [(None, "你好", {})]

@@ -100,8 +100,7 @@ def test_churn_keeps_recall_and_gives_space_back(copy):
         assert [hits[0].id for hits in store["own"].search_many(vectors[kept[:300]], k=1)] == list(
             map(str, kept[:300])
         )
-        hits = store["own"].search("w5", k=999, all_terms=True)
-        assert {int(hit.id) for hit in hits} == set(kept[kept % 97 == 5])
+        assert {int(hit.id) for hit in store["own"].search("w5", k=999)} == set(kept[kept % 97 == 5])
         store["own"].delete(map(str, kept[2000:]))
     assert size() < before / 5
 

@@ -117,6 +117,28 @@ def test_another_file_s_ids_are_overwritten_only_by_one_that_replaces_it(store, 
     assert texts(store) == ["leave", "log in"]
 
 
+def test_unchanged_rows_pass_to_the_file_that_replaces_theirs(store, index, save):
+    save({"a.csv": "id,text\n1,apple\n2,pear", "b.csv": "id,text\n1,apple\n2,pear"})
+    index("a.csv")
+    assert index("b.csv", replaces="a.csv").unchanged == 2
+    save({"b.csv": "id,text\n1,plum"})
+    index("b.csv", sync=True)
+    assert texts(store) == ["plum"]
+
+
+@pytest.mark.parametrize("sheet", ["en", None])
+def test_replacing_a_workbook_keeps_the_sheets_that_are_not_read(store, index, sheet):
+    for name, english in ("a.xlsx", ["old", "dropped"]), ("b.xlsx", ["new"]):
+        with xlsxwriter.Workbook(name) as book:
+            book.add_worksheet("en").write_column("A1", ["text", *english])
+            (hidden := book.add_worksheet("zh")).write_column("A1", ["text", "留下"])
+            hidden.hide()
+    index("a.xlsx")
+    index("a.xlsx", sheet="zh")
+    index("b.xlsx", sheet=sheet, replaces="a.xlsx", sync=True)
+    assert texts(store) == ["new", "留下"]
+
+
 def test_a_renamed_file_or_folder_takes_over_from_its_earlier_name(store, index, save):
     save({"v1.txt": "one\ntwo", "old/a": "three", "older/b": "four"})
     index("v1.txt", "old", "older")

@@ -230,11 +230,14 @@ def test_searches_that_run_together_each_get_their_own_answer_or_error(store, fa
         ("iphone", {"1": ["iPhone"], "0": ["iPhone"]}),
         ("iPhone15", {"0": ["iPhone15"], "1": ["iPhone", "15"]}),
         ("1234", {"2": ["1234"]}),
-        ("3", {}),
+        ("14", {}),
+        ("B2B", {}),
     ],
 )
 def test_letters_and_digits_are_found_whether_or_not_a_space_parts_them(holding, query, found):
-    collection = holding(["iPhone15手机壳", "iPhone 15 充电器", "😀 order SKU-1234", "3.14 and a3f9c2e"])
+    collection = holding(
+        ["iPhone15手机壳", "iPhone 15 充电器", "😀 order SKU-1234", "3.14, H2O and ab14cd56ef"]
+    )
     hits = collection.search(query, rank_by="bm25")
     assert {hit.id: [hit.text[slice(*span)] for span in hit.matches] for hit in hits} == found
     assert ids(hits) == list(found)

@@ -84,6 +84,8 @@ def test_an_export_replaces_an_earlier_one_and_no_other_file(store, tmp_path):
     with pytest.raises(InputError, match="no earlier export"):
         store.export_collection("faq", source)
     assert source.read_text() == '{"text": "mine"}'
-    assert [store.export_collection("faq", tmp_path / "copy.jsonl") for _ in "12"] == [1, 1]
+    (link := tmp_path / "latest").symlink_to("copy.jsonl")
+    assert [store.export_collection("faq", link) for _ in "12"] == [1, 1]
+    assert link.is_symlink()
     with pytest.raises(InputError, match="collections import"):
         store.index_files("faq", tmp_path / "copy.jsonl")

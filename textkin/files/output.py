@@ -21,14 +21,15 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a plain file. Choose another place to write.")
-    draft = path.with_name(f".{secrets.token_hex(8)}.draft")
+    target = Path(os.path.realpath(path))  # A link stays a link.
+    draft = target.with_name(f".{secrets.token_hex(8)}.draft")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        draft.replace(target)
     except OSError as error:
         raise InputError(
             f"Cannot write {path} ({error.strerror}). Free some space, or choose another place."

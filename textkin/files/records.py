@@ -15,6 +15,7 @@ from textkin.files.rows import (
     KEY_SETS,
     Column,
     Headings,
+    assumption,
     choose_columns,
     find,
     listing,
@@ -160,6 +161,8 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
     id_, *chosen = choose_columns(source, None, partial(_choose, fields), table.header)
     texts = [*filter(None, chosen)]
     _tell_text(source, fields, [id_, *texts], table.header)
+    if source.tell and table.headless:
+        source.tell(f"{source.label}: {assumption(table)}")
     for line, row in table.title:
         detail = f"{source.label}, line {line}: {' '.join(filter(None, row))[:60]}"
         yield FileRecord(source, line, None, "", {}, TITLE_LINES, detail)

@@ -53,7 +53,7 @@ def chosen_rows(
         for table in (table for table in read_tables(source, known, namer) if table.header):
             with_names = choose_columns(table.source, None, choose, table.header)
             places = [None if name is None else table.header.index(name) for name in with_names]
-            if source.tell and (assumed := _assumed(table)):
+            if source.tell and (assumed := assumption(table)):
                 source.tell(f"{source.label}: {assumed}")
             for line, row in table.rows():
                 if any(row):
@@ -81,7 +81,7 @@ def chosen_rows(
         yield Row(source, line, [as_text(value).strip() for value in values])
 
 
-def _assumed(table: Table) -> str | None:
+def assumption(table: Table) -> str | None:
     if table.headless:
         first = next(row for _, row in table.rows() if any(row))
         return f"no header was found, so the first row is data: {listing(first)}."
@@ -122,8 +122,8 @@ def numbered(stated: Sequence[str], rows: list[list[str]]) -> list[str] | None:
     """Numbers as the columns' names, if the user named them so. A heading such as 2024 is no such number."""
     width = max(place for row in rows for place, cell in enumerate([" ", *row]) if cell)
     numbers = [str(place) for place in range(1, width + 1)]
-    is_header = set(stated) <= set(rows[0])
-    return numbers if not is_header and set(stated) <= set(numbers) else None
+    is_pandas_header = rows[0] == ["0", *numbers[:-1]]
+    return numbers if not is_pandas_header and set(stated) <= set(numbers) else None
 
 
 def listing(names: Sequence[str]) -> str:

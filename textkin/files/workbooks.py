@@ -15,6 +15,8 @@ from textkin.files.tables import Namer, Table, table_of
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
 
+Merges = list[tuple[tuple[int, int], tuple[int, int]]]
+
 _MAX_BYTES = 500_000_000
 _MAX_CELLS = 10_000_000
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]{0,99}?\br=["']([A-Z]{1,3})(\d{1,10})["'][^<>]{0,99}+(?<!/)>""")
@@ -35,7 +37,7 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
             for sheet in book.sheets_metadata
             if sheet.typ == SheetTypeEnum.WorkSheet
         }
-        load = partial(book.get_sheet_by_name, load_merged_cells=True)
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
         # Old workbooks come with two empty sheets, which do not make the first one of several.
         several = any(load(name).height for name in [*filter(shown.get, shown)][1:])
         for name in [source.sheet] if source.sheet else shown:
@@ -43,7 +45,9 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
             if not (source.sheet or shown[name]):
                 yield Table(part, [], lambda: iter(()), None, skipped="hidden sheets")
                 continue
-            table = table_of(part, partial(_cells, part, load(name), headings), headings, ".", namer)
+            table = table_of(
+                part, partial(_cells, part, *_with_merges(book, name), headings), headings, ".", namer
+            )
             if several and not source.sheet and len(table.header) == 1 and table.header[0] not in headings:
                 table = replace(table, header=[], skipped="sheets of notes")
             yield replace(table, among_several=several)
@@ -80,6 +84,16 @@ def _opened(source: Source) -> Iterator["CalamineWorkbook"]:
         ) from None
 
 
+def _with_merges(book: "CalamineWorkbook", name: str) -> tuple["CalamineSheet", Merges]:
+    from python_calamine import CalamineError
+
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        return sheet, sheet.merged_cell_ranges or []
+    except CalamineError:  # It reads none from OpenDocument.
+        return book.get_sheet_by_name(name, load_merged_cells=False), []
+
+
 def _check_reach(source: Source, file: IO[bytes]) -> None:
     """calamine sets memory aside for every cell up to the furthest, however few are filled."""
     reach: dict[str, tuple[int, int]] = {}
@@ -101,20 +115,24 @@ def _check_cells(source: Source, height: int, width: int) -> None:
         )
 
 
-def _cells(source: Source, sheet: "CalamineSheet", headings: Collection[str]) -> Iterator[Cells]:
-    """A cell that is merged downwards, as categories are, counts in each row that has cells of its own."""
+def _cells(
+    source: Source, sheet: "CalamineSheet", ranges: Merges, headings: Collection[str]
+) -> Iterator[Cells]:
+    """A cell that is merged downwards, as categories are, counts in each row that has cells of its own.
+
+    Not so under one of the `headings`, where it would repeat a text or an id.
+    """
     _check_cells(source, sheet.height, sheet.width)
     margin = sheet.start[1] if sheet.start else 0
-    merges = {
-        (top + 1, left - margin): bottom + 1
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ()
-        if bottom > top
-    }
+    merges = {(top + 1, left - margin): bottom + 1 for (top, left), (bottom, _) in ranges if bottom > top}
     carried: dict[int, tuple[int, str]] = {}
+    known: set[int] = set()
     for number, row in enumerate(sheet.iter_rows() if sheet.height else (), 1):
         cells = [] if row.count("") == len(row) else [as_text(value) for value in row]
+        if merges and not known:
+            known = {place for place, cell in enumerate(cells) if cell in headings}
         for place, cell in enumerate(cells if merges else ()):
-            if (number, place) in merges and cell not in headings:
+            if (number, place) in merges and place not in known:
                 carried[place] = merges[number, place], cell
             elif not cell and place in carried and number <= carried[place][0]:
                 cells[place] = carried[place][1]

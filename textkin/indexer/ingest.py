@@ -112,17 +112,21 @@ class Feed:
         sheet = source.sheet if source.format == "workbook" else None
         return None if source.is_pipe else f"{self.name(source)}\n{sheet or ''}"
 
-    def owns(self, origin: str) -> bool:
-        """Whether rows of this origin are from these sources, or from those that they replace."""
+    def gave(self, origin: str) -> bool:
+        """Whether rows of this origin are from these sources."""
         return not self._origins.isdisjoint((origin, origin.rpartition("\n")[0] + "\n"))
 
     @cached_property
-    def replaced(self) -> list[str]:
+    def replaced(self) -> set[str]:
         """By the names that they were indexed under."""
-        return [
-            printable(each) if self._is_named_as_stored(each) else self.name(Source(Path(each), each))
-            for each in self.replaces
-        ]
+
+        def stored(given: str) -> str:
+            if self._is_named_as_stored(given):
+                return printable(given)
+            path = Path(given)
+            return self.name(Source(path.resolve() if path.is_dir() else path, given))
+
+        return set(map(stored, self.replaces))
 
     def as_replaced(self, name: str) -> str:
         """What to give as `replaces` for a file that was indexed under this name."""
@@ -148,7 +152,7 @@ class Feed:
 
     @cached_property
     def _origins(self) -> set[str | None]:
-        return {*map(self.origin, self.sources), *(f"{name}\n" for name in self.replaced)}
+        return set(map(self.origin, self.sources))
 
     @cached_property
     def _resolved(self) -> dict[Path, Path]:

@@ -98,7 +98,7 @@ def load(
             check_ids_are_free(collection.shelf, feed, {row[0]: row[1] for row in rows})
         written = Written(unchanged=survey.unchanged)
         written += _write(collection, batches(), encode, lambda done: progress(done, survey.records))
-        removed = remove_gone(collection.shelf, gone(feed, survey)) if sync else 0
+        removed = remove_gone(collection.shelf, gone(feed, survey, sync=sync)) if sync or feed.replaces else 0
     # Otherwise the first search would index these records for itself, while the background did so too.
     collection.finish()
     return Indexed(**vars(written), removed=removed, records=len(collection), skipped=survey.skipped)

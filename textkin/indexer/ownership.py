@@ -13,11 +13,13 @@ _PAGE = 4096
 
 def check_ids_are_free(shelf: Shelf, feed: Feed, texts: Mapping[str, str]) -> None:
     """`texts` are by id. Unrelated tables often both number their rows from 1."""
+
+    def is_another_s(origin: str) -> bool:
+        name, is_of_rows, _ = origin.rpartition("\n")
+        return bool(is_of_rows) and not feed.gave(origin) and name not in feed.replaced
+
     with shelf.reading() as table:
-        claims = table.claims([*texts])
-        others = {
-            each.id: each.origin for each in claims if "\n" in each.origin and not feed.owns(each.origin)
-        }
+        others = {each.id: each.origin for each in table.claims([*texts]) if is_another_s(each.origin)}
         stored = table.by_ids([*others])
     for id_, row in stored.items():
         if row.text != texts[id_]:
@@ -31,17 +33,27 @@ def check_ids_are_free(shelf: Shelf, feed: Feed, texts: Mapping[str, str]) -> No
             )
 
 
-def gone(feed: Feed, survey: Survey) -> Callable[[Claim], bool]:
-    """Tells the claims that these sources made earlier, and did not make this time."""
+def gone(feed: Feed, survey: Survey, *, sync: bool) -> Callable[[Claim], bool]:
+    """Tells the claims that these sources, or those that they replace, made earlier and not this time.
+
+    Without `sync`, only those on records that were given again, which thereby change hands.
+    """
     folders = {Path(printable(str(each.path.resolve()))) for each in feed.sources if each.path.is_dir()}
     home = feed.home.resolve()
     folders.update(home / name for name in feed.replaced)
+    sheets = {each.sheet for each in feed.sources if each.format == "workbook"} or {None}
+    unread = {origin.rpartition("\n")[2] for origin in survey.unread_sheets if origin}
 
     def is_gone(claim: Claim) -> bool:
-        if survey.origins.get(mark(claim.id)) == claim.origin:
+        is_given = (key := mark(claim.id)) in survey.origins
+        if survey.origins.get(key) == claim.origin or not (sync or is_given):
             return False
         if claim.origin != DOCUMENT:
-            return claim.origin not in survey.unread_sheets and feed.owns(claim.origin)
+            name, _, sheet = claim.origin.rpartition("\n")
+            if feed.gave(claim.origin):
+                return claim.origin not in survey.unread_sheets
+            was_read = not sheets.isdisjoint((None, sheet)) and sheet not in unread
+            return name in feed.replaced and (is_given or was_read)
         for place in (path := home / claim.id, *path.parents):
             if place in survey.unread:
                 return False

@@ -28,7 +28,7 @@ VERSION = 1
 Ids = NDArray[np.uint64]
 
 _UNITS = ("words", "characters", "bigrams")
-_PART = re.compile(r"[^\W\d]+|\d[\d.]*")
+_PART = re.compile(r"[^\d.+#-]+|\d[\d.]*")
 _MOST_PARTS = 4
 """A word of more is a hash or a serial number."""
 _SPACE = np.uint32(32)
@@ -190,7 +190,9 @@ class Analyser:
         )
         starts, ends = np.concatenate([edges[::2], symbols]), np.concatenate([edges[1::2], symbols + 1])
         if self._parts and np.count_nonzero(digit):
-            mixed = np.unique(starts[: len(edges) // 2].searchsorted(digit.nonzero()[0], "right") - 1)
+            other = inside & ~digit & (points != ord("."))
+            seams = ((digit[:-1] & other[1:]) | (other[:-1] & digit[1:])).nonzero()[0]
+            mixed = np.unique(edges[::2].searchsorted(seams, "right") - 1)
             words, starts, ends = _with_parts(words, starts, ends, mixed)
         words, starts, ends = self._without_stopwords(words, starts, ends)
         return stems(words) if self._stem and words else words, starts, ends
@@ -252,12 +254,13 @@ class Analyser:
 
 
 def _with_parts(
-    words: list[str], starts: Offsets, ends: Offsets, with_digits: Offsets
+    words: list[str], starts: Offsets, ends: Offsets, mixed: Offsets
 ) -> tuple[list[str], Offsets, Offsets]:
     parts: list[str] = []
     spans: list[tuple[int, int]] = []
-    for place, start in zip(with_digits.tolist(), starts[with_digits].tolist(), strict=True):
+    for place, start in zip(mixed.tolist(), starts[mixed].tolist(), strict=True):
         if 1 < len(found := [*islice(_PART.finditer(words[place]), _MOST_PARTS + 1)]) <= _MOST_PARTS:
+            found = [match for match in found if len(match[0]) > 1]  # Or B2B would find H2O.
             parts += [match[0] for match in found]
             spans += [(start + match.start(), start + match.end()) for match in found]
     firsts, lasts = np.array(spans, np.int64).reshape(-1, 2).T
