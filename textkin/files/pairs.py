@@ -8,7 +8,7 @@ from functools import partial
 from itertools import pairwise
 
 from textkin.errors import InputError
-from textkin.files.rows import Column, Headings, chosen_rows, find, listing, numbered, present
+from textkin.files.rows import Column, Headings, chosen_rows, filled_width, find, listing, numbered, present
 from textkin.files.source import Source
 
 _STEMS = "text sentence question query sent word title s q 句子 文本 问题 问句 语句 句 問題"
@@ -112,10 +112,10 @@ def _choose(fields: PairFields, names: Sequence[str]) -> list[str | None]:
 
 def _headless_names(fields: PairFields, headings: Headings, rows: list[list[str]]) -> list[str] | None:
     """Names for the columns, if the first row is plainly a pair like those below it."""
-    width = max(place for row in rows for place, cell in enumerate([" ", *row]) if cell)
-    columns = [[row[place] if place < len(row) else "" for row in rows] for place in range(width)]
     if stated := [*fields.texts, *filter(None, [fields.label])]:
         return numbered(stated, rows) if fields.texts else None
+    width = filled_width(rows)
+    columns = [[row[place] if place < len(row) else "" for row in rows] for place in range(width)]
     names = []
     if width > 2 and _holds_labels(columns[-1]):
         names, columns = ["label"], columns[:-1]

@@ -118,10 +118,13 @@ def present(wanted: Iterable[str], names: Sequence[str]) -> list[str]:
     return [name for name in dict.fromkeys(found) if name is not None]
 
 
+def filled_width(rows: list[list[str]]) -> int:
+    return max(place for row in rows for place, cell in enumerate([" ", *row]) if cell)
+
+
 def numbered(stated: Sequence[str], rows: list[list[str]]) -> list[str] | None:
     """Numbers as the columns' names, if the user named them so. A heading such as 2024 is no such number."""
-    width = max(place for row in rows for place, cell in enumerate([" ", *row]) if cell)
-    numbers = [str(place) for place in range(1, width + 1)]
+    numbers = [str(place) for place in range(1, filled_width(rows) + 1)]
     is_pandas_header = rows[0] == ["0", *numbers[:-1]]
     return numbers if not is_pandas_header and set(stated) <= set(numbers) else None
 

@@ -53,10 +53,6 @@ class Survey:
     """Files and folders that are there but were not read, so that their records are not taken for gone."""
     unread_sheets: set[str | None] = field(default_factory=set)
 
-    @property
-    def blank_rows(self) -> int:
-        return self.skipped.get(BLANK_ROWS, Skipped()).count
-
 
 @dataclass(frozen=True)
 class Feed:
@@ -114,7 +110,7 @@ class Feed:
 
     def gave(self, origin: str) -> bool:
         """Whether rows of this origin are from these sources."""
-        return not self._origins.isdisjoint((origin, origin.rpartition("\n")[0] + "\n"))
+        return not self._origins.isdisjoint((origin, f"{file_and_sheet(origin)[0]}\n"))
 
     @cached_property
     def replaced(self) -> set[str]:
@@ -209,6 +205,12 @@ class Feed:
             survey.unread.add(self.home.resolve() / self.name(row.source))
         elif row.line == 0:
             survey.unread_sheets.add(self.origin(row.source))
+
+
+def file_and_sheet(origin: str) -> tuple[str, str]:
+    """Undoes `Feed.origin`. A document's origin names no file."""
+    name, _, sheet = origin.rpartition("\n")
+    return name, sheet
 
 
 def mark(id_: str) -> int:

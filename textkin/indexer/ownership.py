@@ -6,7 +6,7 @@ from pathlib import Path
 from textkin.errors import ConflictError
 from textkin.files.records import printable
 from textkin.indexer.backend import Claim, Shelf
-from textkin.indexer.ingest import DOCUMENT, Feed, Survey, mark
+from textkin.indexer.ingest import DOCUMENT, Feed, Survey, file_and_sheet, mark
 
 _PAGE = 4096
 
@@ -15,15 +15,15 @@ def check_ids_are_free(shelf: Shelf, feed: Feed, texts: Mapping[str, str]) -> No
     """`texts` are by id. Unrelated tables often both number their rows from 1."""
 
     def is_another_s(origin: str) -> bool:
-        name, is_of_rows, _ = origin.rpartition("\n")
-        return bool(is_of_rows) and not feed.gave(origin) and name not in feed.replaced
+        name = file_and_sheet(origin)[0]
+        return bool(name) and not feed.gave(origin) and name not in feed.replaced
 
     with shelf.reading() as table:
         others = {each.id: each.origin for each in table.claims([*texts]) if is_another_s(each.origin)}
         stored = table.by_ids([*others])
     for id_, row in stored.items():
         if row.text != texts[id_]:
-            name, _, sheet = others[id_].rpartition("\n")
+            name, sheet = file_and_sheet(others[id_])
             earlier = feed.as_replaced(name)
             raise ConflictError(
                 f"The id {id_!r} already has another text, from {f'sheet {sheet!r} of ' if sheet else ''}"
@@ -42,14 +42,14 @@ def gone(feed: Feed, survey: Survey, *, sync: bool) -> Callable[[Claim], bool]:
     home = feed.home.resolve()
     folders.update(home / name for name in feed.replaced)
     sheets = {each.sheet for each in feed.sources if each.format == "workbook"} or {None}
-    unread = {origin.rpartition("\n")[2] for origin in survey.unread_sheets if origin}
+    unread = {file_and_sheet(origin)[1] for origin in survey.unread_sheets if origin}
 
     def is_gone(claim: Claim) -> bool:
         is_given = (key := mark(claim.id)) in survey.origins
         if survey.origins.get(key) == claim.origin or not (sync or is_given):
             return False
         if claim.origin != DOCUMENT:
-            name, _, sheet = claim.origin.rpartition("\n")
+            name, sheet = file_and_sheet(claim.origin)
             if feed.gave(claim.origin):
                 return claim.origin not in survey.unread_sheets
             was_read = not sheets.isdisjoint((None, sheet)) and sheet not in unread

@@ -101,7 +101,7 @@ class Store:
         """Add the records of files and folders to a collection, creating it if need be.
 
         `sync` also removes the records that these same paths gave before and no longer hold. Those of the
-        earlier paths in `replaces` count as theirs; any other file's records are never overwritten.
+        earlier paths in `replaces` count as theirs; any other file's texts are never overwritten.
 
         Ids name files by their paths from `home`, by default the store's parent, or for Milvus the root.
         An upload is a `Source(temporary_file, client_name, is_copy=True)`, with its own encoding and format.
