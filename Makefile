@@ -1,33 +1,40 @@
-PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
-# The release that the tests are run against; the product accepts a range.
-TORCH ?= torch==2.13.0
+# uv finds or fetches the Python in .python-version. Where uv is missing, pip puts it in .uv.
+UV := $(or $(shell uv --version >/dev/null 2>&1 && command -v uv),.uv/bin/uv)
 
-.PHONY: demo test lint
+.PHONY: demo test quick lint
 
 demo: .venv/.core
 	$(BIN)/textkin serve data/faq.jsonl --port $(PORT)
 
-# The tests start hundreds of processes, and where Python may not write bytecode each would compile again.
 test: lint
-	$(BIN)/python -m compileall -q textkin
 	$(BIN)/pytest
 
+quick: .venv/.dev
+	$(BIN)/pytest -m "not (browser or ray or milvus or large_model or slow)"
+
+# The tests start hundreds of processes, and where Python may not write bytecode each would compile again.
 lint: .venv/.dev
+	$(BIN)/python -m compileall -q textkin
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv
+# From another folder, because here pyenv would insist on a version that it may not have.
+.uv/bin/uv:
+	cd / && python3 -m venv "$(CURDIR)/.uv"
+	.uv/bin/pip install -q uv
 
-.venv/.core: pyproject.toml | $(BIN)/pip
+.venv/pyvenv.cfg: .python-version | $(UV)
+	$(UV) venv -q --clear --seed --no-project .venv
+
+.venv/.core: pyproject.toml .venv/pyvenv.cfg | $(UV)
 	@echo "Installing textkin into .venv, which takes a minute."
-	$(BIN)/pip install -q -e .
+	$(UV) pip install -q --python .venv --compile-bytecode -e .
 	touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install "$(TORCH)" -e ".[torch,documents,langchain,cluster,dev]"
+.venv/.dev: pyproject.toml .venv/pyvenv.cfg | $(UV)
+	$(UV) pip install --python .venv --compile-bytecode -e ".[torch,documents,langchain,cluster,dev]"
 	touch $@ .venv/.core

@@ -70,7 +70,7 @@ def main():
     summarize(whole[0], 1)
     for name, texts in (
         ("as published", whole),
-        ("headlines removed", [*map(without_headline, whole, titles)]),
+        ("headlines removed", [*map(without_headline, whole, titles, strict=False)]),
     ):
         columns = ("ROUGE-1", "ROUGE-2", "ROUGE-L", "ROUGE-1 recall", "Characters", "Articles a second")
         heading(f"{len(texts):,} articles, {name}", "Sentences", *columns)
@@ -79,7 +79,7 @@ def main():
                 start = time.perf_counter()
                 found = [method(text, count) for text in texts]
                 speed = len(texts) / (time.perf_counter() - start)
-                scores = np.mean([*map(rouge, found, titles)], axis=0)
+                scores = np.mean([*map(rouge, found, titles, strict=False)], axis=0)
                 length = np.mean([*map(len, found)])
                 row(label, count, *(f"{score:.1f}" for score in scores), f"{length:.0f}", f"{speed:,.0f}")
 

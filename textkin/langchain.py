@@ -108,7 +108,9 @@ class TextkinVectorStore(VectorStore):
                 self.store.create(
                     self.name, *((None, len(vectors[0])) if vectors else (self._encoder or DEFAULT,))
                 )
-        self.store[self.name].upsert(map(Record, names, listed, metadatas or [{}] * len(listed)), vectors)
+        self.store[self.name].upsert(
+            map(Record, names, listed, metadatas or [{}] * len(listed), strict=True), vectors
+        )
         return names
 
     def get_by_ids(self, ids: Sequence[str], /) -> list[Document]:

@@ -1,46 +1,59 @@
 import gzip
+import json
 import pickle
 import shutil
+import tracemalloc
 
 import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 
 import textkin
 from tests.support import cosines, run
 from textkin.embeddings import word2vec
 from textkin.errors import ConflictError, InputError, ModelError
+from textkin.training.word_vectors import gensim_process
 
 WORDS = ["the", "penguin", "swims", "我", "喜欢", "苹果", "香", "蕉"]
 
 
-@pytest.fixture
+GENSIM = """
+import json, sys
+from gensim.models import KeyedVectors
+
+folder, words, vectors, sentence = json.loads(sys.argv[1])
+keyed = KeyedVectors(5)
+keyed.add_vectors(words, vectors)
+for name in ("a.txt", "a.bin", "glove.txt", "a.bin.gz"):
+    keyed.save_word2vec_format(f"{folder}/{name}", binary=".bin" in name, write_header="glove" not in name)
+print(keyed.get_mean_vector(sentence, pre_normalize=False).tolist())
+"""
+
+
+@pytest.fixture(scope="module")
 def keyed():
-    vectors = KeyedVectors(5)
-    vectors.add_vectors(WORDS, np.random.default_rng(0).normal(size=(len(WORDS), 5)).astype(np.float32))
-    return vectors
+    return dict(zip(WORDS, np.random.default_rng(0).normal(size=(len(WORDS), 5)).astype("f4"), strict=True))
+
+
+@pytest.fixture(scope="module")
+def from_gensim(keyed, tmp_path_factory):
+    """The folder of files that gensim wrote, and its mean vector of a sentence."""
+    folder, sentence = tmp_path_factory.mktemp("gensim"), ["我", "喜欢", "苹果", "the", "penguin", "the"]
+    given = [str(folder), WORDS, [vector.tolist() for vector in keyed.values()], sentence]
+    with gensim_process("-c", GENSIM, json.dumps(given)) as lines:
+        printed = "".join(lines)
+    return folder, json.loads(printed)
 
 
 @pytest.fixture
-def file(keyed, tmp_path, monkeypatch):
+def file(from_gensim, tmp_path, monkeypatch):
     monkeypatch.setenv("TEXTKIN_CACHE", str(tmp_path / "cache"))
-    keyed.save_word2vec_format(str(tmp_path / "words.vec"))
-    return tmp_path / "words.vec"
+    return (from_gensim[0] / "a.txt").copy(tmp_path / "words.vec")
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("a.txt", {}),
-        ("a.bin", {"binary": True}),
-        ("glove.txt", {"write_header": False}),
-        ("a.bin.gz", {"binary": True}),
-    ],
-)
-def test_uniform_weights_give_gensim_s_mean_from_every_format(keyed, tmp_path, name, options):
-    keyed.save_word2vec_format(str(tmp_path / name), **options)
-    encoder = textkin.load_encoder(f"word2vec:{tmp_path / name},weights=uniform")
-    expected = keyed.get_mean_vector(["我", "喜欢", "苹果", "the", "penguin", "the"], pre_normalize=False)
+@pytest.mark.parametrize("name", ["a.txt", "a.bin", "glove.txt", "a.bin.gz"])
+def test_uniform_weights_give_gensim_s_mean_from_every_format(from_gensim, name):
+    folder, expected = from_gensim
+    encoder = textkin.load_encoder(f"word2vec:{folder / name},weights=uniform")
     np.testing.assert_allclose(encoder.encode(["我喜歡蘋果, The penguin zzz the"])[0], expected, atol=1e-6)
 
 
@@ -53,7 +66,7 @@ def test_an_unknown_chinese_word_falls_back_to_its_characters(keyed, file):
 @pytest.mark.parametrize("weights", ["sif", "tfidf"])
 def test_common_words_weigh_less_and_fitting_says_which_are_common(keyed, file, weights):
     def shares(encoder):
-        return np.linalg.lstsq(keyed[["the", "penguin"]].T, encoder.encode(["the penguin"])[0])[0]
+        return np.linalg.lstsq(np.c_[keyed["the"], keyed["penguin"]], encoder.encode(["the penguin"])[0])[0]
 
     encoder = textkin.load_encoder(f"word2vec:{file}", weights=weights, center=False)
     assert shares(encoder).sum() == pytest.approx(1, abs=1e-5)
@@ -130,6 +143,23 @@ def test_without_a_file_it_works_across_languages_and_outlives_its_cache(monkeyp
     np.testing.assert_allclose(
         [forgetful.encode([text])[0] for text in sentences[:20]], encoder.encode(sentences[:20]), atol=1e-5
     )
+
+
+def test_long_distinct_words_do_not_pile_up_in_memory(file, monkeypatch):
+    monkeypatch.setattr(word2vec, "_CACHE_BYTES", 1_000_000)
+    encoder = textkin.load_encoder(f"word2vec:{file}")
+    encoder.encode(["penguin"])
+    tracemalloc.start()
+    for number in range(1, 400):
+        encoder.encode(["a" * number + "b" * 50_000])
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 3_000_000
+
+
+def test_a_failure_of_gensim_is_reported_with_its_cause():
+    with pytest.raises(ModelError, match="ZeroDivisionError"), gensim_process("-c", "1 / 0") as lines:
+        list(lines)
 
 
 def test_trained_vectors_group_the_words_that_share_contexts(tmp_path):

@@ -4,6 +4,7 @@ import json
 import lzma
 import tracemalloc
 import zipfile
+from compression import zstd
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -352,6 +353,7 @@ def test_a_source_may_cap_what_it_unpacks_to(tmp_path):
     pyarrow.parquet.write_table(pyarrow.table({"text": texts}), tmp_path / "a.parquet")
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(table))
     (tmp_path / "a.csv.xz").write_bytes(lzma.compress(table))
+    (tmp_path / "a.csv.zst").write_bytes(zstd.compress(table))
     (tmp_path / "a.xlsx").write_bytes(workbook(a=[["text"], *([f"{n} {t}"] for n, t in enumerate(texts))]))
     for path in tmp_path.iterdir():
         assert len(list(read_records(Source(path, "a", max_bytes=200_000), Fields()))) == 100

@@ -123,7 +123,7 @@ def _short(spec: str) -> str:
     return re.sub(r"(revision=[0-9a-f]{7})[0-9a-f]+", r"\1…", spec)
 
 
-def _opened(location: str, *, create: bool = False) -> "Store":
+def _opened(location: str, *, create: bool = False) -> Store:
     from textkin.indexer.store import Store
 
     return Store(location, create=create)

@@ -83,7 +83,7 @@ def compare(
         say(f"Wrote {path}.")
 
 
-def _show(found: "Comparison") -> None:
+def _show(found: Comparison) -> None:
     from textkin.evaluation.tables import tables
 
     for table in tables(found):

@@ -111,7 +111,7 @@ def evaluate(
         )
 
 
-def _notes(found: "Evaluation") -> Iterator[str]:
+def _notes(found: Evaluation) -> Iterator[str]:
     yield f"Queries: {found.queries:,}. Records: {found.records:,}."
     for what, counted in (
         ("Empty records, left out", found.empty_records),

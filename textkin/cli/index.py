@@ -67,7 +67,7 @@ def index(
 
 def index_files(
     location: str, name: str, paths: list[Path], encoder: str | None, reading: Reading, **settings: Any
-) -> "Indexed":
+) -> Indexed:
     """`Store.index_files`, with a progress bar and an account of what it did."""
     from textkin.indexer.store import Store
 

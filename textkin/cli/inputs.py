@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from textkin.files.records import Fields
     from textkin.indexer.records import Record
 
-_FILE_NAME = re.compile(rf".{{1,250}}\.(txt|gz|xz|{'|'.join(FORMATS)})", re.IGNORECASE)
+_FILE_NAME = re.compile(rf".{{1,250}}\.(txt|gz|xz|zst|{'|'.join(FORMATS)})", re.IGNORECASE)
 _PATH = re.compile(r"-|(\.\.?|~)?/[\w./-]+|[\w./-]+/", re.ASCII)
 _PROSE = re.compile(r"[\s\u3000-\u9fff]")
 
@@ -64,7 +64,7 @@ class Reading:
     id_field: str | None = None
 
     @property
-    def fields(self) -> "Fields":
+    def fields(self) -> Fields:
         from textkin.files.records import Fields
 
         return Fields(self.text_fields or (), self.id_field)
@@ -84,13 +84,13 @@ class Reading:
                     else:
                         say(f"Skipped ({record.skipped}): {record.detail or record.source.label}")
 
-    def documents(self, paths: list[Path]) -> "list[Record]":
+    def documents(self, paths: list[Path]) -> list[Record]:
         from textkin.indexer.whole_texts import read_whole_texts
 
         with self.sources(paths) as sources:
             return read_whole_texts(sources, self.fields, say_skipped)
 
-    def pairs(self, path: Path, label_field: str | None) -> "Pairs":
+    def pairs(self, path: Path, label_field: str | None) -> Pairs:
         from textkin.evaluation.pairs import load_pairs
         from textkin.files.pairs import PairFields
 
@@ -98,7 +98,7 @@ class Reading:
             return load_pairs(replace(source, tell=say), PairFields(self.text_fields or (), label_field))
 
 
-def numbered(texts: list[str]) -> "list[Record]":
+def numbered(texts: list[str]) -> list[Record]:
     """Typed texts as records, each named by its position."""
     from textkin.indexer.records import Record
 

@@ -82,7 +82,7 @@ def keywords(
             _show("category", sorted(grouped.items()), as_json)
 
 
-def _show(kind: str, results: "list[tuple[str, list[Keyword]]]", as_json: bool) -> None:
+def _show(kind: str, results: list[tuple[str, list[Keyword]]], as_json: bool) -> None:
     from textkin.text.keywords import labelled
 
     if as_json:

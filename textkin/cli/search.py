@@ -94,7 +94,7 @@ def search(
             _say_fields(collection)
 
 
-def _say_fields(collection: "Collection") -> None:
+def _say_fields(collection: Collection) -> None:
     """A filter on a misspelt field, or with a string for a number, is valid, and matches nothing."""
     fields = {name: value for record in collection.page() for name, value in record.metadata.items()}
     say('Check the names and kinds of values in --where: "1" is not 1. The first records have these fields:')
@@ -102,7 +102,7 @@ def _say_fields(collection: "Collection") -> None:
         say(f"  {excerpt(f'{name}: {orjson.dumps(value).decode()}')}")
 
 
-def _show(hits: "list[Hit]", as_json: bool) -> None:
+def _show(hits: list[Hit], as_json: bool) -> None:
     if as_json:
         print_json(hits)
     elif hits:
@@ -117,7 +117,7 @@ def _show(hits: "list[Hit]", as_json: bool) -> None:
         say("The encoder knows nothing in this query, so every cosine is 0.")
 
 
-def _described(hit: "Hit") -> str:
+def _described(hit: Hit) -> str:
     fields = [excerpt(f"{name}: {value}") for name, value in hit.metadata.items() if value not in ("", None)]
     shown = [*fields[:_SHOWN_FIELDS], *["…"] * (len(fields) > _SHOWN_FIELDS)]
     return "\n  ".join([excerpt(hit.text, *hit.passage), *shown])

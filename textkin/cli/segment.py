@@ -81,7 +81,7 @@ def segment(
             print(harmless("\n".join(separator.join(filter(str.strip, pieces)) for pieces in lines)))
 
 
-def print_scores(scores: "Scores") -> None:
+def print_scores(scores: Scores) -> None:
     shares = scores.precision, scores.recall, scores.f1, scores.unknown_recall
     cells = ["-" if share is None else f"{100 * share:.1f}" for share in shares]
     print_table(

@@ -28,7 +28,7 @@ def say(message: str) -> None:
     print(harmless(message), file=sys.stderr, flush=True)
 
 
-def say_skipped(skipped: "dict[str, Skipped]") -> None:
+def say_skipped(skipped: dict[str, Skipped]) -> None:
     from textkin.indexer.ingest import describe
 
     for line in describe(skipped):

@@ -8,16 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from textkin.cluster.connection import connected
 from textkin.embeddings.encoder import Encoder, State
 from textkin.embeddings.registry import load_encoder
 from textkin.errors import ConflictError, InputError, ModelError, StorageError, TextkinError, require
 from textkin.indexer.writing import Encode, encode_batch
-
-Batch = TypeVar("Batch")
-Done = TypeVar("Done")
 
 _RESTARTS = 5
 """Of each worker. Ray Data would go on for ever with a batch that kills whoever takes it."""
@@ -31,7 +28,7 @@ def on_ray(address: str) -> Encode:
     return partial(map_on_ray, address, encode_batch)
 
 
-def map_on_ray(
+def map_on_ray[Batch, Done](
     address: str, work: Callable[[Encoder, Batch], Done], encoder: Encoder, batches: Iterable[Batch]
 ) -> Iterator[Done]:
     """`work` on each batch, in any order. Ray is not touched if there are none."""

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 Role = Literal["document", "query"]
-Matrix: TypeAlias = "NDArray[np.float32] | csr_matrix"
+type Matrix = NDArray[np.float32] | csr_matrix
 State = Mapping[str, NDArray[Any]]
 Span = tuple[int, int]
 
@@ -35,7 +35,7 @@ class Embedding:
     """How many tokens or words were read, if the encoder counts them."""
 
     @staticmethod
-    def of(vectors: Matrix) -> "Embedding":
+    def of(vectors: Matrix) -> Embedding:
         """For an encoder with no token limit, whose answer to an unknown text is zeros."""
         known = vectors.any(axis=1) if isinstance(vectors, np.ndarray) else np.diff(vectors.indptr) > 0
         return Embedding(vectors, np.asarray(known), np.ones(vectors.shape[0], np.int32))
@@ -84,7 +84,7 @@ class Encoder(Protocol):
         """The stretches of each text that a collection encodes apart."""
         return [[(0, len(text))] for text in texts]
 
-    def fit(self, texts: Iterable[str]) -> "Encoder":
+    def fit(self, texts: Iterable[str]) -> Encoder:
         """An encoder adapted to these texts, without labels; this one, if it learns nothing."""
         check_texts(texts)
         return self
@@ -93,7 +93,7 @@ class Encoder(Protocol):
         """What `fit` learnt, as numeric arrays."""
         return {}
 
-    def restore(self, state: State) -> "Encoder":
+    def restore(self, state: State) -> Encoder:
         """This encoder with what another's `state` returned."""
         return self
 

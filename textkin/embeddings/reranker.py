@@ -1,8 +1,9 @@
 """Scoring given documents for a query, above all with cross-encoders, which read the two together."""
 
 import threading
-from collections.abc import Callable
 from functools import lru_cache
+from operator import methodcaller
+from typing import Protocol
 
 import numpy as np
 
@@ -14,23 +15,28 @@ from textkin.text.checks import check_text, check_texts
 
 
 def relevance(query: str, documents: list[str], encoder: Encoder, reranker: str | None = None) -> Doubles:
-    """Each document's best passage: by the cross-encoder's score if one is named, or else by cosine."""
+    """Each document's best passage, from 0 to 1: by the cross-encoder if one is named, or else by cosine."""
     check_text(query, "query")
     spans = encoder.passages(check_texts(documents, "documents"))
     passages = [text[start:end] for text, each in zip(documents, spans, strict=True) for start, end in each]
     if not passages:
         return np.empty(0)
     if reranker:
-        scores = load_reranker(reranker)(query, passages).astype(np.float64)
+        scores = load_reranker(reranker)(query, passages, sigmoid=True).astype(np.float64)
     else:
         asked = encoder.embed([query], "query").comparable()[np.zeros(len(passages), np.int64)]
-        scores = measure(encoder.embed(passages).comparable(), asked)[0]
+        scores = measure(encoder.embed(passages).comparable(), asked)[0].clip(0)
     return np.maximum.reduceat(scores, np.cumsum([0, *map(len, spans[:-1])]))
 
 
+class Reranker(Protocol):
+    def __call__(self, query: str, passages: list[str], *, sigmoid: bool = False) -> Floats:
+        """A score for each passage; higher is better. `sigmoid` replaces the model's own activation."""
+        ...
+
+
 @lru_cache(maxsize=2)
-def load_reranker(model: str) -> Callable[[str, list[str]], Floats]:
-    """A function that scores passages for a query; higher is better."""
+def load_reranker(model: str) -> Reranker:
     from textkin.runtime.devices import choose_device
     from textkin.runtime.hub import locate
     from textkin.runtime.torch_engine import cross_encoder
@@ -46,10 +52,12 @@ def load_reranker(model: str) -> Callable[[str, list[str]], Floats]:
         )
     network, turn = cross_encoder(files, choose_device("auto")), threading.Lock()
 
-    def score(query: str, passages: list[str]) -> Floats:
+    def score(query: str, passages: list[str], *, sigmoid: bool = False) -> Floats:
         with turn:  # Its tokenizer changes settings on every call.
             scores: Floats = network.predict(
-                [(query, passage) for passage in passages], show_progress_bar=False
+                [(query, passage) for passage in passages],
+                activation_fn=methodcaller("sigmoid") if sigmoid else None,
+                show_progress_bar=False,
             )
         if scores.ndim != 1:
             raise ModelError(f"{model} gives several labels, not one score. Name a reranking model.")

@@ -2,14 +2,11 @@
 
 import math
 import re
-import types
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from textkin.errors import InputError
-
-Options = TypeVar("Options")
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
@@ -23,7 +20,7 @@ class Spec:
     options: Mapping[str, str] = field(default_factory=dict)
 
     @staticmethod
-    def parse(text: str) -> "Spec":
+    def parse(text: str) -> Spec:
         # Only a comma before `option=` separates, so a path or a prompt may hold commas.
         head, *pairs = re.split(r",\s*(?=\w+=)", text) if isinstance(text, str) else [""]
         name, colon, model = head.strip().partition(":")
@@ -40,14 +37,14 @@ class Spec:
         head = f"{self.name}:{self.model}" if self.model else self.name
         return ",".join([head, *(f"{option}={value}" for option, value in self.options.items())])
 
-    def having(self, **options: object) -> "Spec":
+    def having(self, **options: object) -> Spec:
         """This spec with the given options set; None removes one."""
         merged = {**self.options, **options}
         return replace(
             self, options={name: _spell(value) for name, value in merged.items() if value is not None}
         )
 
-    def read(self, kind: type[Options]) -> Options:
+    def read[Options](self, kind: type[Options]) -> Options:
         """The options as an instance of the dataclass `kind`, whose annotations say what is valid."""
         hints = get_type_hints(kind)
         for option in self.options:
@@ -68,7 +65,7 @@ def _spell(value: object) -> str:
 
 
 def _convert(option: str, value: str, hint: Any) -> Any:
-    if get_origin(hint) in (Union, types.UnionType):
+    if get_origin(hint) is Union:
         hint = get_args(hint)[0]
     if get_origin(hint) is Literal:
         if value in get_args(hint):

@@ -68,7 +68,7 @@ class TransformerEncoder(Encoder):
         tokens = np.fromiter(map(len, rows), np.int32, len(rows))
         if len(rows) > len(texts):
             firsts = windows.cumsum() - windows
-            tokens = np.add.reduceat(tokens, firsts)
+            tokens = np.add.reduceat(tokens, firsts).astype(np.int32)
             weights = np.array(sizes, np.float32).clip(1)[:, None]
             weights /= np.add.reduceat(weights, firsts).repeat(windows, axis=0)
             vectors = self._normalised(np.add.reduceat(vectors * weights, firsts))

@@ -1,5 +1,6 @@
 """`word2vec`: segment, weigh, average."""
 
+import sys
 import threading
 from collections.abc import Iterable
 from copy import copy
@@ -25,6 +26,8 @@ from textkin.text.folding import Flags, Offsets
 from textkin.text.weights import rarities, top_entries
 
 _CACHE_BYTES = 400_000_000
+_ENTRY_BYTES = 100
+"""What a word costs besides its spelling and its vector."""
 _COMMON_WORDS = 1000
 """Of each language, for the mean that centring takes away."""
 _PRIOR_TEXTS = 1000
@@ -147,12 +150,14 @@ def _renumber(slots: Offsets) -> tuple[Offsets, Offsets]:
     return np.flatnonzero(present), (present.cumsum() - 1)[slots]
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Table:
     slots: dict[str, int]
     vectors: Floats
     ids: Ids
     known: Flags
+    size: int = 0
+    """In bytes, the words themselves included."""
 
 
 class _WordCache:
@@ -171,8 +176,12 @@ class _WordCache:
         with self._adding:
             table, distinct = self._table, list(dict.fromkeys(words))
             new = [word for word in distinct if word not in table.slots]
-            if len(table.slots) + len(new) > len(table.vectors):
+            if (
+                len(table.slots) + len(new) > len(table.vectors)
+                or table.size + self._size(new) > _CACHE_BYTES
+            ):
                 table, new = self._empty(max(len(distinct), _CACHE_BYTES // (4 * self._source.dim))), distinct
+            table.size += self._size(new)
             rows, vectors = slice(len(table.slots), len(table.slots) + len(new)), self._source.vectors(new)
             table.vectors[rows], table.ids[rows], table.known[rows] = (
                 vectors - self._mean,
@@ -182,6 +191,9 @@ class _WordCache:
             table.slots.update(zip(new, range(rows.start, rows.stop), strict=True))
             self._table = table
         return np.fromiter(map(table.slots.__getitem__, words), np.int64, len(words)), table
+
+    def _size(self, words: list[str]) -> int:
+        return sum(map(sys.getsizeof, words)) + len(words) * (4 * self._source.dim + _ENTRY_BYTES)
 
     def _empty(self, rows: int) -> _Table:
         """Takes memory only as its rows are filled."""
@@ -201,7 +213,7 @@ def _common_mean(source: WordSource) -> Floats:
 
         words = [word for language in ("zh", "en") for word in wordfreq.top_n_list(language, _COMMON_WORDS)]
         vectors = source.vectors(words)
-        np.save(folder / "mean.npy", vectors.sum(axis=0) / np.float32(max(vectors.any(axis=1).sum(), 1)))
+        np.save(folder / "mean.npy", vectors.sum(axis=0) / max(int(vectors.any(axis=1).sum()), 1))
 
     mean: Floats = np.load(cached("means", [source.fingerprint, BACKGROUND], build) / "mean.npy")
     return mean

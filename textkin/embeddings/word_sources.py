@@ -66,7 +66,7 @@ class FileWords:
         for place in np.flatnonzero(~present).tolist():
             if len(words[place]) > 1 and min(words[place]) >= "\u3400":
                 characters, known = self._exactly(list(words[place]))
-                vectors[place] = characters.sum(axis=0) / max(known.sum(), 1)
+                vectors[place] = characters.sum(axis=0) / max(int(known.sum()), 1)
         return vectors
 
     def _exactly(self, words: list[str]) -> tuple[Floats, Flags]:
@@ -87,7 +87,7 @@ def _convert(path: Path, folder: Path) -> None:
             words = [word.replace(" ", "_") for word, keep in zip(decoded, whole, strict=True) if keep]
             folded, skipped = fold_words(words), skipped + len(raw) - len(words)
             ids.append(word_ids(folded))
-            variants += map(str.__ne__, words, folded)
+            variants += map(str.__ne__, words, folded, strict=False)
             sink.write(vectors[whole].astype("<f4").tobytes())
     if skipped > len(variants):
         raise ModelError(f"Most words in {path} are not UTF-8. Convert the file to UTF-8.")

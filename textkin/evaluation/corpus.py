@@ -22,7 +22,7 @@ class Corpus:
     """Files in a folder that were not read, by kind."""
 
     @staticmethod
-    def of(given: CorpusLike) -> "Corpus":
+    def of(given: CorpusLike) -> Corpus:
         if isinstance(given, Feed):
             skipped = given.survey().skipped
             empty = sum(skipped.pop(kind).count for kind in (BLANK_ROWS, EMPTY_FILES) if kind in skipped)

@@ -27,7 +27,7 @@ class Axis:
     ticks: dict[float, str]
 
     @staticmethod
-    def over(title: str, values: Doubles, start: int, end: int) -> "Axis":
+    def over(title: str, values: Doubles, start: int, end: int) -> Axis:
         """With a margin, and about five ticks at round numbers."""
         margin = 0.06 * float(np.ptp(values)) or 0.05
         low, high = float(values.min()) - margin, float(values.max()) + margin
@@ -87,7 +87,7 @@ def distribution_plots(comparison: Comparison) -> list[Plot]:
         x = Axis.over("cosine", result.cosines, LEFT, RIGHT)
         edges = np.linspace(x.low, x.high, _BINS + 1)
         bars = [
-            (edges[place], edges[place + 1], count, name)
+            (float(edges[place]), float(edges[place + 1]), float(count), str(name))
             for name in np.unique(classes)
             for place, count in enumerate(np.histogram(result.cosines[classes == name], edges)[0].tolist())
             if count

@@ -28,7 +28,7 @@ class Ranked:
     """Each value's run."""
 
     @staticmethod
-    def of(values: ArrayLike) -> "Ranked":
+    def of(values: ArrayLike) -> Ranked:
         numbers = np.asarray(values, np.float64)
         _, runs, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
         return Ranked(numbers, runs.argsort(kind="stable"), sizes.cumsum() - sizes, runs)

@@ -126,7 +126,7 @@ def _docx(source: Source) -> str:
         _check_tags(source, sum(block.count(b"<") for _, block in source.xml_blocks(file)), _MAX_DOCX_TAGS)
         try:
             body = docx.Document(file).element.body
-        except (BadZipFile, KeyError, ValueError, SyntaxError):
+        except BadZipFile, KeyError, ValueError, SyntaxError:
             raise source.fault(
                 None, "this is not a whole docx file, or it has a password. Save it again from Word."
             ) from None

@@ -100,7 +100,7 @@ def read_tables(source: Source, headings: Collection[str], namer: Namer | None =
 class Headings(frozenset[str]):
     """Column names, which hold any spelling of them."""
 
-    def __new__(cls, names: Iterable[str]) -> "Headings":
+    def __new__(cls, names: Iterable[str]) -> Headings:
         return super().__new__(cls, map(folded, names))
 
     def __contains__(self, name: object) -> bool:

@@ -12,6 +12,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -43,7 +44,7 @@ MAX_LINE_CHARACTERS = 1 << 28
 MAX_ROW_CHARACTERS = 40_000_000
 """For a line, row or JSON value that is to be parsed, which takes many times its size."""
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open}
+COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open, ".zst": zstd.open}
 _SAMPLE_BYTES = 1 << 24
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _BIG5 = "cp950"
@@ -77,18 +78,18 @@ class Source:
     def plain_name(self) -> Path:
         """The file's name without its compression suffix."""
         name = Path(self.label) if self.is_copy else self.path
-        return Path(name.stem if name.suffix.lower() in _OPENERS else name.name)
+        return Path(name.stem if name.suffix.lower() in COMPRESSIONS else name.name)
 
     @property
     def format(self) -> str | None:
         """One of FORMATS' values; None if the name does not say."""
         if not self.stated_format:
             return FORMATS.get(self.plain_name.suffix.lower()[1:])
-        ending = self.stated_format.lower().lstrip(".").removesuffix(".gz").removesuffix(".xz")
+        ending = self.stated_format.lower().lstrip(".").removesuffix(self.compression or "")
         if ending not in FORMATS:
             raise InputError(
                 f"There is no format {self.stated_format!r}. Choose from {', '.join(FORMATS)}; "
-                "add .gz or .xz if it is compressed.",
+                "add .gz, .xz or .zst if it is compressed.",
                 param="format",
             )
         return FORMATS[ending]
@@ -96,7 +97,7 @@ class Source:
     @property
     def compression(self) -> str | None:
         names = self.label if self.is_copy else self.path, f"-.{self.stated_format}"
-        return next((end for name in names if (end := Path(name).suffix.lower()) in _OPENERS), None)
+        return next((end for name in names if (end := Path(name).suffix.lower()) in COMPRESSIONS), None)
 
     def fault(self, line: int | None, reason: str) -> InputError:
         unit = "row" if self.format in ("workbook", "parquet") else "line"
@@ -106,12 +107,12 @@ class Source:
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
         try:
-            with _OPENERS.get(self.compression or "", open)(self.path, "rb") as file:
+            with COMPRESSIONS.get(self.compression or "", open)(self.path, "rb") as file:
                 if self.compression and self.max_bytes is not None:
                     self.check_size(file.seek(self.max_bytes + 1))  # Unpacks that far, and keeps nothing.
                     file.seek(0)
                 yield file
-        except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        except (OSError, EOFError, lzma.LZMAError, zlib.error, zstd.ZstdError) as error:
             reason = getattr(error, "strerror", None) or error
             raise self.fault(
                 None, f"it cannot be read ({reason}). Check the path and that the file is whole."
@@ -171,7 +172,7 @@ class Source:
         if self.stated_encoding:
             try:
                 "".encode(self.stated_encoding)
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 raise InputError(
                     f"There is no encoding {self.stated_encoding!r}. Try utf-8, gb18030 or cp1252.",
                     param="encoding",
@@ -213,7 +214,7 @@ def stamp(file: str) -> tuple[int, ...]:
     """Changes when the file does. As part of a cache's key, it has an edited file read again."""
     try:
         status = os.stat(os.path.expanduser(file))  # noqa: PTH111, PTH116 (this runs for every `segment`)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return ()  # Reading it will say why.
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 

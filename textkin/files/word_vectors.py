@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import batched, chain
 from typing import IO
 
 import numpy as np
@@ -80,7 +80,7 @@ def _parse(lines: list[bytes], dim: int) -> Block | None:
 
 def _text_blocks(source: Source, lines: Iterator[bytes], dim: int, start: int) -> Iterator[Block]:
     numbered = ((number, line) for number, line in enumerate(lines, start) if not line.isspace())
-    while block := list(islice(numbered, _BLOCK_WORDS)):
+    for block in batched(numbered, _BLOCK_WORDS, strict=False):
         parsed = _parse([line for _, line in block], dim)
         if parsed is None:
             number = next(number for number, line in block if not _parse([line], dim))

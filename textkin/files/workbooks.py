@@ -67,7 +67,7 @@ def as_text(value: object) -> str:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator["CalamineWorkbook"]:
+def _opened(source: Source) -> Iterator[CalamineWorkbook]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
@@ -84,7 +84,7 @@ def _opened(source: Source) -> Iterator["CalamineWorkbook"]:
         ) from None
 
 
-def _with_merges(book: "CalamineWorkbook", name: str) -> tuple["CalamineSheet", Merges]:
+def _with_merges(book: CalamineWorkbook, name: str) -> tuple[CalamineSheet, Merges]:
     from python_calamine import CalamineError
 
     try:
@@ -116,7 +116,7 @@ def _check_cells(source: Source, height: int, width: int) -> None:
 
 
 def _cells(
-    source: Source, sheet: "CalamineSheet", ranges: Merges, headings: Collection[str]
+    source: Source, sheet: CalamineSheet, ranges: Merges, headings: Collection[str]
 ) -> Iterator[Cells]:
     """A cell that is merged downwards, as categories are, counts in each row that has cells of its own.
 

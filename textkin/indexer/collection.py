@@ -252,7 +252,7 @@ class Collection:
     def _search(self, search: Search, queries: list[Query]) -> list[list[Hit]]:
         asked = [(search, query) for query in queries]
         found = self.shelf.search(lambda table: questions(table, asked, self._encoders.of))
-        return list(map(search.finish, queries, found))
+        return list(map(search.finish, queries, found, strict=False))
 
 
 def _record(row: Row) -> Record:

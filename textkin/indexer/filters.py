@@ -37,7 +37,7 @@ class Beyond:
 @dataclass(frozen=True)
 class Group:
     needs_all: bool
-    members: tuple["Filter", ...]
+    members: tuple[Filter, ...]
 
 
 Filter = Among | Beyond | Group

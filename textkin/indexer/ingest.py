@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import xxhash
 
@@ -30,8 +30,6 @@ _UPLOAD = "upload:"
 _BATCH_RECORDS = 4096
 _BATCH_CHARACTERS = 1_000_000
 _EXAMPLES = 5
-
-Item = TypeVar("Item")
 
 
 @dataclass
@@ -218,7 +216,7 @@ def mark(id_: str) -> int:
     return xxhash.xxh3_128_intdigest(id_.encode())
 
 
-def batched(items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
+def batched[Item](items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
     batch: list[Item] = []
     size = 0
     for item in items:

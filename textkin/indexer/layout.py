@@ -76,7 +76,7 @@ def _principal_axes(units: Floats) -> Floats:
     axes = np.random.default_rng(0).standard_normal((len(units), 2), np.float32)
     for _ in range(20):
         axes = np.linalg.qr(units @ (units.T @ axes))[0]
-    return axes * np.float32(len(units) ** 0.5)
+    return np.asarray(axes * np.float32(len(units) ** 0.5))
 
 
 def _affinities(units: Floats) -> Any:

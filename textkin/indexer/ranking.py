@@ -65,13 +65,13 @@ class Measured(NamedTuple):
     known: Mask
 
     @staticmethod
-    def nothing(count: int) -> "Measured":
+    def nothing(count: int) -> Measured:
         return Measured(np.zeros(count), np.zeros(count), np.zeros(count, np.int64), np.ones(count, np.bool_))
 
     @staticmethod
     def best(
         cosine: Doubles, euclidean: Doubles, known: Mask, firsts: NDArray[np.int64], metric: Metric
-    ) -> "Measured":
+    ) -> Measured:
         """From every passage's figures, and where each record's first stands among them."""
         best = firsts
         if len(cosine) > len(firsts):

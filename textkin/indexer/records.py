@@ -59,7 +59,7 @@ class Written:
     replaced: int = 0
     unchanged: int = 0
 
-    def __add__(self, other: "Written") -> "Written":
+    def __add__(self, other: Written) -> Written:
         return Written(
             self.added + other.added, self.replaced + other.replaced, self.unchanged + other.unchanged
         )

@@ -40,7 +40,7 @@ class Query:
     vector: ArrayLike | None
 
     @staticmethod
-    def of(query: str | ArrayLike, vector: ArrayLike | None = None, name: str = "The query") -> "Query":
+    def of(query: str | ArrayLike, vector: ArrayLike | None = None, name: str = "The query") -> Query:
         if query is None:
             raise InputError(f"{name} is None. Give a text or a vector.", param="query")
         if not isinstance(query, str):

@@ -113,7 +113,7 @@ def _blaming(source: Source, line: int) -> Iterator[None]:
         yield
     except InputError as error:
         raise source.fault(line, str(error)) from None
-    except (AttributeError, KeyError, TypeError, ValueError, OverflowError, SafetensorError):
+    except AttributeError, KeyError, TypeError, ValueError, OverflowError, SafetensorError:
         raise source.fault(
             line, "this is not as `collections export` writes it. For other files, use `textkin index`."
         ) from None

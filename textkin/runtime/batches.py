@@ -1,11 +1,11 @@
 """Planning batches by their tokens, for both engines."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Result = TypeVar("Result")
+from concurrent.futures import Future
+from contextlib import suppress
+from queue import Queue, ShutDown
 
 
 def plan_batches(lengths: Sequence[int], budget: int, *, padding: float = 0.0) -> list[list[int]]:
@@ -37,18 +37,43 @@ def chunk_texts(texts: Sequence[str], count: int = 8192, characters: int = 1_000
         start += size
 
 
-def map_chunks(
+def map_chunks[Result](
     work: Callable[[list[str]], Result], texts: list[str], threads: int
 ) -> Iterator[tuple[slice, Result]]:
     """`work` on each chunk, in order, and on an empty one if there are no texts. Few results wait at once."""
     chunks = list(chunk_texts(texts, 8192 // threads)) or [slice(0, 0)]
-    if threads == 1 or len(chunks) == 1:
-        yield from ((chunk, work(texts[chunk])) for chunk in chunks)
+    return zip(chunks, map_threads(lambda chunk: work(texts[chunk]), chunks, threads, threads), strict=True)
+
+
+def map_threads[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int, ahead: int
+) -> Iterator[Result]:
+    """Like `map`, on several threads, which run at most `ahead` items past the one being waited for.
+
+    ThreadPoolExecutor refuses work once the main thread has ended, while other threads may still be encoding.
+    """
+    if threads == 1 or len(items) == 1:
+        yield from map(work, items)
         return
-    waiting: deque[tuple[slice, Future[Result]]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for number, chunk in enumerate(chunks, 1):
-            waiting.append((chunk, pool.submit(work, texts[chunk])))
-            while len(waiting) > (threads if number < len(chunks) else 0):
-                done, future = waiting.popleft()
-                yield done, future.result()
+    tasks: Queue[tuple[Item, Future[Result]]] = Queue()
+    pending: deque[Future[Result]] = deque()
+
+    def serve() -> None:
+        with suppress(ShutDown):
+            while True:
+                item, future = tasks.get()
+                try:
+                    future.set_result(work(item))
+                except BaseException as error:
+                    future.set_exception(error)
+
+    try:
+        for _ in range(min(threads, len(items))):
+            threading.Thread(target=serve).start()
+        for number, item in enumerate(items, 1):
+            pending.append(Future())
+            tasks.put((item, pending[-1]))
+            while len(pending) > (ahead if number < len(items) else 0):
+                yield pending.popleft().result()
+    finally:
+        tasks.shutdown(immediate=True)

@@ -23,7 +23,7 @@ class BertShape:
     """RoBERTa counts positions from just after its padding id."""
 
     @staticmethod
-    def of(files: ModelFiles) -> "BertShape | None":
+    def of(files: ModelFiles) -> BertShape | None:
         """None for a model that the ONNX engine cannot run."""
         config = files.settings("config.json")
         if (

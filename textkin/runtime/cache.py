@@ -6,15 +6,13 @@ import shutil
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 import platformdirs
 import xxhash
 
 from textkin.errors import StorageError
-
-Loaded = TypeVar("Loaded")
 
 _in_use: WeakValueDictionary[Path, Any] = WeakValueDictionary()
 _sharing = threading.Lock()
@@ -63,7 +61,7 @@ def cached(kind: str, key: object, build: Callable[[Path], object]) -> Path:
     return folder
 
 
-def shared(key: Path, make: Callable[[], Loaded]) -> Loaded:
+def shared[Loaded](key: Path, make: Callable[[], Loaded]) -> Loaded:
     """One object for a cached file, for as long as anything uses it, however many encoders do."""
     with _sharing:
         found: Loaded | None = _in_use.get(key)

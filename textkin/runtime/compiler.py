@@ -133,7 +133,7 @@ def _observe(
     readout: Readout,
     calibration: list[list[int]],
     held_out: list[list[list[int]]],
-) -> tuple[dict[str, "Activations"], list[Floats]]:
+) -> tuple[dict[str, Activations], list[Floats]]:
     from textkin.runtime.graph import OUTPUT, Activations
 
     session = open_session(graph, cores())

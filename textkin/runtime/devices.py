@@ -2,10 +2,13 @@
 
 import ctypes
 import logging
+import math
 import os
 import sys
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 
 from textkin.errors import InputError, install_command, require
 
@@ -18,7 +21,21 @@ def cores() -> int:
         if not setting.isdecimal() or int(setting) < 1:
             raise InputError(f"TEXTKIN_THREADS is {setting!r}. Set it to a whole number from 1 up.")
         return int(setting)
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return min(os.process_cpu_count() or 1, cpu_quota())
+
+
+@cache
+def cpu_quota(root: Path = Path("/")) -> int:
+    """The cores' worth of time that a container or service manager allows, under cgroup v2 or v1."""
+    mount, quotas = root / "sys/fs/cgroup", [sys.maxsize]
+    with suppress(OSError):
+        own = Path((root / "proc/self/cgroup").read_text().partition("0::/")[2].strip())
+        limits = [[mount / group / "cpu.max"] for group in (own, *own.parents)]
+        for files in (*limits, [mount / "cpu/cpu.cfs_quota_us", mount / "cpu/cpu.cfs_period_us"]):
+            with suppress(OSError, ValueError):  # No limit is written as "max" or -1.
+                quota, period = map(int, " ".join(file.read_text() for file in files).split())
+                quotas += [math.ceil(quota / period)] * (quota > 0)
+    return min(quotas)
 
 
 @cache

@@ -12,7 +12,7 @@ from textkin.runtime.cache import cache_folder
 from textkin.runtime.compiler import weight_limit
 from textkin.runtime.devices import choose_device, cores, nvidia_gpus
 
-_LIBRARIES = ("textkin", "onnxruntime", "faiss-cpu", "torch", "sentence-transformers", "gensim")
+_LIBRARIES = ("textkin", "onnxruntime", "faiss-cpu", "torch", "sentence-transformers")
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,6 @@ def diagnose() -> Diagnosis:
         advice.append(f"For {use}, run {install_command('torch')}.")
     elif nvidia_gpus() and device == "cpu":
         advice.append("This build of torch cannot use the NVIDIA GPU here. Install a CUDA build.")
-    if not versions["gensim"]:
-        advice.append("To train word vectors, run pip install gensim, on Python 3.13 or older.")
     on_cpu, folder = device == "cpu", cache_folder()
     reports = [json.loads(path.read_bytes()) for path in sorted(folder.glob("graphs/*/report.json"))]
     return Diagnosis(

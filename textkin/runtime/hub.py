@@ -115,7 +115,7 @@ def _fetch(model: str, revision: str | None) -> Path:
         folder = snapshot(offline=True)
         if _weights(folder):
             return folder
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass
     log.info("Downloading %s from Hugging Face, once.", model)
     try:

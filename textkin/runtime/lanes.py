@@ -3,13 +3,12 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from textkin.runtime.batches import plan_batches
+from textkin.runtime.batches import map_threads, plan_batches
 from textkin.runtime.network import Floats
 from textkin.runtime.parties import Parties
 
@@ -47,8 +46,7 @@ class Lanes:
                     _Call([rows[each] for each in batch], prompt_length), crowded=True
                 )
 
-        with ThreadPoolExecutor(self._count) as pool:
-            list((pool.map if self._count > 1 else map)(run_batch, batches))
+        list(map_threads(run_batch, batches, self._count, len(batches)))
         return vectors
 
     def _take_turn(self, call: _Call, *, crowded: bool) -> Floats:

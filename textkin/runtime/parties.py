@@ -7,10 +7,7 @@ never waits; one that had to queue takes along the others that queued.
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 
 @dataclass(eq=False)
@@ -22,7 +19,7 @@ class _Call:
     error: Exception | None = None
 
 
-class Parties(Generic[Item, Result]):
+class Parties[Item, Result]:
     def __init__(
         self, work: Callable[[list[Item]], list[Result]], lanes: int, fit: Callable[[list[Item]], bool]
     ) -> None:

@@ -6,7 +6,7 @@ A view's `body` parameter is its JSON, and `query` its query string. What it ret
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 from flask import Response, request
 from pydantic import BaseModel
@@ -15,7 +15,6 @@ from textkin.server.guards import Access
 from textkin.server.protocol import parse_body, reply, validate
 from textkin.server.service import service
 
-View = TypeVar("View", bound=Callable[..., Any])
 Method = Literal["GET", "POST", "PUT", "DELETE"]
 
 _LIGHT_BYTES = 32 * 1024
@@ -73,7 +72,7 @@ class Routes:
         self.operations: list[Operation] = []
         self._tag, self._prefix = tag, prefix
 
-    def __call__(
+    def __call__[View: Callable[..., Any]](
         self, method: Method, rule: str, *, access: Access = "read", status: int = 200, heavy: bool = False
     ) -> Callable[[View], View]:
         def add(view: View) -> View:

@@ -6,7 +6,6 @@ beside it; a job that is unfinished and unlocked was cut short.
 
 import re
 import secrets
-import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -54,9 +53,10 @@ class Jobs:
         self._folder = folder
         self.gate = Gate(name, MAX_JOBS, 0)
         self._pool = ThreadPoolExecutor(1, f"textkin-{name}")
-        # Accepted jobs are finished on exit. Python has no public hook that runs before it closes all
-        # thread pools to new work, and encoding needs those.
-        threading._register_atexit(self._pool.shutdown)  # type: ignore[attr-defined]
+
+    def finish(self) -> None:
+        """Waits for the accepted jobs, as Python also does on exit."""
+        self._pool.shutdown()
 
     def start(self, blocks: Iterable[bytes], work: Work) -> Job:
         """Saves the upload, and queues `work` on it."""

@@ -4,7 +4,7 @@ import logging
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import orjson
 from flask import Response, request
@@ -24,7 +24,6 @@ from textkin.server.schemas import MAX_BODY_BYTES
 
 log = logging.getLogger(__name__)
 
-Schema = TypeVar("Schema", bound=BaseModel)
 
 _KINDS: dict[type[Exception], tuple[int, str]] = {
     InputError: (400, "invalid_input"),
@@ -56,7 +55,7 @@ def reply(body: object, status: int = 200) -> Response:
     )
 
 
-def parse_body(schema: type[Schema]) -> Schema:
+def parse_body[Schema: BaseModel](schema: type[Schema]) -> Schema:
     # Browsers send no JSON to another site without asking it first, so this also stops forged writes.
     if not request.is_json:
         raise UnsupportedMediaType("Send JSON, with the header Content-Type: application/json.")
@@ -80,7 +79,7 @@ def body_blocks(most: int, remedy: str) -> Iterator[bytes]:
     raise RequestEntityTooLarge(f"The body is over {most >> 20:,} MiB. {remedy}")
 
 
-def validate(schema: type[Schema], data: Any) -> Schema:
+def validate[Schema: BaseModel](schema: type[Schema], data: Any) -> Schema:
     try:
         return schema.model_validate(data)
     except ValidationError as error:

@@ -27,7 +27,7 @@ class Settings(BaseModel):
     access_log: bool = False
 
     @staticmethod
-    def of(**given: Any) -> "Settings":
+    def of(**given: Any) -> Settings:
         """An argument of None is not given. A variable holds a list's items apart by spaces."""
         values: dict[str, Any] = {}
         for name, field in Settings.model_fields.items():

@@ -36,7 +36,7 @@ class Counts:
     counts: Whole
 
     @staticmethod
-    def of(ids: Ids, texts: Offsets, size: int) -> "Counts":
+    def of(ids: Ids, texts: Offsets, size: int) -> Counts:
         """From each occurrence's term and text."""
         distinct, places = np.unique(ids, return_inverse=True)
         cells, counts = np.unique(places << 32 | texts, return_counts=True)
@@ -75,7 +75,7 @@ class Frequencies:
     occurrences: Doubles
 
     @staticmethod
-    def of(counts: Counts) -> "Frequencies":
+    def of(counts: Counts) -> Frequencies:
         holders, occurrences = (
             np.bincount(counts.terms, weights, len(counts.ids)) for weights in (None, counts.counts)
         )
@@ -84,7 +84,7 @@ class Frequencies:
         )
 
     @staticmethod
-    def total(parts: Iterable["Frequencies"]) -> "Frequencies":
+    def total(parts: Iterable[Frequencies]) -> Frequencies:
         """Of several corpora together."""
         whole, waiting = Frequencies(0, np.empty(0, np.uint64), np.empty(0), np.empty(0)), []
         held = 0
@@ -94,7 +94,7 @@ class Frequencies:
                 whole, waiting, held = whole._plus(waiting), [], 0
         return whole._plus(waiting)
 
-    def _plus(self, others: list["Frequencies"]) -> "Frequencies":
+    def _plus(self, others: list[Frequencies]) -> Frequencies:
         parts = [self, *others]
         ids, places = np.unique(np.concatenate([part.ids for part in parts]), return_inverse=True)
         holders = np.bincount(places, np.concatenate([part.holders for part in parts]))

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
-from typing import Literal, TypedDict, TypeVar, Unpack, get_args
+from typing import Literal, TypedDict, Unpack, get_args
 
 import numpy as np
 
@@ -23,7 +23,6 @@ from textkin.text.weights import Tf, rarities, term_weights, top_entries
 Keyword = tuple[str, float]
 KeywordIdf = Literal["smooth", "none", "plain", "plus-one", "shifted", "probabilistic"]
 Against = Corpus | Iterable[str] | None
-Category = TypeVar("Category", bound=Hashable)
 
 _GRAIN = 2.0**32
 _VOTES = 30
@@ -77,7 +76,7 @@ def keywords_many(
     return [list(each.values()) for each in found]
 
 
-def keywords_by_category(
+def keywords_by_category[Category: Hashable](
     texts: Iterable[str],
     categories: Iterable[Category],
     k: int = 5,

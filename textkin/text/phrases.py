@@ -205,7 +205,7 @@ def _joints(words: Words, places: Offsets) -> Doubles:
     """`_pair_table`'s rows for each word and the next. The first word follows the last, far apart."""
     roles, ends, following = words.roles, words.ends, places - (len(places) - 1)
     marks = np.minimum(to_points(words.joined)[ends], 128)
-    gaps = _GAPS[marks, np.minimum(np.abs(words.starts[following] - ends), 2)]
+    gaps = _GAPS[marks, np.abs(words.starts[following] - ends).clip(max=2)]
     gaps[-1] = _APART
     if "-" in words.joined:  # No stop word breaks "state-of-the-art".
         hyphens = (gaps == _HYPHEN) & (np.maximum(roles, roles[following]) < HAN_NOUN)

@@ -31,7 +31,7 @@ _PADDING = 0.35
 def fine_tune(
     encoder: TransformerEncoder,
     pairs: Pairs,
-    settings: "Settings",
+    settings: Settings,
     folder: Path,
     advance: Callable[[int], None],
 ) -> None:
@@ -86,7 +86,7 @@ def fine_tune(
 def has_bf16(device: str) -> bool:
     """Only in hardware: emulated, it is slower than fp32."""
     if device == "cpu":
-        return torch.cpu._is_avx512_bf16_supported()
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)
 
 

@@ -62,7 +62,7 @@ def _check_replaceable(output: Path) -> None:
         )
     try:
         ours = set(json.loads((output / RECORD).read_bytes())["files"])
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
+    except FileNotFoundError, ValueError, KeyError, TypeError:
         ours = set()
     if foreign := next((name for name in _files(output) if name not in ours), None):
         raise InputError(

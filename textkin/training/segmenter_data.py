@@ -47,7 +47,7 @@ def prepare(lines: Sequence[Sequence[str]]) -> Examples:
 
     edges, text = np.flatnonzero(cuts).tolist(), to_text(found.astype(np.uint32))
     general = _jieba_classes()
-    own = dict.fromkeys(map(text.__getitem__, map(slice, edges, edges[1:])))
+    own = dict.fromkeys(map(text.__getitem__, map(slice, edges, edges[1:], strict=False)))
     words = [word for word in own | general if len(word) <= _LONGEST_WORD and " " not in word]
     classes = np.zeros((len(words) + 1, f.LISTS), np.uint8)
     classes[1:, 0] = [general.get(word, 0) for word in words]

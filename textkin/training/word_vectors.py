@@ -1,16 +1,24 @@
 """Training word vectors with gensim, on the words that the `word2vec` encoder will look up."""
 
+import json
 import os
 import shutil
+import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
+from subprocess import PIPE, Popen
+
+import uv
 
 from textkin.embeddings.spec import Spec
-from textkin.errors import InputError, MissingExtraError
+from textkin.errors import InputError, ModelError
 from textkin.evaluation.progress import Progress, unwatched
 from textkin.files.output import replacing
+from textkin.files.source import COMPRESSIONS
 from textkin.indexer.ingest import batched
 from textkin.runtime.devices import cores
 from textkin.text.analyser import Analyser, TextOptions
@@ -44,15 +52,8 @@ def train_word2vec(
     check_count(dim, "dim", 2, _MAX_DIM)
     if isinstance(texts, str):
         raise InputError("Expected a list of texts, not one str. Write [text].", param="texts")
-    if (path := Path(output).expanduser()).suffix in (".gz", ".xz"):
+    if (path := Path(output).expanduser()).suffix in COMPRESSIONS:
         raise InputError(f"{path} would not be compressed. Use a name such as words.bin.", param="output")
-    try:
-        from gensim.models import Word2Vec
-        from gensim.models.callbacks import CallbackAny2Vec
-    except ImportError as error:
-        raise MissingExtraError(
-            "Training word vectors needs gensim. Run pip install gensim, on Python 3.13 or older."
-        ) from error
 
     analyser = Analyser(TextOptions(dictionary=dictionary, segmenter=segmenter))
     with replacing(path) as sink, tempfile.TemporaryDirectory() as folder:
@@ -63,24 +64,55 @@ def train_word2vec(
                 for words in analyser.sentences(check_texts(batch)):
                     for start in range(0, len(words), 5000):  # gensim ignores what follows word 10,000.
                         print(*(word.replace(" ", "_") for word in words[start : start + 5000]), file=file)
-        model = Word2Vec(vector_size=dim, window=window, min_count=min_count, sg=1, workers=cores())
-        model.build_vocab(corpus_file=str(corpus))
-        if len(model.wv) < 2:
+        settings = {"vector_size": dim, "window": window, "min_count": min_count, "epochs": epochs}
+        vectors = Path(folder, "vectors.bin")
+        script = Path(__file__).with_name("gensim_child.py")
+        with gensim_process(
+            script, corpus, vectors, json.dumps({**settings, "sg": 1, "workers": cores()})
+        ) as lines:
+            vocabulary = int(next(lines, 0))
+            if vocabulary > 1:
+                with progress("Training", epochs) as advance:
+                    for _ in lines:
+                        advance(1)
+        if vocabulary < 2:
             raise InputError(
                 f"Hardly any word occurs {min_count} times. Give more text, or lower min_count.",
                 param="min_count",
             )
-        with progress("Training", epochs) as advance:
-            counter = CallbackAny2Vec()
-            counter.on_epoch_end = lambda _model: advance(1)
-            model.train(
-                corpus_file=str(corpus),
-                total_words=model.corpus_total_words,
-                epochs=epochs,
-                callbacks=[counter],
-            )
-        model.wv.save_word2vec_format(str(Path(folder, "vectors.bin")), binary=True)
-        with Path(folder, "vectors.bin").open("rb") as trained:
+        with vectors.open("rb") as trained:
             shutil.copyfileobj(trained, sink)
     cutting = {"dictionary": dictionary, "segmenter": None if segmenter == "jieba" else segmenter}
-    return Word2vecTraining(str(Spec("word2vec", str(path)).having(**cutting)), len(model.wv))
+    return Word2vecTraining(str(Spec("word2vec", str(path)).having(**cutting)), vocabulary)
+
+
+@contextmanager
+def gensim_process(*arguments: str | Path) -> Iterator[Iterator[str]]:
+    """Runs Python with gensim on these arguments, and gives the lines that it prints.
+
+    PyPI has no gensim for Python 3.14, so unless it is installed here, uv provides it on 3.13.
+    """
+    python, environment = [sys.executable, "-P"], dict(os.environ)
+    if not find_spec("gensim"):
+        python = [
+            uv.find_uv_bin(),
+            *["run", "--no-project", "--python", "3.13", "--with", "gensim", "python", "-I"],
+        ]
+        environment["PYENV_VERSION"] = "3.13"  # pyenv hides the versions that are not selected.
+    with (
+        tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as errors,
+        Popen([*python, *arguments], stdout=PIPE, stderr=errors, text=True, env=environment) as process,
+    ):
+        assert process.stdout
+        try:
+            yield process.stdout
+        except BaseException:
+            process.terminate()
+            raise
+        if process.wait():
+            errors.seek(0)
+            cause = errors.read().strip().rpartition("\n")[2].strip() or "it was killed"
+            raise ModelError(
+                f"gensim failed ({cause}). It runs on Python 3.13, which uv downloads if it finds none. "
+                "Check the connection, or install Python 3.13, or gensim from conda-forge."
+            )

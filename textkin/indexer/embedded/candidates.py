@@ -25,7 +25,7 @@ def index_file(folder: Path, metric: Metric) -> Path:
     return folder / f"faiss-{metric}"
 
 
-def quantised(segment: Segment, metric: Metric, ask_for: Callable[[Metric], None]) -> "Quantised | None":
+def quantised(segment: Segment, metric: Metric, ask_for: Callable[[Metric], None]) -> Quantised | None:
     """The segment's index. If there is none yet, or it is damaged, one is asked for."""
     if metric not in segment.indexes and segment.folder:
         path = index_file(segment.folder, metric)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, chain, islice
+from itertools import accumulate, batched, chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -108,14 +108,14 @@ class Database:
             )
 
     @contextmanager
-    def reading(self) -> Iterator["Transaction"]:
+    def reading(self) -> Iterator[Transaction]:
         """One consistent state of the store, whatever is written meanwhile."""
         with self._connection() as connection:
             connection.execute("BEGIN")
             yield Transaction(connection)
 
     @contextmanager
-    def writing(self) -> Iterator["Transaction"]:
+    def writing(self) -> Iterator[Transaction]:
         """All or nothing, and on disk by the time the block ends."""
         # The lock also covers the checkpoint after a commit, which SQLite before 3.51.3 needs.
         with self._thread_turn, self._connection() as connection, self._process_turn:
@@ -154,15 +154,15 @@ class Database:
             self._idle.pop().close()
 
     @cached_property
-    def upkeep_turn(self) -> "BaseFileLock":
+    def upkeep_turn(self) -> BaseFileLock:
         """Held while the derived files change, by one thread of one process."""
         return self.file_lock("upkeep.lock")
 
     @cached_property
-    def _process_turn(self) -> "BaseFileLock":
+    def _process_turn(self) -> BaseFileLock:
         return self.file_lock("write.lock")
 
-    def file_lock(self, name: str) -> "BaseFileLock":
+    def file_lock(self, name: str) -> BaseFileLock:
         from filelock import FileLock
 
         return FileLock(self.folder / name, poll_interval=0.005)
@@ -219,13 +219,13 @@ class Transaction:
         rows = self._connection.execute("SELECT name FROM collections WHERE name NOT LIKE '.%' ORDER BY name")
         return [name for (name,) in rows]
 
-    def table(self, name: str) -> "Table":
+    def table(self, name: str) -> Table:
         row = self._connection.execute("SELECT * FROM collections WHERE name = ?", (name,)).fetchone()
         if row is None:
             raise missing(name, self.names())
         return Table(self._connection, Head(*row))
 
-    def create(self, name: str, spec: str | None, fingerprint: str | None, dim: int) -> "Table":
+    def create(self, name: str, spec: str | None, fingerprint: str | None, dim: int) -> Table:
         try:
             number = self._connection.execute(
                 "INSERT INTO collections (name, token, spec, fingerprint, dim) VALUES (?, ?, ?, ?, ?)",
@@ -281,7 +281,7 @@ class Table:
     def blocks(self) -> Iterator[list[Row]]:
         return self.rows(0, 512)
 
-    def keys_missing_from(self, other: "Table") -> list[int]:
+    def keys_missing_from(self, other: Table) -> list[int]:
         query = f"SELECT key FROM records_# WHERE id NOT IN (SELECT id FROM records_{other.head.number})"
         return [key for (key,) in self._run(query)]
 
@@ -344,7 +344,7 @@ class Table:
     def release(self, claims: Iterable[Claim]) -> None:
         self._each("DELETE FROM claims_# WHERE id = ? AND origin = ? AND stamp = ?", claims)
 
-    def copy_claims(self, other: "Table") -> None:
+    def copy_claims(self, other: Table) -> None:
         self._run(f"INSERT INTO claims_# SELECT * FROM claims_{other.head.number}")
 
     def write(self, rows: Sequence[NewRow] = (), deleting: Sequence[int] = ()) -> None:
@@ -413,7 +413,7 @@ class Table:
 
     def _insert(self, table: str, rows: Iterator[tuple[object, ...]]) -> None:
         """Many rows a statement, as each costs a turn of Python's lock. OR FAIL spares it an undo log."""
-        while block := list(islice(rows, _INSERTED_AT_ONCE)):
+        for block in batched(rows, _INSERTED_AT_ONCE, strict=False):
             values = ",".join([f"({','.join('?' * len(block[0]))})"] * len(block))
             self._run(f"INSERT OR FAIL INTO {table} VALUES {values}", *chain.from_iterable(block))
 

@@ -84,6 +84,7 @@ class DenseProbe:
         """The records that may be the nearest `k`, judged by these passages (in order) or by all."""
         norms = segment.norms if passages is None else segment.norms[passages]
         dots = self._dots(segment, passages)
+        scores: Any
         slack: Any
         if metric == "cosine":
             scores, slack = dots / np.maximum(norms, np.float32(1e-37)), np.float32(ROUNDING)

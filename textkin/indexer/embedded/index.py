@@ -4,7 +4,6 @@ import logging
 import secrets
 import threading
 from collections.abc import Callable
-from typing import TypeVar
 
 from textkin.errors import StorageError
 from textkin.indexer.embedded.candidates import index_file, is_worth_quantising
@@ -17,7 +16,6 @@ from textkin.indexer.snapshots import DamagedError
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
 FOLDER = "indexes"
 
@@ -50,7 +48,7 @@ class Index:
         self._metrics |= {metric}
         self.background.request(urgent=True)
 
-    def use(self, table: Table, read: Callable[[Table, View], Result]) -> Result:
+    def use[Result](self, table: Table, read: Callable[[Table, View], Result]) -> Result:
         """Calls `read` with the view of `table`, and again from SQLite if a file proves damaged."""
         while True:
             try:

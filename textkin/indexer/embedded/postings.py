@@ -26,7 +26,7 @@ class Postings:
         self.lengths: NDArray[np.int32] = arrays["lengths"]
 
     @staticmethod
-    def of(table: Table, live: Live, analyser: Analyser) -> "Postings":
+    def of(table: Table, live: Live, analyser: Analyser) -> Postings:
         name, size = f"terms-{digest(analyser.fingerprint)}", len(live.segment.keys)
         return live.segment.part(
             name, table, live.alive, "text", lambda blocks: _build(analyser, blocks, size), Postings

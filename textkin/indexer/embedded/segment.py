@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from textkin.indexer.embedded.quantised import Quantised
 
 Rows = NDArray[np.int64]
-Part = TypeVar("Part")
 Blocks = Iterator[tuple[list[int], list[str]]]
 
 _MOST_PARTS = 64
@@ -46,7 +45,7 @@ class Segment:
         self.indexes: dict[str, Quantised] = {}
 
     @staticmethod
-    def read(table: Table, low: int, high: int, width: int, folder: Path | None = None) -> "Segment":
+    def read(table: Table, low: int, high: int, width: int, folder: Path | None = None) -> Segment:
         """From SQLite into memory or, a block at a time, into a new folder."""
         keys, sizes, norms, checksums = [], [0], [np.empty(0, np.float32)], [np.empty(0, np.uint32)]
         # A checksum cannot tell one-hot vectors apart; their shadows on an arbitrary line can.
@@ -80,7 +79,7 @@ class Segment:
         return Segment.open(folder, low, high, width)
 
     @staticmethod
-    def open(folder: Path, low: int, high: int, width: int) -> "Segment":
+    def open(folder: Path, low: int, high: int, width: int) -> Segment:
         arrays, path = snapshots.load(folder / "rows"), folder / "vectors.f32"
         shape = len(arrays["norms"]), width
         try:
@@ -124,7 +123,7 @@ class Segment:
         firsts = counts.cumsum() - counts
         return np.arange(counts.sum()) + (self.bounds[records] - firsts).repeat(counts), firsts
 
-    def part(
+    def part[Part](
         self,
         name: str,
         table: Table,

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 import numpy as np
 
@@ -28,8 +27,6 @@ from textkin.indexer.records import Hit
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.analyser import Analyser, Ids
 from textkin.text.counts import look_up
-
-Result = TypeVar("Result")
 
 
 class Shelf:
@@ -145,7 +142,7 @@ class Shelf:
         if not table.head.dim and isinstance(encoder := self._encoders.of(table), TfidfEncoder):
             Postings.of(table, live, encoder.analyser)
 
-    def _read(self, read: Callable[[Table, View], Result]) -> Result:
+    def _read[Result](self, read: Callable[[Table, View], Result]) -> Result:
         while True:
             with self.reading() as table:
                 try:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from textkin.indexer.embedded.segment import Blocks, Rows, Segment
 from textkin.indexer.filters import Filter
 from textkin.indexer.snapshots import Arrays
 from textkin.runtime.cache import digest
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +26,7 @@ class Live:
     def count(self) -> int:
         return len(self.segment.keys) if self.alive is None else int(np.count_nonzero(self.alive))
 
-    def without(self, deleted: Rows) -> "Live":
+    def without(self, deleted: Rows) -> Live:
         keys = self.segment.keys
         rows = keys.searchsorted(deleted).clip(max=len(keys) - 1)
         rows = rows[keys[rows] == deleted] if len(keys) else rows[:0]
@@ -67,14 +65,14 @@ class View:
     def passages(self) -> int:
         return sum(len(live.segment.norms) for live in self.lives)
 
-    def remember(self, name: Hashable, compute: Callable[[], Value]) -> Value:
+    def remember[Value](self, name: Hashable, compute: Callable[[], Value]) -> Value:
         """Something that depends on the whole collection, worked out once for this version."""
         if name not in self._memory:
             self._memory[name] = compute()
         value: Value = self._memory[name]
         return value
 
-    def caught_up(self, table: Table, width: int, folder: Path, damaged: Collection[str]) -> "View":
+    def caught_up(self, table: Table, width: int, folder: Path, damaged: Collection[str]) -> View:
         """The view of `table`, which is no older than this one. Costs what has changed between them."""
         head, lives, since = table.head, list(self.lives), self.version
         if head.layout != self.layout:

@@ -8,13 +8,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from textkin.errors import InputError, NotFoundError, StorageError, require
 
 Entity = dict[str, Any]
-Item = TypeVar("Item")
 
 MAX_RESULTS = 16_384
 """Milvus's limit for one search or query."""
@@ -139,7 +138,7 @@ class _NotLoadedError(StorageError):
     pass
 
 
-def in_blocks(items: Sequence[Item], size: int = BLOCK) -> Iterator[Sequence[Item]]:
+def in_blocks[Item](items: Sequence[Item], size: int = BLOCK) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 

@@ -39,7 +39,7 @@ class Version(NamedTuple):
     """How many rows the record has."""
 
     @staticmethod
-    def of(head: Entity) -> "Version":
+    def of(head: Entity) -> Version:
         return Version(head["key"], head["version"], head["size"])
 
     def part_keys(self) -> list[str]:

@@ -54,7 +54,7 @@ class Profile:
     common: _Common
 
     @staticmethod
-    def of(records: Records, earlier: "Profile | None") -> "Profile":
+    def of(records: Records, earlier: Profile | None) -> Profile:
         count, now = records.count(), time.monotonic()
         common = earlier and earlier.common
         if not common or count <= SAMPLE or now > common.expires or abs(count - common.records) > count / 50:

@@ -69,7 +69,7 @@ class Compared:
     report: str | None
 
     @staticmethod
-    def of(found: Comparison, report: str | None) -> "Compared":
+    def of(found: Comparison, report: str | None) -> Compared:
         return Compared(**found.to_json(), report=report)
 
 

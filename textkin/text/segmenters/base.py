@@ -70,7 +70,7 @@ def pieces_of(points: Offsets, starts: Offsets, ends: Offsets) -> list[str]:
     sizes = ends - starts + 1
     if not points.all() or sizes.sum() > 4 * len(points):  # Or pieces that overlap far.
         text = to_text(characters)
-        return list(map(text.__getitem__, map(slice, starts.tolist(), ends.tolist())))
+        return list(map(text.__getitem__, map(slice, starts.tolist(), ends.tolist(), strict=False)))
     # One split at a character that the text lacks makes strings much faster than a slice for each.
     stops = sizes.cumsum()
     spaced = characters.take((ends + 1 - stops).repeat(sizes) + np.arange(sizes.sum()))

@@ -115,7 +115,7 @@ class Features:
     """For each of the trie's words, its class in each list."""
 
     @staticmethod
-    def from_arrays(arrays: dict[str, np.ndarray]) -> "Features":
+    def from_arrays(arrays: dict[str, np.ndarray]) -> Features:
         characters, bigrams, edges = (Lookup.of(arrays[name]) for name in ("characters", "bigrams", "edges"))
         return Features(
             characters, bigrams, Trie(edges, arrays["words"], int(arrays["first"][0])), arrays["classes"]

@@ -15,7 +15,7 @@ class Lookup:
     """A key and its value in each row, or two zeros; then a last row that holds the multiplier."""
 
     @staticmethod
-    def of(keys: Offsets) -> "Lookup":
+    def of(keys: Offsets) -> Lookup:
         """Numbers distinct, positive keys from 1."""
         size = 1 << (3 * len(keys) + 1).bit_length()
         cells = np.zeros((size + 1, 2), np.int64)

@@ -33,7 +33,7 @@ def is_model(path: Path) -> bool:
     try:
         with safe_open(path, "np") as file:
             return _KIND in (file.metadata() or {})
-    except (OSError, SafetensorError):
+    except OSError, SafetensorError:
         return False
 
 

@@ -1,7 +1,6 @@
 """`neural`: a BiLSTM scores the tags B, M, E and S for each character, and a CRF picks the best sequence."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from functools import partial
 
@@ -9,6 +8,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from scipy.sparse import csr_array
 
+from textkin.runtime.batches import map_threads
 from textkin.runtime.devices import cores
 from textkin.runtime.network import Floats
 from textkin.runtime.onnx_engine import open_session
@@ -39,7 +39,7 @@ class NeuralSegmenter(BatchSegmenter):
         self._words: frozenset[str] = frozenset()
         self._trie: Trie | None = None
 
-    def having(self, words: Sequence[str]) -> "NeuralSegmenter":
+    def having(self, words: Sequence[str]) -> NeuralSegmenter:
         """The same model, keeping these words whole."""
         other = copy(self)
         other._words, other._trie = frozenset(words), Trie.of(words) if words else None
@@ -64,8 +64,8 @@ class NeuralSegmenter(BatchSegmenter):
         cuts = np.ones(len(points), np.bool_)
         work = partial(self._tag_block, found, must, never, cuts)
         if len(edges):
-            with ThreadPoolExecutor(cores()) as pool:
-                list(pool.map(work, np.split(starts, edges), np.split(ends, edges)))
+            blocks = list(zip(np.split(starts, edges), np.split(ends, edges), strict=True))
+            list(map_threads(lambda block: work(*block), blocks, cores(), len(blocks)))
         elif len(starts):
             work(starts, ends)
         return (cuts | must) & ~never

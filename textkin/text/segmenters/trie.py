@@ -26,7 +26,7 @@ class Trie:
     """The node of every first character that is past the words' highest one."""
 
     @staticmethod
-    def of(words: Sequence[str]) -> "Trie":
+    def of(words: Sequence[str]) -> Trie:
         """No word may be empty."""
         points = to_points("".join(words)).astype(np.int64)
         sizes = np.fromiter(map(len, words), np.int64, len(words))
