@@ -12,7 +12,7 @@ test: lint
 	$(BIN)/pytest
 
 quick: .venv/.dev
-	$(BIN)/pytest -m "not (browser or ray or milvus or large_model or slow)"
+	$(BIN)/pytest -m "not (browser or nginx or ray or milvus or large_model or slow)"
 
 # The tests start hundreds of processes, and where Python may not write bytecode each would compile again.
 lint: .venv/.dev

@@ -12,6 +12,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Marks the tests by the fixtures that they use."""
+    for item in items:
+        needs = {*item.fixturenames, getattr(item, "callspec", None) and item.callspec.params.get("backend")}
+        for fixture, marker in {"browser": "browser", "milvus": "milvus", "sbert": "large_model"}.items():
+            if fixture in needs:
+                item.add_marker(marker)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def empty_cache(tmp_path_factory):
     """Everything is compiled afresh, and the tests' models stay out of the user's cache."""

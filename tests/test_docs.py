@@ -65,6 +65,7 @@ def readers_folder(tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("readers_folder")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+@pytest.mark.large_model
 def test_the_python_examples_run(page, store):
     # A newcomer runs the first example more than once.
     for _ in range(2 if page in READMES else 1):
@@ -72,6 +73,7 @@ def test_the_python_examples_run(page, store):
 
 
 @pytest.mark.usefixtures("readers_folder")
+@pytest.mark.large_model
 def test_the_readmes_commands_run():
     lines = dict.fromkeys(line for page in READMES for line in commands(page))
     assert {"index", "search", "compare", "serve"} <= {name for name, *_ in lines}

@@ -3,7 +3,11 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support import run, serving
+
+pytestmark = pytest.mark.large_model
 
 ROOT = Path(__file__).parents[1]
 

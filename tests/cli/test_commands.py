@@ -9,6 +9,8 @@ from scipy.sparse import load_npz
 import textkin
 from tests.support import MINILM, run
 
+pytestmark = pytest.mark.large_model
+
 
 def test_index_then_search(tmp_path):
     (tmp_path / "faq.csv").write_text(

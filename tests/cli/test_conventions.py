@@ -107,6 +107,17 @@ def test_a_corpus_s_unreadable_files_are_reported():
     assert "b.txt" in run("new-words", "corpus").stderr
 
 
+def test_a_files_name_cannot_steer_the_terminal():
+    Path("a\x1b[2Jb.csv").write_text("title,text\nrefunds,take three days\n")
+    Path("notes").mkdir()
+    Path("notes", "\x1b[2J.md").write_text("refunds")
+    Path("notes", "\x1b[2J.bin").write_bytes(bytes(range(256)))
+    indexed = run("index", "c", "a\x1b[2Jb.csv", "notes", "--encoder", "tfidf")
+    assert "[2Jb.csv" in indexed.stderr
+    for done in (indexed, run("search", "c", "refunds"), run("index", "c", "\x1b[2J.csv", ok=False)):
+        assert "\x1b" not in done.stdout + done.stderr
+
+
 def test_help_loads_no_heavy_library():
     said = run("-X", "importtime", "-m", "textkin", "--help", command=[sys.executable]).stderr
     loaded = {line.rpartition("|")[2].strip() for line in said.splitlines()}

@@ -16,6 +16,8 @@ from tests.support import COMMAND, run, small_model
 from textkin.cluster.connection import private_environment
 from textkin.cluster.parquet import embed_to_parquet
 
+pytestmark = pytest.mark.ray
+
 ROWS = 60_000
 AFTER_A_FAULT = """
 import textkin

@@ -108,6 +108,7 @@ def test_bad_pairs_are_refused(pairs, said):
         textkin.compare(pairs, ["tfidf"])
 
 
+@pytest.mark.large_model
 def test_the_command_compares_two_texts_or_two_files(tmp_path):
     texts, paths = ["退款多久到账", "退款什么时候到账"], [tmp_path / "a.txt", tmp_path / "b.txt"]
     for text, path in zip(texts, paths, strict=True):
@@ -123,6 +124,7 @@ def test_the_command_compares_two_texts_or_two_files(tmp_path):
     )
 
 
+@pytest.mark.large_model
 def test_the_command_and_the_service_agree_and_users_text_stays_text(translations, tmp_path, browser):
     pairs = [*translations, (HOSTILE, HOSTILE, 0)]
     path, encoders = write_pairs(tmp_path / "pairs.csv", pairs), ["--encoder", "sbert", "--encoder", "tfidf"]

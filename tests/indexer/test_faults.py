@@ -15,6 +15,7 @@ from tests.support import run
 from textkin.errors import NotFoundError
 
 
+@pytest.mark.slow
 def test_a_killed_writer_loses_nothing_that_it_acknowledged(tmp_path):
     assert kill_and_verify(str(tmp_path), 6) >= 6
 

@@ -9,6 +9,8 @@ import textkin
 from tests.indexer.lite import folder_only
 from textkin.indexer.embedded.quantised import Quantised
 
+pytestmark = pytest.mark.slow
+
 SIZE, DIM = 40_000, 50
 KINDS = {
     "clustered": lambda rng, size: rng.normal(size=(size, DIM)) + 2 * np.eye(DIM)[np.arange(size) % 20] * 3,

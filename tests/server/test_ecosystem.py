@@ -1,14 +1,21 @@
 """Other people's clients and tools, on a real server."""
 
 import sys
+from functools import partial
 from pathlib import Path
 
+import cohere
 import numpy as np
 import openai
+import psutil
 import pytest
+from scipy.special import expit
 
 import textkin
 from tests.support import MINILM, cosines, run, serving
+from textkin.embeddings.sbert import DEFAULT_MODEL
+
+pytestmark = pytest.mark.large_model
 
 FAQ = Path(__file__).parents[2] / "data" / "faq.jsonl"
 TEXTS = ["如何重置密码", "reset my password", "如何重置密码"]
@@ -30,18 +37,41 @@ def client(server):
         yield made
 
 
+def units(vectors):
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
 @pytest.mark.parametrize("options", [{}, {"encoding_format": "float"}])
 def test_the_openai_client_gets_the_encoders_vectors(client, sbert, options):
     reply = client.embeddings.create(model="sbert", input=TEXTS, **options)
-    np.testing.assert_allclose([each.embedding for each in reply.data], sbert.encode(TEXTS), atol=1e-6)
+    np.testing.assert_allclose([each.embedding for each in reply.data], units(sbert.encode(TEXTS)), atol=1e-6)
     assert reply.usage.total_tokens == sum(len(ids) + 2 for ids in sbert.tokenizer.ids(TEXTS))
     assert [model.id for model in client.models.list()] == [client.models.retrieve("sbert").id] == ["sbert"]
 
 
 @pytest.mark.parametrize(
+    "model", ["text-embedding-3-small", "text-embedding-ada-002", DEFAULT_MODEL, DEFAULT_MODEL.split("/")[1]]
+)
+def test_openais_names_and_the_hubs_are_answered_and_the_reply_says_by_what(client, sbert, model):
+    reply = client.embeddings.create(model=model, input=TEXTS, extra_body={"normalize": False})
+    assert reply.model == "sbert"
+    np.testing.assert_allclose([each.embedding for each in reply.data], sbert.encode(TEXTS), atol=1e-6)
+
+
+def test_langchains_openai_client_works_with_its_default_model(client, sbert):
+    from langchain_openai import OpenAIEmbeddings
+
+    theirs = OpenAIEmbeddings(
+        base_url=str(client.base_url), api_key="unused", check_embedding_ctx_length=False
+    )
+    with theirs.client._client:
+        np.testing.assert_allclose(theirs.embed_documents(TEXTS), units(sbert.encode(TEXTS)), atol=1e-6)
+
+
+@pytest.mark.parametrize(
     ("asked", "error", "said"),
     [
-        ({"model": "text-embedding-3-small"}, openai.NotFoundError, "Use one of sbert"),
+        ({"model": "sbret"}, openai.NotFoundError, "Use one of sbert"),
         ({"model": "tfidf"}, openai.BadRequestError, "sparse"),
         ({"input": [[15339, 1917]]}, openai.BadRequestError, "check_embedding_ctx_length=False"),
         ({"input": ["a", ""]}, openai.BadRequestError, "Text 1"),
@@ -71,13 +101,23 @@ def test_rerank_uses_the_operators_cross_encoder(tmp_path):
     from sentence_transformers import CrossEncoder
 
     query, documents = "how long does a refund take", ["Parcels ship daily.", "Refunds take three days."]
+    logits = CrossEncoder(CROSS_ENCODER, device="cpu").predict([(query, each) for each in documents])
     with serving("--store", tmp_path, "--reranker", CROSS_ENCODER) as server:
-        results = server.call("POST", "/v1/rerank", {"query": query, "documents": documents})[1]["results"]
-    expected = CrossEncoder(CROSS_ENCODER, device="cpu").rank(query, documents)
-    assert [each["index"] for each in results] == [each["corpus_id"] for each in expected]
-    assert [each["relevance_score"] for each in results] == pytest.approx(
-        [each["score"] for each in expected], abs=1e-4
-    )
+        assert not psutil.Process(server.process.pid).children()  # So the model is in memory once.
+        for kind in (cohere.Client, cohere.ClientV2):
+            with kind(api_key="unused", base_url=f"http://127.0.0.1:{server.port}") as client:
+                results = client.rerank(model="rerank-v3.5", query=query, documents=documents).results
+            assert [each.index for each in results] == [1, 0]
+            assert [each.relevance_score for each in results] == pytest.approx(expit(logits[::-1]), abs=0.01)
+
+
+def test_coheres_client_chooses_the_fields_to_rank_by(server):
+    documents = [{"title": "Refunds", "text": "Shipping"}, {"title": "Shipping", "text": "Refunds"}]
+    with cohere.Client(api_key="unused", base_url=f"http://127.0.0.1:{server.port}") as client:
+        rerank = partial(client.rerank, query="money back", documents=documents)
+        assert [rerank(**asked).results[0].index for asked in ({}, {"rank_fields": ["title"]})] == [1, 0]
+        with pytest.raises(cohere.BadRequestError, match="Document 0 needs"):
+            rerank(rank_fields=["body"])
 
 
 def test_the_api_docs_render_from_this_server_alone(server, browser):

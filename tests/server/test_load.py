@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import signal
+import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,9 +14,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+from filelock import FileLock
 
 import textkin
-from tests.support import serving
+from tests.support import run, serving
 
 RAW = {"Content-Type": "application/octet-stream"}
 
@@ -36,14 +38,15 @@ def finished(server, started):
 
 
 def half_sent(stack, server, path, body):
-    """A request that holds its place until the function returned sends its last byte."""
+    """A request whose body ends only when the function returned is called."""
     data = json.dumps(body).encode()
     connection = stack.enter_context(
         closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=120))
     )
-    connection.request(
-        "POST", path, data[:-1], {"Content-Type": "application/json", "Content-Length": len(data)}
-    )
+    headers = {"Content-Type": "application/json", "Content-Length": len(data), "Expect": "100-continue"}
+    connection.request("POST", path, None, headers)
+    assert b" 100 " in connection.sock.recv(100)  # The server has begun to read it.
+    connection.send(data[:-1])
 
     def finish():
         connection.send(data[-1:])
@@ -57,19 +60,80 @@ def wait_for_queue(server, name, count):
         time.sleep(0.02)
 
 
-def test_a_full_queue_answers_429_while_searches_and_health_go_on(server):
-    with ExitStack() as stack, ThreadPoolExecutor(5) as pool:
-        held = [half_sent(stack, server, "/v1/new-words", {"texts": ["你好"]}) for _ in range(5)]
-        wait_for_queue(server, "heavy", 5)
-        response, _ = server.raw("POST", "/v1/new-words", {"texts": ["你好"]})
-        assert (response.status, response.headers["Retry-After"]) == (429, "1")
-        assert [server.call("GET", path)[0] for path in ("/v1/collections", "/health", "/health/ready")] == [
-            200
-        ] * 3
-        assert list(pool.map(lambda finish: finish(), held)) == [200] * 5
-    wait_for_queue(server, "heavy", 0)
+def test_a_full_queue_answers_429_while_searches_and_health_go_on(tmp_path):
+    with serving("--store", tmp_path, "--queue", 4) as server, ThreadPoolExecutor(5) as pool:
+        server.call("POST", "/v1/collections", {"name": "own", "encoder": None, "dim": 1})
+        write = "POST", "/v1/collections/own/records", {"records": [{"id": "a"}], "vectors": [[1]]}
+        with FileLock(tmp_path / "write.lock"):  # As another process does while it writes.
+            held = [pool.submit(server.call, *write) for _ in range(5)]
+            wait_for_queue(server, "heavy", 5)
+            response, _ = server.raw(*write)
+            assert (response.status, response.headers["Retry-After"]) == (429, "1")
+            paths = "/v1/collections", "/health", "/health/ready"
+            assert [server.call("GET", path)[0] for path in paths] == [200] * 3
+        assert [each.result()[0] for each in held] == [200] * 5
+        wait_for_queue(server, "heavy", 0)
 
 
+def unfinished(stack, server, line, framing, start):
+    connection = stack.enter_context(socket.create_connection(("127.0.0.1", server.port), 120))
+    head = f"{line} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n{framing}\r\n\r\n"
+    connection.sendall(head.encode() + start)
+    return connection
+
+
+def uploads_answered(server):
+    lines = server.raw("GET", "/metrics")[1].decode().splitlines()
+    return [line for line in lines if line.startswith('textkin_requests_total{method="PUT"')]
+
+
+@pytest.mark.parametrize("chunked", [True, False])
+def test_an_upload_that_is_cut_changes_nothing(server, chunked):
+    path = f"/v1/collections/cut{chunked}/files/a.csv?sync=true&encoder=tfidf"
+    content = "".join(["id,text\n", *(f"{n},the whole text of row {n}\n" for n in range(1000))]).encode()
+    finished(server, server.call("PUT", path, content, RAW))
+    before = uploads_answered(server)
+    with ExitStack() as stack:
+        framing = "Transfer-Encoding: chunked" if chunked else f"Content-Length: {len(content)}"
+        start = b"bb8\r\n" + content[:3000] + b"\r\n" if chunked else content[:3000]
+        unfinished(stack, server, f"PUT {path}", f"{framing}\r\nExpect: 100-continue", start).recv(100)
+    deadline = time.monotonic() + 30
+    while uploads_answered(server) == before:
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    assert finished(server, server.call("PUT", path, content, RAW))["result"]["unchanged"] == 1000
+
+
+def test_stalled_bodies_hold_up_no_one_and_time_out(tmp_path):
+    with serving("--store", tmp_path, "--queue", 4, "--body-timeout", 3) as server, ExitStack() as stack:
+        stalled = [
+            unfinished(stack, server, *request)
+            for request in [
+                ("POST /v1/collections/a/search", "Content-Length: 20", b"{"),
+                ("POST /v1/collections/a/search", "Content-Length: 2000000", b"{"),
+                ("PUT /v1/compare/a.csv", "Transfer-Encoding: chunked", b"1\r\na\r\n"),
+            ]
+            * 50
+        ]
+        job = server.call("PUT", "/v1/collections/a/files/a.txt?encoder=tfidf", b"a cat", RAW)
+        assert finished(server, job)["status"] == "done"
+        assert server.call("POST", "/v1/collections/a/search", {"query": "cat"})[1]["hits"]
+        assert {each.recv(12) for each in stalled} <= {b"HTTP/1.1 408", b"HTTP/1.1 429"}
+        last = unfinished(stack, server, "POST /v1/similarity", "Content-Length: 20", b"{")
+        assert last.recv(12) == b"HTTP/1.1 408"
+
+
+def test_a_large_body_is_refused_before_it_is_sent(tmp_path):
+    with (
+        serving("--store", tmp_path, "--api-key", "key", "--max-upload-mb", 1) as server,
+        ExitStack() as stack,
+    ):
+        for headers, status in (("", b"401"), ("\r\nAuthorization: Bearer key", b"413")):
+            framing = f"Content-Length: 2000000\r\nExpect: 100-continue{headers}"
+            assert unfinished(stack, server, "PUT /v1/compare/a.csv", framing, b"").recv(12)[-3:] == status
+
+
+@pytest.mark.large_model
 def test_an_upload_is_a_job_and_sending_it_again_changes_nothing(server):
     path, content = (
         "/v1/collections/faq/files/" + quote("常见问题.csv"),
@@ -114,10 +178,10 @@ def test_a_file_of_pairs_gives_the_report(server):
     assert "on pairs.tsv" in result["report"]
 
 
+@pytest.mark.large_model
 def test_sigterm_finishes_accepted_requests(tmp_path):
     with serving("--store", tmp_path) as server, ExitStack() as stack:
         finish = half_sent(stack, server, "/v1/embeddings", {"input": "still here"})
-        wait_for_queue(server, "light", 1)
         server.process.terminate()
         time.sleep(0.5)
         assert finish() == 200
@@ -125,21 +189,17 @@ def test_sigterm_finishes_accepted_requests(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It finds the threads in /proc.")
-def test_a_signal_that_another_thread_takes_still_stops_the_worker(tmp_path):
+def test_a_signal_that_another_thread_takes_still_stops_the_server(tmp_path):
     """As happens by chance on Ctrl+C. Linux offers a signal first to the thread whose id it was sent to."""
     with serving("--store", tmp_path, "--grace", 600) as server:
-        parent = server.process.pid
-        children = Path(f"/proc/{parent}/task/{parent}/children").read_text().split()
-        [worker] = [pid for pid in children if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
-        threads = Path(f"/proc/{worker}/task").iterdir()
-        os.kill(min(int(each.name) for each in threads if each.name != worker), signal.SIGINT)
-        server.process.wait(30)
+        threads = [int(each.name) for each in Path(f"/proc/{server.process.pid}/task").iterdir()]
+        os.kill(min(set(threads) - {server.process.pid}), signal.SIGINT)
+        assert server.process.wait(30) == 0
 
 
 def test_ctrl_c_again_and_again_still_finishes_a_request_and_stops(tmp_path):
     with serving("--store", tmp_path, "--grace", 600, start_new_session=True) as server, ExitStack() as stack:
         finish = half_sent(stack, server, "/v1/similarity", {"text1": "a", "text2": "b", "encoder": "tfidf"})
-        wait_for_queue(server, "light", 1)
         for _ in range(4):
             os.killpg(server.process.pid, signal.SIGINT)
             time.sleep(0.2)
@@ -147,6 +207,26 @@ def test_ctrl_c_again_and_again_still_finishes_a_request_and_stops(tmp_path):
         assert server.process.wait(30) == 0
 
 
+def test_it_stops_when_the_grace_period_ends(tmp_path):
+    with serving("--store", tmp_path, "--grace", 1) as server, ExitStack() as stack:
+        half_sent(stack, server, "/v1/embeddings", {"input": "never ends"})
+        server.process.terminate()
+        assert server.process.wait(30) == 1
+
+
+@pytest.mark.large_model
+def test_under_another_server_accepted_jobs_are_finished_on_exit(tmp_path):
+    program = """
+import sys, textkin
+content = "\\n".join(f"text number {n}" for n in range(500))
+textkin.create_app(sys.argv[1]).test_client().put("/v1/collections/late/files/a.txt", data=content)
+"""
+    run("-c", program, tmp_path, command=[sys.executable])
+    with textkin.Store(tmp_path) as store:
+        assert len(store["late"]) == 500
+
+
+@pytest.mark.large_model
 def test_sigterm_finishes_accepted_jobs_in_the_order_they_came(tmp_path):
     with serving("--store", tmp_path) as server:
         for lines in (range(5000), range(9000, 9200)):
@@ -158,6 +238,7 @@ def test_sigterm_finishes_accepted_jobs_in_the_order_they_came(tmp_path):
         assert sorted(int(record.text) for record in store["late"]) == list(lines)
 
 
+@pytest.mark.large_model
 def test_a_job_cut_short_says_so_after_a_restart(tmp_path, sentences):
     content = "\n".join(f"{number} {text}" for number in range(200) for text in sentences).encode()
     with serving("--store", tmp_path, start_new_session=True) as server:
@@ -176,6 +257,7 @@ def test_it_is_live_before_it_is_ready(store):
     assert [client.get(path).status_code for path in ("/health", "/health/ready")] == [200, 503]
 
 
+@pytest.mark.large_model
 def test_once_ready_it_has_no_vocabulary_left_to_load(store, tmp_path, monkeypatch):
     monkeypatch.setenv("TEXTKIN_CACHE", str(tmp_path))  # So that no earlier test has loaded it.
     service = textkin.create_app(store, encoders="sbert").extensions["textkin"]

@@ -10,6 +10,8 @@ import textkin
 from tests.support import MINILM, cosines, run, serving
 from textkin.server.schemas import MAX_BODY_BYTES
 
+pytestmark = pytest.mark.large_model
+
 FAQ = Path(__file__).parents[2] / "data" / "faq.jsonl"
 SEARCH = "/v1/collections/faq/search"
 

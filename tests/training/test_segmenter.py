@@ -155,6 +155,7 @@ def test_bad_training_input_is_named(texts, options, message, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_collection_keeps_its_model_or_refuses_another(trained, sentences, tmp_path, monkeypatch):
     model = shutil.copy(trained.model, tmp_path / "model.safetensors")
     with textkin.Store(tmp_path) as store:

@@ -35,13 +35,12 @@ def dedupe(
     from textkin.indexer.store import Store
 
     with tempfile.TemporaryDirectory() as scratch:
-        name = target
-        if target == "-" or (Path(target).exists() and not _names_collection(store, target)):
-            store, name = scratch, "input"
-            reading = Reading(text_field, encoding, format, sheet, id_field)
-            index_files(store, name, [Path(target)], encoder, reading, home=Path.cwd())
-        with Store(store, create=False) as opened:
-            groups = opened.open(name, encoder).duplicates(min_cosine, min_overlap)
+        is_file = target == "-" or (Path(target).exists() and not _names_collection(store, target))
+        with Store(scratch if is_file else store, create=is_file) as opened:
+            if is_file:
+                reading = Reading(text_field, encoding, format, sheet, id_field)
+                index_files(opened, "input", [Path(target)], encoder, reading, home=Path.cwd())
+            groups = opened.open("input" if is_file else target, encoder).duplicates(min_cosine, min_overlap)
     if as_json:
         print_json(groups)
     elif groups:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from textkin.indexer.loading import Indexed
+    from textkin.indexer.store import Store
 
 
 def index(
@@ -45,6 +46,7 @@ def index(
 ) -> None:
     """Add files and folders to a new or existing collection."""
     from textkin.cluster.encoding import on_ray
+    from textkin.indexer.store import Store
     from textkin.indexer.writing import encode_here
 
     if not paths or (is_file_name(name) and Path(name).is_file()):
@@ -55,9 +57,10 @@ def index(
     reading = Reading(text_field, encoding, format, sheet, id_field)
     encode = on_ray(ray) if ray else encode_here
     try:
-        result = index_files(
-            store, name, paths, encoder, reading, sync=sync, replaces=replaces or (), encode=encode
-        )
+        with Store(store) as opened:
+            result = index_files(
+                opened, name, paths, encoder, reading, sync=sync, replaces=replaces or (), encode=encode
+            )
     except KeyboardInterrupt:
         say("Stopped. Run the same command again to go on from here.")
         raise
@@ -66,12 +69,10 @@ def index(
 
 
 def index_files(
-    location: str, name: str, paths: list[Path], encoder: str | None, reading: Reading, **settings: Any
+    store: Store, name: str, paths: list[Path], encoder: str | None, reading: Reading, **settings: Any
 ) -> Indexed:
     """`Store.index_files`, with a progress bar and an account of what it did."""
-    from textkin.indexer.store import Store
-
-    with Store(location) as store, ExitStack() as bars:
+    with ExitStack() as bars:
         advance: Callable[[int], None] | None = None
         shown = 0
 

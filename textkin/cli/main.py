@@ -2,7 +2,6 @@
 
 import gc
 import io
-import logging
 import re
 import sys
 from typing import Annotated, Any
@@ -26,7 +25,7 @@ from textkin.cli import (
     summarize,
     train,
 )
-from textkin.cli.terminal import say
+from textkin.cli.terminal import say, show_log
 from textkin.errors import TextkinError
 
 
@@ -98,10 +97,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot carry Chinese.
         sys.stdout.reconfigure(encoding="utf-8")
-    log = logging.getLogger("textkin")
-    log.addHandler(logging.StreamHandler())
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    show_log()
     try:
         app(prog_name="textkin")
     except TextkinError as error:

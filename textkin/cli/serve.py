@@ -10,7 +10,7 @@ from typer import Argument, Option
 from textkin.cli import options
 from textkin.cli.index import index_files
 from textkin.cli.inputs import Reading
-from textkin.cli.terminal import say
+from textkin.cli.terminal import say, show_log
 from textkin.files.source import Source
 
 
@@ -38,7 +38,7 @@ def serve(
     api_key: Annotated[list[str] | None, Option(metavar="KEY", help="A key that may read and write.")] = None,
     read_key: Annotated[list[str] | None, Option(metavar="KEY", help="A key that may only read.")] = None,
     no_auth: Annotated[
-        bool, Option("--no-auth", help="Allow an address that other machines reach, open to all of them.")
+        bool, Option("--no-auth", help="Serve other machines, users and proxies without a key.")
     ] = False,
     allow_host: Annotated[list[str] | None, Option(metavar="NAME", help="A host name to answer to.")] = None,
     cors: Annotated[
@@ -48,6 +48,9 @@ def serve(
         int | None, Option(help="How many requests may wait before a 429; 256 by default.")
     ] = None,
     max_upload_mb: Annotated[int | None, Option(help="The largest file; 1024 by default.")] = None,
+    body_timeout: Annotated[
+        float | None, Option(help="Seconds for which a request's body may stall; 60 by default.")
+    ] = None,
     access_log: Annotated[bool, Option("--access-log", help="Log a line for each request.")] = False,
     grace: Annotated[
         int,
@@ -79,27 +82,29 @@ def serve(
         cors=cors,
         queue=queue,
         max_upload_mb=max_upload_mb,
+        body_timeout=body_timeout,
         access_log=access_log or None,
     )
     host, port = run.claim_address(host, port, allow_remote=settings.no_auth or settings.has_keys)
-    run.check_models(settings)
     by_name: dict[str, list[Path]] = {}
     for path in paths or []:
         by_name.setdefault(_collection_name(path), []).append(path)
     reading = Reading(text_field, encoding, format, sheet, id_field)
-    for name, files in by_name.items():
-        index_files(store, name, files, next(iter(settings.encoders), None), reading)
     with Store(store) as opened:
+        run.check_models(opened, settings)
+        for name, files in by_name.items():
+            index_files(opened, name, files, next(iter(settings.encoders), None), reading)
         names = [*by_name, *(info.name for info in opened.collections() if info.encoder)]
 
-    def announce(url: str) -> None:
-        route = f"/{quote(names[0])}/search" if names else ""
-        body = '{"query": "forgot my login", "k": 3}' if names else '{"name": "faq"}'
-        key = " -H 'Authorization: Bearer KEY'" * settings.has_keys
-        say(f"Serving {opened.location}. Open {url} in a browser (Ctrl+C stops it), or try:\n")
-        say(f"  curl {url}/v1/collections{route}{key} -H 'Content-Type: application/json' -d '{body}'\n")
+        def announce(url: str) -> None:
+            route = f"/{quote(names[0])}/search" if names else ""
+            body = '{"query": "forgot my login", "k": 3}' if names else '{"name": "faq"}'
+            key = " -H 'Authorization: Bearer KEY'" * settings.has_keys
+            say(f"Serving {opened.location}. Open {url} in a browser (Ctrl+C stops it), or try:\n")
+            say(f"  curl {url}/v1/collections{route}{key} -H 'Content-Type: application/json' -d '{body}'\n")
 
-    run.serve(opened.location, settings, host, port, grace, announce)
+        show_log("%(asctime)s %(message)s")
+        run.serve(opened, settings, host, port, grace, announce)
 
 
 def _collection_name(path: Path) -> str:

@@ -1,9 +1,10 @@
 """Results go to standard output; progress and messages go to standard error."""
 
+import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import orjson
@@ -26,6 +27,20 @@ def excerpt(text: str, start: int = 0, end: int = sys.maxsize) -> str:
 
 def say(message: str) -> None:
     print(harmless(message), file=sys.stderr, flush=True)
+
+
+class _LogHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(OSError):  # A server may outlive the terminal that started it.
+            say(self.format(record))
+
+
+def show_log(pattern: str = "%(message)s") -> None:
+    """The library's messages may quote a file's name, so they too go through `say`."""
+    log, handler = logging.getLogger("textkin"), _LogHandler()
+    handler.setFormatter(logging.Formatter(pattern))
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.INFO)
 
 
 def say_skipped(skipped: dict[str, Skipped]) -> None:
@@ -65,11 +80,11 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
     columns = (
-        TextColumn(description, markup=False),
+        TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
     )
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=4) as bar:
-        task = bar.add_task(description, total=total)
+        task = bar.add_task(harmless(description), total=total)
         yield lambda count: bar.advance(task, count)

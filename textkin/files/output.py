@@ -5,38 +5,32 @@ import csv
 import math
 import os
 import re
-import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from numbers import Real
 from pathlib import Path
 from typing import IO
 
+from textkin.atomic import drafting
 from textkin.errors import InputError
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path, mode: int = 0o777) -> Iterator[IO[bytes]]:
+    """A file that the user named. `mode` is the widest that its permissions may be."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a plain file. Choose another place to write.")
     target = Path(os.path.realpath(path))  # A link stays a link.
-    draft = target.with_name(f".{secrets.token_hex(8)}.draft")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
+        with drafting(target, mode=mode) as draft, draft.open("wb") as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
     except OSError as error:
         raise InputError(
             f"Cannot write {path} ({error.strerror}). Free some space, or choose another place."
         ) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

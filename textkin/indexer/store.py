@@ -137,7 +137,7 @@ class Store:
 
     def export_collection(self, name: str, path: str | os.PathLike[str]) -> int:
         """Write a collection, vectors and all, as JSON Lines; returns how many records."""
-        return transfer.export_collection(self.open(name).shelf, Path(path))
+        return transfer.export_collection(self.open(name).shelf, Path(path), self._backend.copy_mode())
 
     def import_collection(self, name: str, path: str | os.PathLike[str]) -> Collection:
         """A new collection from an export, without encoding anything."""

@@ -25,7 +25,7 @@ _SPARE = 12
 _OPENING = b'{"textkin":'
 
 
-def export_collection(shelf: Shelf, path: Path) -> int:
+def export_collection(shelf: Shelf, path: Path, mode: int) -> int:
     if Source(path, str(path)).plain_name.name != path.name:
         raise InputError(f"An export is not compressed. Name it {path.stem}, and compress it afterwards.")
     if _holds_other_data(path):
@@ -40,7 +40,7 @@ def export_collection(shelf: Shelf, path: Path) -> int:
             "state": state and base64.b64encode(state).decode(),
             "records": table.count(),
         }
-        with replacing(path) as file:
+        with replacing(path, mode) as file:
             first, count = orjson.dumps(header) + b" " * _SPARE, 0
             file.write(first + b"\n")
             for rows in table.blocks():

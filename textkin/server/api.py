@@ -13,11 +13,10 @@ from pydantic import BaseModel
 
 from textkin.server.guards import Access
 from textkin.server.protocol import parse_body, reply, validate
+from textkin.server.schemas import LIGHT_BYTES
 from textkin.server.service import service
 
 Method = Literal["GET", "POST", "PUT", "DELETE"]
-
-_LIGHT_BYTES = 32 * 1024
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Operation:
             return self._call(path)
         size = request.content_length
         heavy = self.heavy or (
-            size > _LIGHT_BYTES if size is not None else "HTTP_TRANSFER_ENCODING" in request.environ
+            size > LIGHT_BYTES if size is not None else "HTTP_TRANSFER_ENCODING" in request.environ
         )
         with service().heavy if heavy else service().light:
             return self._call(path)

@@ -2,8 +2,10 @@
 
 import os
 import threading
+from contextlib import suppress
 from functools import cache
 from typing import Any
+from wsgiref.types import WSGIEnvironment
 
 from flask import Flask, Response, request
 from flask_swagger_ui import get_swaggerui_blueprint
@@ -14,6 +16,7 @@ from textkin.server import guards, openapi
 from textkin.server.monitoring import Monitor, request_id
 from textkin.server.protocol import Error, fault_of, reply
 from textkin.server.routes import collections, keywords, models, page, segments, status, texts, uploads
+from textkin.server.schemas import MAX_BODY_BYTES
 from textkin.server.service import Service
 from textkin.server.settings import Settings
 
@@ -22,6 +25,7 @@ OPERATIONS = [
     for module in (collections, page, uploads, texts, segments, keywords, models, status)
     for operation in module.route.operations
 ]
+_BY_ENDPOINT = {f"{each.method} {each.rule}": each for each in OPERATIONS}
 
 
 def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: Any) -> Flask:
@@ -32,10 +36,8 @@ def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: 
     app.extensions["textkin"] = service
     app.url_map.merge_slashes = False
 
-    access: dict[str | None, guards.Access] = {"metrics": "read"}
-    for each in OPERATIONS:
-        app.add_url_rule(each.rule, name := f"{each.method} {each.rule}", each.answer, methods=[each.method])
-        access[name] = each.access
+    for name, each in _BY_ENDPOINT.items():
+        app.add_url_rule(each.rule, name, each.answer, methods=[each.method])
     describe = cache(lambda: openapi.document(OPERATIONS))
     app.add_url_rule("/openapi.json", "openapi", lambda: reply(describe()))
     app.add_url_rule("/metrics", "metrics", monitor.metrics)
@@ -47,7 +49,7 @@ def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: 
     @app.before_request
     def admit() -> None:
         monitor.start()
-        guards.check_request(chosen, access.get(request.endpoint, "public"))
+        guards.check_request(chosen, _access())
 
     @app.after_request
     def finish(response: Response) -> Response:
@@ -69,3 +71,19 @@ def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: 
 
     threading.Thread(target=service.warm_up, name="textkin-warm-up").start()
     return app
+
+
+def body_allowance(app: Flask, environ: WSGIEnvironment) -> tuple[guards.Access, int]:
+    """The access that a request needs and the bytes that it may send: none if its headers are refused."""
+    with app.request_context({**environ}):
+        settings, operation = app.extensions["textkin"].settings, _BY_ENDPOINT.get(request.endpoint or "")
+        with suppress(HTTPException):
+            guards.check_request(settings, _access())
+            if operation and (operation.body or operation.method == "PUT"):
+                return operation.access, MAX_BODY_BYTES if operation.body else settings.max_upload_mb << 20
+    return "public", 0
+
+
+def _access() -> guards.Access:
+    operation = _BY_ENDPOINT.get(request.endpoint or "")
+    return operation.access if operation else "read" if request.endpoint == "metrics" else "public"

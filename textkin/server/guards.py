@@ -10,9 +10,18 @@ from flask import Response, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
+from textkin.server.peers import is_another_user
 from textkin.server.settings import Settings
 
 Access = Literal["public", "read", "write"]
+
+_FORWARDING = [
+    f"HTTP_{name}"
+    for name in (
+        *("FORWARDED", "VIA", "X_REAL_IP", "X_CLIENT_IP", "TRUE_CLIENT_IP", "CF_CONNECTING_IP"),
+        *(f"X_FORWARDED_{part}" for part in ("FOR", "HOST", "PROTO", "PORT", "SERVER", "PREFIX")),
+    )
+]
 
 
 def check_request(settings: Settings, access: Access) -> None:
@@ -35,6 +44,11 @@ def check_request(settings: Settings, access: Access) -> None:
     # Another WSGI server may listen anywhere. A Unix socket has no peer address.
     if not (settings.has_keys or settings.no_auth or _is_loopback(request.remote_addr or "localhost")):
         raise Forbidden("This server has no API key, so it serves only its own machine. Set TEXTKIN_API_KEY.")
+    if not (settings.has_keys or settings.no_auth or access == "public") and (sign := _sign_of_proxy()):
+        raise Forbidden(
+            f"This server has no API key, and the request may come through a proxy: {sign}. "
+            "Set TEXTKIN_API_KEY or, if everyone who can reach it is trusted, add --no-auth."
+        )
 
 
 def granted(settings: Settings) -> Access:
@@ -81,6 +95,19 @@ def _check_origin(settings: Settings) -> None:
         same = request.headers.get("Sec-Fetch-Site") == "same-origin"
         if not same and origin.lower().partition("://")[2] != request.host.lower():
             raise Forbidden("Pages on other sites may not use this server. Allow that site with --cors.")
+
+
+def _sign_of_proxy() -> str | None:
+    environ = request.environ
+    if name := next(filter(environ.__contains__, _FORWARDING), None):
+        return f"it has the header {name.removeprefix('HTTP_').replace('_', '-').title()}"
+    # A proxy need add no header. But nginx speaks HTTP/1.0 unless told otherwise, and runs as its own user.
+    if environ.get("SERVER_PROTOCOL") == "HTTP/1.0":
+        return "it uses HTTP/1.0"
+    client = environ.get("REMOTE_ADDR", ""), int(environ.get("REMOTE_PORT") or 0)
+    if client[1] and is_another_user(client, (environ["SERVER_NAME"], int(environ["SERVER_PORT"]))):
+        return "another user of this machine sent it"
+    return None
 
 
 def _is_invited(settings: Settings, origin: str) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -20,7 +20,7 @@ from textkin.errors import (
     StorageError,
     TextkinError,
 )
-from textkin.server.schemas import MAX_BODY_BYTES
+from textkin.server.schemas import MAX_BODY_BYTES, MAX_REPLY_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +55,16 @@ def reply(body: object, status: int = 200) -> Response:
     )
 
 
+def within_limit(items: Iterable[object], remedy: str) -> Any:
+    """A list for a reply. Its items are taken one by one, and none after the reply has grown too large."""
+    fragments, size = [], 0
+    for item in items:
+        if (size := size + len(encoded := orjson.dumps(item))) > MAX_REPLY_BYTES:
+            raise InputError(f"The reply would be over {MAX_REPLY_BYTES >> 20} MiB. {remedy}")
+        fragments.append(orjson.Fragment(encoded))
+    return fragments
+
+
 def parse_body[Schema: BaseModel](schema: type[Schema]) -> Schema:
     # Browsers send no JSON to another site without asking it first, so this also stops forged writes.
     if not request.is_json:
@@ -80,6 +90,10 @@ def body_blocks(most: int, remedy: str) -> Iterator[bytes]:
 
 
 def validate[Schema: BaseModel](schema: type[Schema], data: Any) -> Schema:
+    if isinstance(data, dict) and len(data) > len(known := schema.model_fields):
+        # Each unknown field would get an error of its own, and one is enough.
+        unknown = next(name for name in data if name not in known)
+        data = {name: data[name] for name in (*known, unknown) if name in data}
     try:
         return schema.model_validate(data)
     except ValidationError as error:

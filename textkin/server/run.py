@@ -1,31 +1,30 @@
 """Running the app on granian."""
 
-import http.client
+import asyncio
 import ipaddress
 import logging
-import multiprocessing.connection
 import os
 import signal
 import socket
-import sys
 import threading
-import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 
-from flask import Flask
-from granian import Granian, _signals
-from granian.constants import Interfaces
+from granian.constants import HTTPModes, Interfaces
 from granian.log import LogLevels
+from granian.server.embed.asyncio import Server
 
-from textkin.embeddings.registry import load_encoder
 from textkin.embeddings.reranker import load_reranker
 from textkin.errors import InputError
-from textkin.server.app import create_app
-from textkin.server.service import gates
+from textkin.indexer.store import Store
+from textkin.server.app import body_allowance, create_app
+from textkin.server.service import Service
 from textkin.server.settings import Settings
+from textkin.server.transport import Transport
 from textkin.text.segmenters import load_segmenter
+
+log = logging.getLogger(__name__)
 
 _SPARE_THREADS = 32
 """Beyond those that the queues can hold, so that refusals and health checks are always prompt."""
@@ -52,10 +51,10 @@ def claim_address(host: str, port: int, *, allow_remote: bool) -> tuple[str, int
         ) from error
 
 
-def check_models(settings: Settings) -> None:
+def check_models(store: Store, settings: Settings) -> None:
     """A mistyped one should stop the server now, not fail a client later."""
     for spec in settings.encoders:
-        load_encoder(spec)
+        store.encoders.get(spec)
     if settings.reranker:
         load_reranker(settings.reranker)
     if settings.segmenter:
@@ -63,75 +62,47 @@ def check_models(settings: Settings) -> None:
 
 
 def serve(
-    store: str, settings: Settings, host: str, port: int, grace: int, on_ready: Callable[[str], None]
+    store: Store, settings: Settings, host: str, port: int, grace: int, on_ready: Callable[[str], None]
 ) -> None:
     """Serves until told to stop, then gives accepted work `grace` seconds. `on_ready` gets the base URL."""
-    local = ("::1" if ":" in host else "127.0.0.1") if ipaddress.ip_address(host).is_unspecified else host
-
-    def announce() -> None:
-        while True:
-            with (
-                suppress(OSError, http.client.HTTPException),
-                closing(http.client.HTTPConnection(local, port, timeout=5)) as probe,
-            ):
-                probe.request("GET", "/health/ready", headers={"Host": "localhost"})
-                if probe.getresponse().status == 200:
-                    return on_ready(f"http://{f'[{local}]' if ':' in local else local}:{port}")
-            time.sleep(0.05)
-
-    threading.Thread(target=announce, daemon=True).start()
-    threads = sum(gate.capacity for gate in gates(settings)) + _SPARE_THREADS
-    server = Granian(
-        "textkin",
+    app = create_app(store, **vars(settings))
+    service: Service = app.extensions["textkin"]
+    threads = service.light.capacity + service.heavy.capacity + _SPARE_THREADS
+    server = Server(
+        Transport(app, partial(body_allowance, app), threads, settings.body_timeout),
         host,
         port,
-        interface=Interfaces.WSGI,
-        blocking_threads=threads,
+        interface=Interfaces.RSGI,
+        http=HTTPModes.http1,
         backpressure=max(4096, 2 * threads),
         websockets=False,
         log_level=LogLevels.error,
-        workers_kill_timeout=grace,
     )
-    server.serve(target_loader=partial(_worker_app, store, settings), wrap_loader=False)
+    local = ("::1" if ":" in host else "127.0.0.1") if ipaddress.ip_address(host).is_unspecified else host
+    deadline = threading.Timer(grace, os._exit, [1])
+    deadline.daemon = True
 
+    def stop() -> None:
+        if not deadline.is_alive():
+            log.info("Stopping, once the accepted requests and jobs are done.")
+            deadline.start()
+            server.stop()  # type: ignore[no-untyped-call]
 
-def _worker_app(store: str, settings: Settings) -> Flask:
-    _stop_when_told()
-    log = logging.getLogger("textkin")
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.handlers[0].setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    log.setLevel(logging.INFO)
-    return create_app(store, **vars(settings))
+    async def announce() -> None:
+        await asyncio.to_thread(service.warm.wait)
+        while not deadline.is_alive():
+            with suppress(OSError), socket.create_connection((local, port)):
+                on_ready(f"http://{f'[{local}]' if ':' in local else local}:{port}")
+                return
+            await asyncio.sleep(0.01)
 
+    async def run() -> None:
+        loop = asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with suppress(NotImplementedError):  # Windows lacks this, and asyncio handles Ctrl+C there.
+                loop.add_signal_handler(number, stop)
+        await asyncio.gather(server.serve(), announce())
+        for finish in (service.indexing.finish, service.comparing.finish, store.close):
+            await asyncio.to_thread(finish)
 
-def _stop_when_told() -> None:
-    """The worker stops on a signal, and when its parent dies.
-
-    Ctrl+C gives it two signals at once, the terminal's and its parent's. Another thread may then take both,
-    and the main one, which alone runs Python's handlers, would sleep through the grace period.
-    """
-    parent, (signals, sender) = multiprocessing.parent_process(), socket.socketpair()
-    assert parent
-    sender.setblocking(False)
-    signal.set_wakeup_fd(sender.detach())
-
-    # granian's handler can block for ever when it is called again, and it has no public hook.
-    install, first = _signals.set_main_signals, threading.Lock()
-
-    def install_for_one_call(stop: Callable[..., object]) -> None:
-        install(lambda *given: first.acquire(blocking=False) and stop(*given))  # type: ignore[no-untyped-call]
-
-    _signals.set_main_signals = install_for_one_call  # type: ignore[assignment]
-
-    def watch() -> None:
-        if signals not in multiprocessing.connection.wait([parent.sentinel, signals]):
-            os.kill(os.getpid(), signal.SIGTERM)
-        signals.recv(1)
-        signals.detach()  # It stays open, since each later signal is written to it too.
-        logging.getLogger(__name__).info("Stopping, once the accepted requests and jobs are done.")
-        if sys.platform != "win32":
-            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGURG)
-
-    if sys.platform != "win32":
-        signal.signal(signal.SIGURG, lambda *_: None)  # It only wakes the main thread.
-    threading.Thread(target=watch, daemon=True).start()
+    asyncio.run(run())

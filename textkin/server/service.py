@@ -28,19 +28,15 @@ _LONG_TEXT = "warm up " * 300
 """Several batches long, which opens the model as concurrent requests use it."""
 
 
-def gates(settings: Settings) -> tuple[Gate, Gate]:
-    """Long requests queue apart, so that they can never take all the places from searches."""
-    running = min(_LIGHT_AT_ONCE, max(settings.queue, 1))
-    return Gate("light", running, settings.queue), Gate("heavy", _HEAVY_AT_ONCE, settings.queue // 4)
-
-
 class Service:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
         self.enabled = settings.encoders or list(BUILT_IN)
         """Encoder specs; the first is the default."""
         self.reranker, self.segmenter = settings.reranker, settings.segmenter
-        self.light, self.heavy = gates(settings)
+        # Long requests queue apart, so that they can never take all the places from searches.
+        self.light = Gate("light", min(_LIGHT_AT_ONCE, max(settings.queue, 1)), settings.queue)
+        self.heavy = Gate("heavy", _HEAVY_AT_ONCE, settings.queue // 4)
         self.indexing, self.comparing = (Jobs(store.scratch / "jobs", name) for name in ("index", "compare"))
         self.warm = threading.Event()
 

@@ -24,6 +24,7 @@ class Settings(BaseModel):
     cors: list[str] = []
     queue: Annotated[int, Field(ge=0, le=2048)] = 256
     max_upload_mb: Annotated[int, Field(ge=1)] = 1024
+    body_timeout: Annotated[float, Field(gt=0, le=86_400)] = 60
     access_log: bool = False
 
     @staticmethod

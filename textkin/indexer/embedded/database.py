@@ -4,10 +4,10 @@ A record's `key` is never used again, so the records past a key and the log of d
 together say what changed since any version. Keys advance by one for each passage.
 """
 
-import os
 import secrets
 import sqlite3
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import orjson
 
+from textkin.atomic import copy_mode, drafting
 from textkin.errors import ConflictError, NotFoundError, StorageError
 from textkin.indexer import backend
 from textkin.indexer.backend import Claim, NewRow, Row, missing, taken
@@ -89,6 +90,7 @@ class Database:
         self.folder = folder
         self._idle: list[sqlite3.Connection] = []
         self._closed = False
+        weakref.finalize(self, _close_all, self._idle).atexit = False  # For a store that is never closed.
         self._thread_turn = threading.Lock()
         with self._connection(create=True) as connection:
             if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
@@ -130,28 +132,21 @@ class Database:
         """A consistent, compact copy in a new folder. Reads and writes go on meanwhile."""
         if (folder / FILE).exists():
             raise ConflictError(f"{folder} holds a store already. Back up into a new folder.")
-        draft = folder / f"{secrets.token_hex(8)}.draft"
         with self._connection() as connection:
             try:
-                folder.mkdir(parents=True, exist_ok=True)
-                connection.execute("VACUUM INTO ?", (str(draft),))
-                with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
-                    copy.executescript("DELETE FROM segments; PRAGMA journal_mode = WAL;")
-                with draft.open("rb+") as file:
-                    os.fsync(file.fileno())
-                draft.replace(folder / FILE)
+                folder.mkdir(mode := copy_mode(self.folder / FILE), parents=True, exist_ok=True)
+                with drafting(folder / FILE, mode=mode) as draft:
+                    connection.execute("VACUUM INTO ?", (str(draft),))
+                    with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
+                        copy.executescript("DELETE FROM segments; PRAGMA journal_mode = WAL;")
             except (OSError, sqlite3.OperationalError) as error:
                 raise StorageError(
                     f"Cannot back up to {folder}: {error}. Choose a writable folder with room."
                 ) from error
-            finally:
-                with suppress(OSError):
-                    draft.unlink()
 
     def close(self) -> None:
         self._closed = True
-        while self._idle:
-            self._idle.pop().close()
+        _close_all(self._idle)
 
     @cached_property
     def upkeep_turn(self) -> BaseFileLock:
@@ -419,6 +414,11 @@ class Table:
 
     def _each(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
         self._connection.executemany(statement.replace("#", str(self.head.number)), rows)
+
+
+def _close_all(connections: list[sqlite3.Connection]) -> None:
+    while connections:
+        connections.pop().close()
 
 
 def _json(values: Sequence[object]) -> str:

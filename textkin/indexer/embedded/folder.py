@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from textkin.atomic import copy_mode
 from textkin.embeddings.encoder import Encoder
 from textkin.errors import ConflictError, InputError, NotFoundError
 from textkin.indexer import writing
@@ -107,6 +108,9 @@ class Folder:
                 old.drop()
                 new.rename(name)
         self._sweep()
+
+    def copy_mode(self) -> int:
+        return copy_mode(self.scratch / FILE)
 
     def back_up(self, folder: Path) -> None:
         self._database.back_up(folder)

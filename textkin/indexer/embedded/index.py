@@ -5,9 +5,10 @@ import secrets
 import threading
 from collections.abc import Callable
 
+from textkin.atomic import copy_mode
 from textkin.errors import StorageError
 from textkin.indexer.embedded.candidates import index_file, is_worth_quantising
-from textkin.indexer.embedded.database import Database, Saved, Table
+from textkin.indexer.embedded.database import FILE, Database, Saved, Table
 from textkin.indexer.embedded.segment import Segment
 from textkin.indexer.embedded.upkeep import UNSAVED_PASSAGES, Background, next_range, sweep
 from textkin.indexer.embedded.view import Live, View
@@ -111,6 +112,8 @@ class Index:
             table = transaction.table(self._name)
             if not (due := self._due(table)):
                 return
+            # The indexes hold the records' words and vectors, so they are as private as the database.
+            folder.mkdir(copy_mode(self._database.folder / FILE), parents=True)
             segment = Segment.read(table, *due, self._width, folder)
             earlier = sum(saved.passages for saved in table.saved() if saved.high <= due[0])
             self._prepare(table, Live(segment))

@@ -50,8 +50,6 @@ class Segment:
         keys, sizes, norms, checksums = [], [0], [np.empty(0, np.float32)], [np.empty(0, np.uint32)]
         # A checksum cannot tell one-hot vectors apart; their shadows on an arbitrary line can.
         marks, direction = [np.empty(0, np.uint32)], np.sin(np.arange(1, width + 1, dtype=np.float32) ** 1.5)
-        if folder:
-            folder.mkdir(parents=True)
         with (folder / "vectors.f32").open("wb") if folder else io.BytesIO() as sink:
             for block in table.scan("data", low, high):
                 block_keys, blobs = zip(*block, strict=True)

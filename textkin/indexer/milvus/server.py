@@ -47,6 +47,9 @@ class Server:
             "Index into a new collection; or export this one, and re-encode it in a folder."
         )
 
+    def copy_mode(self) -> int:
+        return 0o700
+
     def back_up(self, folder: Path) -> None:
         raise InputError("This backs up only a store in a folder. Export each collection instead.")
 

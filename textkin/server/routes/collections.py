@@ -1,6 +1,8 @@
 """Collections, their records and search."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import batched, chain
 from typing import Annotated, Any
 
 from pydantic import Field, SkipValidation
@@ -10,7 +12,9 @@ from textkin.indexer.collection import Info
 from textkin.indexer.duplicates import Duplicate
 from textkin.indexer.ranking import RankBy
 from textkin.indexer.records import Hit, Record, Written
+from textkin.indexer.searching import Query
 from textkin.server.api import Routes
+from textkin.server.protocol import within_limit
 from textkin.server.schemas import (
     MAX_ITEMS,
     MAX_K,
@@ -24,6 +28,8 @@ from textkin.server.schemas import (
 from textkin.server.service import service
 
 route = Routes("collections", "/v1/collections")
+
+_READ_AT_ONCE = 256
 
 Ids = Annotated[list[str], Field(max_length=MAX_ITEMS)]
 
@@ -174,7 +180,15 @@ def upsert_records(name: str, body: Upsert) -> Written:
 def read_records(name: str, query: Page) -> Records:
     """Read the records with the given ids, or the page that follows an id."""
     collection = service().store[name]
-    return Records(collection.get(query.id) if query.id else collection.page(query.after, query.limit))
+
+    def paged(after: str, left: int) -> Iterator[Record]:
+        while left and (page := collection.page(after, min(left, _READ_AT_ONCE))):
+            yield from page
+            after, left = page[-1].id, left - len(page)
+
+    chosen = chain.from_iterable(map(collection.get, batched(query.id, _READ_AT_ONCE, strict=False)))
+    records = chosen if query.id else paged(query.after, query.limit)
+    return Records(within_limit(records, "Ask for fewer records at a time."))
 
 
 @route("DELETE", "/<name>/records", access="write", heavy=True)
@@ -186,23 +200,28 @@ def delete_records(name: str, body: Deletion) -> Deleted:
 @route("POST", "/<name>/search")
 def search(name: str, body: Search) -> Hits:
     """Find the best records for a text or a vector."""
-    return Hits(service().store[name].search(**body.arguments()))
+    return Hits(within_limit(service().store[name].search(**body.arguments()), "Lower k."))
 
 
 @route("POST", "/<name>/search-many", heavy=True)
 def search_many(name: str, body: SearchMany) -> ManyHits:
     """Run several queries together."""
     check_size(body.queries, "queries")
-    return ManyHits(list(map(Hits, service().store[name].search_many(**body.arguments()))))
+    for position, query in enumerate(body.queries):
+        Query.of(query, name=f"Query {position}")
+    collection, options = service().store[name], body.arguments()
+    blocks = batched(options.pop("queries"), MAX_K // body.k, strict=False)
+    found = (Hits(hits) for block in blocks for hits in collection.search_many(block, **options))
+    return ManyHits(within_limit(found, "Lower k, or send fewer queries."))
 
 
 @route("POST", "/<name>/neighbours")
 def neighbours(name: str, body: Neighbours) -> Hits:
     """Find the other records most like a stored one."""
-    return Hits(service().store[name].neighbours(**body.arguments()))
+    return Hits(within_limit(service().store[name].neighbours(**body.arguments()), "Lower k."))
 
 
 @route("POST", "/<name>/duplicates", heavy=True)
 def duplicates(name: str, body: Duplicates) -> Groups:
     """Find groups of near-duplicates."""
-    return Groups(service().store[name].duplicates(**vars(body)))
+    return Groups(within_limit(service().store[name].duplicates(**vars(body)), "Run `textkin dedupe`."))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator
 
+from textkin.embeddings import bert, sbert
 from textkin.embeddings.encoder import Role
 from textkin.embeddings.reranker import relevance
 from textkin.embeddings.spec import Spec
@@ -20,13 +21,16 @@ from textkin.text.checks import check_texts
 
 route = Routes("models", "")
 
+_OPENAI_MODELS = ("text-embedding-3-small", "text-embedding-3-large", "text-embedding-ada-002")
+_DEFAULT_MODELS = {"sbert": sbert.DEFAULT_MODEL, "bert": bert.DEFAULT_MODEL}
+
 
 class Embed(Request):
     model_config = example(input=["如何重置密码", "reset my password"])
 
     input: Text | Annotated[list[Text], Field(min_length=1, max_length=MAX_TEXTS)]
     model: str | None = None
-    """One of /v1/models; the server's default if left out."""
+    """One of /v1/models, or its name on the hub. OpenAI's names stand for the server's default."""
     encoding_format: Literal["float", "base64"] | None = None
     dimensions: int | None = None
     """Must be the model's own."""
@@ -34,8 +38,8 @@ class Embed(Request):
     """Accepted and not used."""
     input_type: Role = "document"
     """Which of the model's prompts to use."""
-    normalize: bool = False
-    """Scale each vector to length 1, for a client that takes dot products for cosines."""
+    normalize: bool = True
+    """Whether each vector has length 1, as OpenAI's do."""
 
     @field_validator("input", mode="before")
     @classmethod
@@ -49,20 +53,16 @@ class Embed(Request):
         return given
 
 
-class Document(Request):
-    model_config = ConfigDict(extra="ignore")
-
-    text: Text
-
-
 class Rerank(Request):
     # Each vendor's clients send options of their own, mostly on where to cut long texts. None is cut here.
     model_config = ConfigDict(extra="ignore")
 
     query: Text
-    documents: Annotated[list[Text | Document], Field(max_length=MAX_TEXTS)]
+    documents: Annotated[list[Text | dict[str, Any]], Field(max_length=MAX_TEXTS)]
     model: str | None = None
     """An enabled encoder's name chooses that encoder; anything else, the server's choice."""
+    rank_fields: Annotated[list[str], Field(min_length=1, max_length=100)] | None = None
+    """Which fields to read of the documents that are objects; `text` unless given."""
     top_n: Annotated[int, Field(ge=1)] | None = None
     return_documents: bool | None = None
     """True unless given."""
@@ -107,7 +107,7 @@ class Models:
 class Ranked:
     index: int
     relevance_score: float
-    document: dict[str, str] | None
+    document: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -120,12 +120,10 @@ class Reranked:
 @route("POST", "/v1/embeddings")
 def embed(body: Embed) -> Vectors:
     """Encode texts, as OpenAI's API does."""
-    name, texts = (
-        body.model or service().enabled[0],
-        [body.input] if isinstance(body.input, str) else body.input,
-    )
+    texts = [body.input] if isinstance(body.input, str) else body.input
     check_size(texts, "input")
-    encoder = service().encoder(name if name in service().enabled else describe_model(name).id)
+    name = body.model if body.model in service().enabled else describe_model(body.model or "").id
+    encoder = service().encoder(name)
     if encoder.sparse:
         raise InputError(
             f"{name} gives sparse vectors, which this interface cannot carry. Use another.", param="model"
@@ -155,27 +153,51 @@ def list_models() -> Models:
 def describe_model(model: str) -> Model:
     """Describe one of those."""
     names = [each.id for each in list_models().data]
-    if model not in names:
-        raise NotFoundError(f"There is no such model here. Use one of {', '.join(names)}.", param="model")
-    return Model(model)
+    if names and (not model or model in _OPENAI_MODELS):
+        return Model(names[0])
+    if found := next((name for name in names if model.lower() in _aliases(name)), None):
+        return Model(model if model in names else found)
+    raise NotFoundError(f"There is no such model here. Use one of {', '.join(names)}.", param="model")
+
+
+def _aliases(spec: str) -> tuple[str, ...]:
+    """In lower case: the spec, and its model's name with and without the publisher's."""
+    parsed = Spec.parse(spec)
+    model = (parsed.model or _DEFAULT_MODELS.get(parsed.name, spec)).lower()
+    return spec.lower(), model, model.rpartition("/")[2]
 
 
 @route("POST", "/v1/rerank")
 def rerank(body: Rerank) -> Reranked:
     """Order documents by their relevance to a query, as Cohere's and Jina's APIs do."""
     here = service()
-    texts = [each if isinstance(each, str) else each.text for each in body.documents]
+    texts = [_ranked_text(each, body.rank_fields or ["text"], at) for at, each in enumerate(body.documents)]
+    documents = [
+        {"text": text} | (each if isinstance(each, dict) else {})
+        for text, each in zip(texts, body.documents, strict=True)
+    ]
     check_size(texts, "documents")
     named = body.model if body.model in here.enabled else None
     reranker = None if named else here.reranker
     scores = relevance(body.query, texts, here.encoder(named), reranker)
     results = [
-        Ranked(
-            place, float(scores[place]), None if body.return_documents is False else {"text": texts[place]}
-        )
+        Ranked(place, float(scores[place]), None if body.return_documents is False else documents[place])
         for place in np.argsort(-scores, kind="stable")[: min(body.top_n or MAX_TEXTS, MAX_TEXTS)].tolist()
     ]
     return Reranked(request_id(), reranker or named or here.enabled[0], results)
+
+
+def _ranked_text(document: str | dict[str, Any], fields: list[str], place: int) -> str:
+    if isinstance(document, str):
+        return document
+    values = [document[field] for field in dict.fromkeys(fields) if document.get(field) is not None]
+    if not values or not all(isinstance(value, str | int | float) for value in values):
+        raise InputError(
+            f"Document {place} needs a string or a number in {', '.join(fields)}. "
+            "Name the fields to read in rank_fields.",
+            param="documents",
+        )
+    return "\n".join(map(str, values))
 
 
 @route("POST", "/v2/rerank")
