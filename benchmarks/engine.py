@@ -15,7 +15,7 @@ from sentence_transformers import SentenceTransformer
 import textkin
 from textkin.embeddings.sbert import DEFAULT_MODEL
 from textkin.embeddings.similarity import measure
-from textkin.runtime.batches import plan_batches
+from textkin.runtime.batching import plan_batches
 from textkin.runtime.devices import cores
 from textkin.runtime.hub import locate
 

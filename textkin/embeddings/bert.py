@@ -11,7 +11,7 @@ from textkin.errors import InputError, ModelError
 from textkin.runtime.engines import RunOptions, open_engine
 from textkin.runtime.hub import locate
 from textkin.runtime.network import Pooling, Readout
-from textkin.runtime.tokens import load_tokenizer
+from textkin.runtime.tokenizer import load_tokenizer
 
 DEFAULT_MODEL = "google-bert/bert-base-chinese"
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from textkin.embeddings.spec import Spec
 from textkin.errors import ModelError
-from textkin.runtime.batches import map_chunks
+from textkin.runtime.batching import map_chunks
 from textkin.text.checks import check_choice, check_texts
 
 if TYPE_CHECKING:

@@ -39,7 +39,7 @@ class Reranker(Protocol):
 def load_reranker(model: str) -> Reranker:
     from textkin.runtime.devices import choose_device
     from textkin.runtime.hub import locate
-    from textkin.runtime.torch_engine import cross_encoder
+    from textkin.runtime.torch import cross_encoder
 
     require("sentence_transformers", extra="torch", purpose="Reranking")  # Before any download.
     files = locate(model)

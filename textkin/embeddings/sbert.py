@@ -11,12 +11,12 @@ from textkin.embeddings.encoder import Embedding, Encoder, Role
 from textkin.embeddings.spec import Spec
 from textkin.embeddings.transformer import Recipe, TransformerEncoder, pin, token_limit
 from textkin.errors import ModelError
-from textkin.runtime.bert_weights import BertShape
 from textkin.runtime.devices import choose_device
 from textkin.runtime.engines import RunOptions, open_engine
 from textkin.runtime.hub import ModelFiles, locate
+from textkin.runtime.models import describe
 from textkin.runtime.network import Readout
-from textkin.runtime.tokens import load_tokenizer
+from textkin.runtime.tokenizer import load_tokenizer
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -68,13 +68,13 @@ def load(spec: Spec) -> Encoder:
         normalise=normalise,
         pooling={"modules": kinds, "modes": modes, "include_prompt": pools_prompt},
     )
-    tokenizer, shape = load_tokenizer(network, lower=recipe.lower), BertShape.of(network)
+    tokenizer, model = load_tokenizer(network, lower=recipe.lower), describe(network.settings("config.json"))
     plain = kinds == ["Transformer", "Pooling", *["Normalize"] * normalise] and (
         pools_prompt or not any(prompts.values())
     )
-    if shape and plain and modes in (["mean"], ["cls"], ["max"]):
+    if model and plain and modes in (["mean"], ["cls"], ["max"]):
         engine = open_engine(
-            network, Readout((shape.layers,), 1.0, modes[0]), tokenizer, recipe.limit, options
+            network, Readout((len(model.layers),), 1.0, modes[0]), tokenizer, recipe.limit, options
         )
     else:
         engine = open_engine(files, None, tokenizer, recipe.limit, options)
@@ -118,7 +118,7 @@ class _UnlimitedEncoder(Encoder):
     def __init__(
         self, spec: Spec, files: ModelFiles, prompts: dict[Role, str], options: SbertOptions
     ) -> None:
-        from textkin.runtime.torch_engine import sentence_transformer
+        from textkin.runtime.torch import sentence_transformer
 
         self._model = sentence_transformer(files, choose_device(options.device))
         if (self._model.max_seq_length or math.inf) < 100_000:

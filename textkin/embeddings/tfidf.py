@@ -12,7 +12,7 @@ import orjson
 from textkin.embeddings.encoder import Embedding, Encoder, Role, State
 from textkin.embeddings.spec import Spec
 from textkin.errors import InputError
-from textkin.runtime.batches import map_chunks
+from textkin.runtime.batching import map_chunks
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids, TextOptions, gram_spelling
 from textkin.text.checks import check_texts

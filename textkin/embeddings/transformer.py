@@ -10,11 +10,11 @@ import numpy as np
 from textkin.embeddings.encoder import Embedding, Encoder, Role, Span
 from textkin.embeddings.spec import Spec
 from textkin.errors import InputError
-from textkin.runtime.batches import chunk_texts
-from textkin.runtime.bert_weights import BertShape
+from textkin.runtime.batching import chunk_texts
 from textkin.runtime.hub import ModelFiles
+from textkin.runtime.models import describe
 from textkin.runtime.network import Engine, Floats
-from textkin.runtime.tokens import EXCERPT_CHARACTERS, Tokenizer
+from textkin.runtime.tokenizer import EXCERPT_CHARACTERS, Tokenizer
 from textkin.text.checks import has_content
 from textkin.text.passages import split_passages
 
@@ -102,12 +102,9 @@ def pin(spec: Spec, files: ModelFiles) -> Spec:
 
 def token_limit(files: ModelFiles, preferred: int | None) -> int:
     """The preferred length or the tokenizer's, and never more than the model has positions for."""
-    config, shape = files.settings("config.json"), BertShape.of(files)
-    offset = (
-        shape.first_position
-        if shape
-        else 2 * any(kind in config.get("model_type", "") for kind in ("roberta", "mpnet"))
-    )
+    config = files.settings("config.json")
+    counts_from_padding = any(kind in config.get("model_type", "") for kind in ("roberta", "mpnet"))
+    offset = model.first_position if (model := describe(config)) else 2 * counts_from_padding
     positions = config.get("max_position_embeddings")
     stated = preferred or files.settings("tokenizer_config.json").get("model_max_length") or 1 << 30
     return int(min(stated, positions - offset if positions else 8192))

@@ -9,7 +9,7 @@ import numpy as np
 from textkin.embeddings.encoder import Embedding, Encoder, Role, Span, State
 from textkin.embeddings.spec import Spec
 from textkin.errors import InputError
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batching import chunk_texts
 from textkin.text.checks import check_texts
 
 _MOST_TEXTS = 50_000

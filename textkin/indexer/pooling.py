@@ -11,14 +11,14 @@ from textkin.embeddings.encoder import Encoder
 from textkin.indexer.backend import Shelf, Table
 from textkin.indexer.records import Hit
 from textkin.indexer.searching import Asked, questions
+from textkin.runtime.batching import DynamicBatcher
 from textkin.runtime.devices import cores
-from textkin.runtime.parties import Parties
 
 _PARTY = 10
 
 
-def search_pool(shelf: Shelf, encoder: Callable[[Table], Encoder]) -> Parties[Asked, list[Hit]]:
+def search_pool(shelf: Shelf, encoder: Callable[[Table], Encoder]) -> DynamicBatcher[Asked, list[Hit]]:
     def answer(party: list[Asked]) -> list[list[Hit]]:
         return shelf.search(lambda table: questions(table, party, encoder))
 
-    return Parties(answer, min(max(cores(), 2), 4), lambda party: len(party) <= _PARTY)
+    return DynamicBatcher(answer, min(max(cores(), 2), 4), lambda party: len(party) <= _PARTY)

@@ -9,8 +9,8 @@ from typing import Any
 
 from textkin.errors import install_command
 from textkin.runtime.cache import cache_folder
-from textkin.runtime.compiler import weight_limit
 from textkin.runtime.devices import choose_device, cores, nvidia_gpus
+from textkin.runtime.onnx.compile import weight_limit
 
 _LIBRARIES = ("textkin", "onnxruntime", "faiss-cpu", "torch", "sentence-transformers")
 

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from textkin.errors import InputError
-from textkin.runtime.bert_weights import BertShape
 from textkin.runtime.devices import choose_device
 from textkin.runtime.hub import ModelFiles
+from textkin.runtime.models import describe
 from textkin.runtime.network import Engine, Readout
-from textkin.runtime.tokens import Tokenizer
+from textkin.runtime.tokenizer import Tokenizer
+
+_LARGEST_GRAPH = 2_000_000_000
+"""Protocol buffers, and so ONNX files, end at 2 GB."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,23 @@ def open_engine(
     """ONNX where it can serve, otherwise torch. Without a readout, the model's own modules pool."""
     needs_onnx = options.runtime == "onnx" or options.precision == "int8"
     device = choose_device("cpu" if needs_onnx and options.device == "auto" else options.device)
-    shape = BertShape.of(files)
-    if shape and readout and device == "cpu" and options.runtime != "torch" and options.precision != "fp16":
-        from textkin.runtime.compiler import compile_model
+    model = describe(files.settings("config.json"))
+    fits = (
+        model
+        and 4 * model.layer_parameters <= _LARGEST_GRAPH
+        and (files.folder / "model.safetensors").is_file()
+    )
+    if (
+        model
+        and fits
+        and readout
+        and device == "cpu"
+        and options.runtime != "torch"
+        and options.precision != "fp16"
+    ):
+        from textkin.runtime.onnx.compile import compile_model
 
-        return compile_model(files, shape, readout, tokenizer, limit, options.precision)
+        return compile_model(files, model, readout, tokenizer, limit, options.precision)
     if needs_onnx:
         raise InputError(
             "runtime=onnx and precision=int8 serve BERT, RoBERTa and XLM-R models on the CPU, "
@@ -38,9 +53,9 @@ def open_engine(
             f"{files.name} with these options needs torch. Leave them at auto.",
             param="encoder",
         )
-    from textkin.runtime import torch_engine
+    from textkin.runtime import torch
 
     precision = options.precision if options.precision != "auto" else "fp32" if device == "cpu" else "fp16"
     if readout:
-        return torch_engine.readout_engine(files, readout, device, precision)
-    return torch_engine.pipeline_engine(torch_engine.sentence_transformer(files, device), device, precision)
+        return torch.readout_engine(files, readout, device, precision)
+    return torch.pipeline_engine(torch.sentence_transformer(files, device), device, precision)

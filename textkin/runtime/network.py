@@ -1,4 +1,4 @@
-"""What both engines share: the question put to a network, and the shape of an engine."""
+"""What both engines share: how hidden states become a vector, and an engine's interface."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
+Rows = Sequence[Sequence[int]]
+"""Token ids, a row for each text."""
 Pooling = Literal["mean", "cls", "max"]
 
 
@@ -40,6 +42,6 @@ class Engine(Protocol):
     precision: str
     dim: int
 
-    def run(self, rows: Sequence[Sequence[int]], prompt_length: int = 0) -> Floats:
+    def run(self, rows: Rows, prompt_length: int = 0) -> Floats:
         """One vector for each row of token ids. The first `prompt_length` tokens are a prompt."""
         ...

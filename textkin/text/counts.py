@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textkin.runtime.batches import chunk_texts, map_chunks
+from textkin.runtime.batching import chunk_texts, map_chunks
 from textkin.runtime.cache import cached
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textkin.errors import InputError
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batching import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.checks import check_count, check_texts
 from textkin.text.folding import DIGIT, HAN, LETTER, Points, fold, to_points, to_text

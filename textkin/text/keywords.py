@@ -10,7 +10,7 @@ import numpy as np
 
 from textkin.errors import InputError
 from textkin.files.source import stamp
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batching import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, TextOptions
 from textkin.text.checks import check_choice, check_count, check_text, check_texts

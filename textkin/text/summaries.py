@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batching import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, TextOptions
 from textkin.text.checks import check_choice, check_count, check_text

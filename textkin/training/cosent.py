@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 import transformers
@@ -16,13 +16,10 @@ from sentence_transformers.sentence_transformer.losses import CoSENTLoss
 from textkin.embeddings.transformer import TransformerEncoder
 from textkin.errors import ModelError
 from textkin.evaluation.pairs import Pairs
-from textkin.runtime.batches import plan_batches
+from textkin.runtime.batching import plan_batches
 from textkin.runtime.devices import cores
 from textkin.runtime.hub import locate
-from textkin.runtime.torch_engine import sentence_transformer
-
-if TYPE_CHECKING:
-    from textkin.training.encoder import Settings
+from textkin.runtime.torch import sentence_transformer
 
 _PADDING = 0.35
 """Tighter groups would pad less, but each costs a pass over the weights."""
@@ -31,9 +28,13 @@ _PADDING = 0.35
 def fine_tune(
     encoder: TransformerEncoder,
     pairs: Pairs,
-    settings: Settings,
     folder: Path,
     advance: Callable[[int], None],
+    *,
+    epochs: int,
+    batch_size: int,
+    learning_rate: float,
+    seed: int,
 ) -> None:
     """Trains a copy of the encoder's model and saves it. `advance` hears of each batch's pairs."""
     assert encoder.spec.model
@@ -48,12 +49,12 @@ def fine_tune(
         model.float().transformers_model.get_input_embeddings().requires_grad_(False)
         arguments = SentenceTransformerTrainingArguments(
             output_dir=unused,
-            num_train_epochs=settings.epochs,
-            per_device_train_batch_size=settings.batch_size,
-            learning_rate=settings.learning_rate,
+            num_train_epochs=epochs,
+            per_device_train_batch_size=batch_size,
+            learning_rate=learning_rate,
             warmup_steps=0.1,
             weight_decay=0.01,
-            seed=settings.seed,
+            seed=seed,
             use_cpu=device == "cpu",
             dataloader_pin_memory=False,
             save_strategy="no",

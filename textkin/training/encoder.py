@@ -16,7 +16,7 @@ from textkin.evaluation.advice import FEWEST_PAIRS
 from textkin.evaluation.pairs import Pairs, check_pairs, score_pairs
 from textkin.evaluation.progress import Progress, unwatched
 from textkin.evaluation.statistics import Interval, Ranked, agreement, interval, resamples
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batching import chunk_texts
 from textkin.runtime.engines import RunOptions
 from textkin.text.checks import check_count
 from textkin.training.checks import check_one_judge, check_seed
@@ -100,7 +100,7 @@ def train_encoder(
         base = _trainable(spec)
         before = score_pairs(base, judging).cosine
         with progress("Training", epochs * len(training)) as advance:
-            fine_tune(base, training, settings, draft, advance)
+            fine_tune(base, training, draft, advance, **asdict(settings))
         # The saved files on the engine that will serve them, so that the figure is what a user gets.
         running = {option.name: spec.options.get(option.name) for option in fields(RunOptions)}
         after = score_pairs(load_encoder(Spec("sbert", str(draft)), **running), judging).cosine

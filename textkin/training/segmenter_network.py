@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from textkin.runtime.batches import plan_batches
+from textkin.runtime.batching import plan_batches
 from textkin.text.folding import Offsets
 from textkin.text.segmenters import features as f
 from textkin.training.segmenter_data import Examples

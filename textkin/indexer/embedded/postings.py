@@ -9,7 +9,7 @@ from textkin.indexer.embedded.database import Table
 from textkin.indexer.embedded.segment import Blocks, Rows
 from textkin.indexer.embedded.view import Live
 from textkin.indexer.snapshots import Arrays
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batching import chunk_texts
 from textkin.runtime.cache import digest
 from textkin.text.analyser import Analyser, Ids
 from textkin.text.counts import count_terms, find

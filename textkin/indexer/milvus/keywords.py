@@ -18,7 +18,7 @@ from textkin.indexer.milvus.connection import Entity, in_blocks
 from textkin.indexer.milvus.entities import LOTS, NO_TERMS, units_of
 from textkin.indexer.milvus.records import Records
 from textkin.indexer.ranking import SAMPLE
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batching import chunk_texts
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.analyser import Ids
 from textkin.text.counts import Counts, count_terms, look_up

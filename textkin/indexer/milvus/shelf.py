@@ -20,7 +20,7 @@ from textkin.indexer.milvus.records import DamagedRecordError
 from textkin.indexer.milvus.table import Table, row_of
 from textkin.indexer.ranking import Question
 from textkin.indexer.records import Hit
-from textkin.runtime.batches import chunk_texts
+from textkin.runtime.batching import chunk_texts
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.analyser import Analyser, Ids
 from textkin.text.counts import Frequencies, count_terms, look_up

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from textkin.runtime.batches import map_chunks
+from textkin.runtime.batching import map_chunks
 from textkin.text.checks import check_text, check_texts
 from textkin.text.folding import Flags, Offsets, to_points, to_text
 from textkin.text.segmenters.trie import END

@@ -8,10 +8,10 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from scipy.sparse import csr_array
 
-from textkin.runtime.batches import map_threads
+from textkin.runtime.batching import map_threads
 from textkin.runtime.devices import cores
 from textkin.runtime.network import Floats
-from textkin.runtime.onnx_engine import open_session
+from textkin.runtime.onnx.engine import open_session
 from textkin.text.folding import Flags, Offsets
 from textkin.text.segmenters import features as f
 from textkin.text.segmenters.base import BatchSegmenter, joined

@@ -1,4 +1,4 @@
-"""Writes a BERT-family encoder as an ONNX graph, straight from its weights.
+"""Writes a transformer encoder as an ONNX graph, straight from its weights.
 
 The graph takes the summed embeddings of several texts' tokens, end to end, and returns the chosen
 layers' sum for each token. Only attention sees the texts apart, and so only it sees padding.
@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import TensorProto, helper, numpy_helper
 
-from textkin.runtime.bert_weights import BertShape, BertWeights
+from textkin.runtime.models.architecture import Architecture, Projection
+from textkin.runtime.models.weights import Weights
 from textkin.runtime.network import Floats, Readout
 
 INPUT = "embeddings"
@@ -35,19 +36,19 @@ class Activations:
 
 
 @dataclass(frozen=True)
-class Quantising:
+class Quantisation:
     weight_limit: int
     sites: Mapping[str, Activations]
-    """The products to run in int8, named like `3.attention`; the rest stay in fp32."""
+    """The products to run in int8, named like `3.qkv`; the rest stay in fp32."""
     outliers: int = 0
-    """How many of a product's wildest input channels go around it in fp32."""
+    """How many of a product's largest input channels go around it in fp32."""
 
 
 @dataclass(frozen=True)
 class _Value:
     """A tensor in the graph that stands for `tensor * scale + shift`.
 
-    A few channels of BERT's activations dwarf the rest. Carrying them centred and evened out
+    A few channels of BERT's activations dwarf the rest. Carrying them centred and smoothed
     keeps int8's steps for the signal, and folds into the neighbouring weights at no cost.
     """
 
@@ -92,64 +93,65 @@ class _Graph:
 
 
 class _Writer(_Graph):
-    def __init__(self, shape: BertShape, weights: BertWeights, quantising: Quantising, observe: bool) -> None:
+    def __init__(
+        self, model: Architecture, weights: Weights, quantisation: Quantisation, observe: bool
+    ) -> None:
         super().__init__()
-        self.shape, self.weights, self.quantising, self.observe = shape, weights, quantising, observe
+        self.architecture, self.weights, self.quantisation, self.observe = (
+            model,
+            weights,
+            quantisation,
+            observe,
+        )
         self.last_axis = self.constant([-1], np.int64)
         self.zeros: dict[int, str] = {}
         """Each zero point, repeated for every token."""
 
     def encoder(self, readout: Readout) -> None:
-        embeddings = self.input(INPUT, TensorProto.FLOAT, ["tokens", self.shape.width])
+        embeddings = self.input(INPUT, TensorProto.FLOAT, ["tokens", self.architecture.width])
         self.input("padded", TensorProto.INT64, ["texts", "longest"])
         self.input("mask", TensorProto.FLOAT, ["texts", 1, "longest", "longest"])
         self.input("unpadded", TensorProto.INT64, ["tokens", 2])
-        states = [self.normalise(embeddings, "embeddings.LayerNorm", *self.evening(0, "attention"))]
+        states = [self.normalise(embeddings, self.architecture.embedding_norm, *self.smoothing(0, "qkv"))]
         for layer in range(max(readout.layers)):
-            states.append(self.feed_forward(layer, self.attend(layer, states[-1])))
+            states.append(self.mlp(layer, self.attention(layer, states[-1])))
         total = self.node("Sum", *(self.scaled(states[layer]) for layer in readout.layers))
         total = self.add(total, np.sum([states[layer].shift for layer in readout.layers], axis=0))
         self.output(OUTPUT, self.node("Mul", total, self.constant(readout.scale)))
 
-    def attend(self, layer: int, state: _Value) -> _Value:
-        query, key, (value, value_bias) = self.linears(layer, "attention")
-        scale, shift = self.evening(layer, "mixing")
+    def attention(self, layer: int, state: _Value) -> _Value:
+        query, key, (value, value_bias) = self.linears(layer, "qkv")
+        scale, shift = self.smoothing(layer, "output")
         # Attention weights sum to 1: a key's bias cancels, and a value's passes straight through.
         (queries, query_bias), (keys, _), (values, value_bias) = self.products(
-            f"{layer}.attention", state, [query, key, (value / scale[:, None], (value_bias - shift) / scale)]
+            f"{layer}.qkv", state, [query, key, (value / scale[:, None], (value_bias - shift) / scale)]
         )
-        heads = {"q_num_heads": self.shape.heads, "kv_num_heads": self.shape.heads}
+        heads = {"q_num_heads": self.architecture.heads, "kv_num_heads": self.architecture.heads}
         apart = [
             self.node("Gather", each, "padded") for each in (self.add(queries, query_bias), keys, values)
         ]
         mixed = self.node("GatherND", self.node("Attention", *apart, "mask", **heads), "unpadded")
         centred = _Value(self.add(mixed, value_bias), scale, shift)
-        [(update, bias)] = self.products(f"{layer}.mixing", centred, self.linears(layer, "mixing"))
-        name = f"encoder.layer.{layer}.attention.output.LayerNorm"
-        return self.normalise(self.residual(state, update, bias), name, *self.evening(layer, "widening"))
+        [(update, bias)] = self.products(f"{layer}.output", centred, self.linears(layer, "output"))
+        name = self.architecture.layers[layer].attention_norm
+        return self.normalise(self.residual(state, update, bias), name, *self.smoothing(layer, "up"))
 
-    def feed_forward(self, layer: int, state: _Value) -> _Value:
-        [(wide, bias)] = self.products(f"{layer}.widening", state, self.linears(layer, "widening"))
+    def mlp(self, layer: int, state: _Value) -> _Value:
+        [(wide, bias)] = self.products(f"{layer}.up", state, self.linears(layer, "up"))
         gelu = self.node("BiasGelu", wide, self.constant(bias), domain="com.microsoft")
         active = _Value(gelu, np.ones_like(bias), np.zeros_like(bias))
-        [(update, bias)] = self.products(f"{layer}.narrowing", active, self.linears(layer, "narrowing"))
-        name = f"encoder.layer.{layer}.output.LayerNorm"
-        return self.normalise(self.residual(state, update, bias), name, *self.evening(layer + 1, "attention"))
+        [(update, bias)] = self.products(f"{layer}.down", active, self.linears(layer, "down"))
+        name = self.architecture.layers[layer].mlp_norm
+        return self.normalise(self.residual(state, update, bias), name, *self.smoothing(layer + 1, "qkv"))
 
-    def linears(self, layer: int, site: str) -> list[tuple[Floats, Floats]]:
-        names = {
-            "attention": ["attention.self.query", "attention.self.key", "attention.self.value"],
-            "mixing": ["attention.output.dense"],
-            "widening": ["intermediate.dense"],
-            "narrowing": ["output.dense"],
-        }
-        return [self.weights.pair(f"encoder.layer.{layer}.{name}") for name in names[site]]
+    def linears(self, layer: int, site: Projection) -> list[tuple[Floats, Floats]]:
+        return [self.weights.pair(name) for name in self.architecture.layers[layer].projections[site]]
 
-    def evening(self, layer: int, site: str) -> tuple[Floats, Floats]:
+    def smoothing(self, layer: int, site: Projection) -> tuple[Floats, Floats]:
         """The scale and shift under which a product wants its input."""
-        seen = self.quantising.sites.get(f"{layer}.{site}")
+        seen = self.quantisation.sites.get(f"{layer}.{site}")
         if seen is None:
-            return np.ones(self.shape.width, np.float32), np.zeros(self.shape.width, np.float32)
+            return np.ones(self.architecture.width, np.float32), np.zeros(self.architecture.width, np.float32)
         spread = seen.spread + np.median(seen.spread) / 2 + 1e-6
         columns = np.vstack([weight for weight, _ in self.linears(layer, site)]).std(axis=0) + 1e-6
         scale = spread**_SMOOTHING / columns ** (1 - _SMOOTHING)
@@ -159,7 +161,9 @@ class _Writer(_Graph):
         gain, bias = self.weights.pair(name)
         operands = self.constant(gain / scale), self.constant((bias - shift) / scale)
         return _Value(
-            self.node("LayerNormalization", tensor, *operands, epsilon=self.shape.epsilon), scale, shift
+            self.node("LayerNormalization", tensor, *operands, epsilon=self.architecture.epsilon),
+            scale,
+            shift,
         )
 
     def products(
@@ -169,30 +173,30 @@ class _Writer(_Graph):
         if self.observe:
             self.output(site, value.tensor)
         folded = [(weight * value.scale, bias + weight @ value.shift) for weight, bias in linears]
-        if site not in self.quantising.sites:
+        if site not in self.quantisation.sites:
             return [
                 (self.node("MatMul", value.tensor, self.constant(weight.T)), bias) for weight, bias in folded
             ]
 
-        seen, wild = self.quantising.sites[site], np.zeros(len(value.scale), np.bool_)
-        if self.quantising.outliers and site.endswith(("attention", "narrowing")):
-            wild[np.argsort(-seen.spread)[: min(self.quantising.outliers, len(wild) // 8)]] = True
-        tame = self.node("Mul", value.tensor, self.constant(~wild)) if wild.any() else value.tensor
-        aside = wild.any() and self.node(
-            "Gather", value.tensor, self.constant(np.flatnonzero(wild), np.int64), axis=1
+        seen, outliers = self.quantisation.sites[site], np.zeros(len(value.scale), np.bool_)
+        if self.quantisation.outliers and site.endswith(("qkv", "down")):
+            outliers[np.argsort(-seen.spread)[: min(self.quantisation.outliers, len(outliers) // 8)]] = True
+        inliers = self.node("Mul", value.tensor, self.constant(~outliers)) if outliers.any() else value.tensor
+        aside = outliers.any() and self.node(
+            "Gather", value.tensor, self.constant(np.flatnonzero(outliers), np.int64), axis=1
         )
-        bytes_, peaks, step, zero = self.quantise(tame, after_gelu=site.endswith("narrowing"))
+        bytes_, peaks, step, zero = self.quantise(inliers, after_gelu=site.endswith("down"))
         typical, results = (seen.mean - value.shift) / value.scale, []
         for weight, bias in folded:
-            kept = weight * ~wild
-            steps = np.abs(kept).max(axis=1, keepdims=True).clip(1e-12) / self.quantising.weight_limit
+            kept = weight * ~outliers
+            steps = np.abs(kept).max(axis=1, keepdims=True).clip(1e-12) / self.quantisation.weight_limit
             rounded = np.rint(kept / steps)
             product = self.node(
                 "Mul", self.integer_product(bytes_, step, zero, rounded.T, steps.ravel()), peaks
             )
             if aside:
                 product = self.node(
-                    "Add", product, self.node("MatMul", aside, self.constant(weight[:, wild].T))
+                    "Add", product, self.node("MatMul", aside, self.constant(weight[:, outliers].T))
                 )
             # The bias takes up what rounding the weights does to a typical input.
             results.append((product, bias + (kept - rounded * steps) @ typical))
@@ -228,15 +232,15 @@ class _Writer(_Graph):
 
 
 def encoder_graph(
-    shape: BertShape,
-    weights: BertWeights,
+    model: Architecture,
+    weights: Weights,
     readout: Readout,
-    quantising: Quantising | None = None,
+    quantisation: Quantisation | None = None,
     *,
     observe: bool = False,
 ) -> bytes:
     """A serialised model. With `observe`, each product's input is an output too, under its site's name."""
-    writer = _Writer(shape, weights, quantising or Quantising(0, {}), observe)
+    writer = _Writer(model, weights, quantisation or Quantisation(0, {}), observe)
     writer.encoder(readout)
     return bytes(writer.model.SerializeToString())
 

@@ -173,7 +173,7 @@ def _as_transformers_builds(files: ModelFiles) -> tokenizers.Tokenizer:
         "PreTrained",
         "TokenizersBackend",
     ):
-        from textkin.runtime.torch_engine import transformers_tokenizer
+        from textkin.runtime.torch import transformers_tokenizer
 
         return transformers_tokenizer(files)
     if (files.folder / "tokenizer.json").is_file():

@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from textkin.runtime.bert_weights import BertShape, BertWeights
 from textkin.runtime.cache import cached, shared
 from textkin.runtime.devices import cores
 from textkin.runtime.hub import ModelFiles
+from textkin.runtime.models.architecture import Architecture
+from textkin.runtime.models.weights import Weights
 from textkin.runtime.network import Floats, Readout
-from textkin.runtime.onnx_engine import EmbeddingTables, OnnxEngine, open_session, pool_tokens
-from textkin.runtime.tokens import Tokenizer
+from textkin.runtime.onnx.engine import EmbeddingTables, OnnxEngine, open_session, pool_tokens
+from textkin.runtime.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from textkin.runtime.graph import Activations
+    from textkin.runtime.onnx.graph import Activations
 
 log = logging.getLogger(__name__)
 
@@ -31,24 +32,24 @@ _OUTLIERS = (0, 16, 64)
 
 
 def compile_model(
-    files: ModelFiles, shape: BertShape, readout: Readout, tokenizer: Tokenizer, limit: int, precision: str
+    files: ModelFiles, model: Architecture, readout: Readout, tokenizer: Tokenizer, limit: int, precision: str
 ) -> OnnxEngine:
     """An engine in `int8`, `fp32` or, for `auto`, int8 if it passes the fidelity check."""
 
     def write_tables(folder: Path) -> None:
-        weights = BertWeights(files)
-        np.save(folder / "words.npy", weights["embeddings.word_embeddings.weight"])
-        positions = weights["embeddings.position_embeddings.weight"][shape.first_position :]
-        np.save(folder / "positions.npy", positions + weights["embeddings.token_type_embeddings.weight"][0])
+        weights = Weights(files)
+        np.save(folder / "words.npy", weights[model.words])
+        positions = weights[model.positions][model.first_position :]
+        np.save(folder / "positions.npy", positions + weights[model.token_types][0])
 
     def write_fp32(folder: Path) -> None:
-        from textkin.runtime.graph import encoder_graph
+        from textkin.runtime.onnx.graph import encoder_graph
 
-        (folder / "graph.onnx").write_bytes(encoder_graph(shape, BertWeights(files), readout))
+        (folder / "graph.onnx").write_bytes(encoder_graph(model, Weights(files), readout))
 
     def write_int8(folder: Path) -> None:
         log.info("Compiling %s for this CPU, once.", files.name)
-        graph, report = _quantise(shape, BertWeights(files), readout, tables, _samples(tokenizer, limit))
+        graph, report = _quantise(model, Weights(files), readout, tables, _samples(tokenizer, limit))
         (folder / "graph.onnx").write_bytes(graph)
         (folder / "report.json").write_text(json.dumps({"model": files.name, **report}))
 
@@ -72,7 +73,7 @@ def weight_limit() -> int:
     """
 
     def write(folder: Path) -> None:
-        from textkin.runtime.graph import saturation_graph
+        from textkin.runtime.onnx.graph import saturation_graph
 
         (folder / "graph.onnx").write_bytes(saturation_graph())
 
@@ -83,7 +84,7 @@ def weight_limit() -> int:
 
 def _samples(tokenizer: Tokenizer, limit: int) -> list[list[list[int]]]:
     """The built-in sample texts as token ids, a list for each language."""
-    languages = json.loads(Path(__file__).with_name("samples.json").read_bytes())
+    languages = json.loads((Path(__file__).parents[1] / "samples.json").read_bytes())
     room = limit - len(tokenizer.opening) - len(tokenizer.closing)
     return [
         [[*tokenizer.opening, *ids[:room], *tokenizer.closing] for ids in tokenizer.ids(texts)]
@@ -92,22 +93,22 @@ def _samples(tokenizer: Tokenizer, limit: int) -> list[list[list[int]]]:
 
 
 def _quantise(
-    shape: BertShape,
-    weights: BertWeights,
+    model: Architecture,
+    weights: Weights,
     readout: Readout,
     tables: EmbeddingTables,
     samples: list[list[list[int]]],
 ) -> tuple[bytes, dict[str, Any]]:
     """Calibrates on half of the samples and judges on the other half."""
-    from textkin.runtime.graph import Quantising, encoder_graph
+    from textkin.runtime.onnx.graph import Quantisation, encoder_graph
 
     calibration = [row for language in samples for row in language[::2]]
     held_out = [language[1::2] for language in samples]
     activations, references = _observe(
-        encoder_graph(shape, weights, readout, observe=True), tables, readout, calibration, held_out
+        encoder_graph(model, weights, readout, observe=True), tables, readout, calibration, held_out
     )
     for outliers in _OUTLIERS:
-        graph = encoder_graph(shape, weights, readout, Quantising(weight_limit(), activations, outliers))
+        graph = encoder_graph(model, weights, readout, Quantisation(weight_limit(), activations, outliers))
         engine = OnnxEngine(graph, tables, readout.pooling, "int8")
         cosines = np.concatenate(
             [
@@ -119,12 +120,7 @@ def _quantise(
         passed = mean >= MEAN_FIDELITY and least >= LEAST_FIDELITY
         if passed:
             break
-    return graph, {
-        "passed": passed,
-        "mean": mean,
-        "least": least,
-        "outliers": outliers,
-    }
+    return graph, {"passed": passed, "mean": mean, "least": least, "outliers": outliers}
 
 
 def _observe(
@@ -134,7 +130,7 @@ def _observe(
     calibration: list[list[int]],
     held_out: list[list[list[int]]],
 ) -> tuple[dict[str, Activations], list[Floats]]:
-    from textkin.runtime.graph import OUTPUT, Activations
+    from textkin.runtime.onnx.graph import OUTPUT, Activations
 
     session = open_session(graph, cores())
     sites = [output.name for output in session.get_outputs() if output.name != OUTPUT]

@@ -8,10 +8,9 @@ import numpy as np
 import tokenizers
 
 from textkin.errors import ModelError, TextkinError, require
-from textkin.runtime.batches import plan_batches
+from textkin.runtime.batching import BatchScheduler, plan_batches
 from textkin.runtime.hub import ModelFiles
-from textkin.runtime.lanes import Lanes, Rows
-from textkin.runtime.network import Floats, Readout
+from textkin.runtime.network import Floats, Readout, Rows
 
 log = logging.getLogger(__name__)
 
@@ -28,14 +27,14 @@ class TorchEngine:
         self.device, self.precision = device, precision
         self._module, self._forward, self._padding_id = module, forward, padding_id
         self._budget = 2048 if device == "cpu" else 32768
-        self._lanes = Lanes(self._run_within_memory, 1, self._budget, _PADDING)
+        self._scheduler = BatchScheduler(self._run_within_memory, 1, self._budget, _PADDING)
         self._torch = require("torch", extra="torch", purpose="This model")
         # Cast on each product rather than once: the weights stay whole for a return to fp32.
         module.float().to(device).eval()
         self.dim: int = self._run_batch([[0, 0]], 0).shape[1]
 
     def run(self, rows: Rows, prompt_length: int = 0) -> Floats:
-        return self._lanes.run(rows, prompt_length, self.dim)
+        return self._scheduler.run(rows, prompt_length, self.dim)
 
     def _run_within_memory(self, rows: Rows, prompt_length: int, alone: bool) -> Floats:
         vectors = np.empty((len(rows), self.dim), np.float32)

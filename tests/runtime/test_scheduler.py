@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from textkin.runtime.lanes import Lanes
+from textkin.runtime.batching import BatchScheduler
 
 
 class Held:
@@ -13,7 +13,7 @@ class Held:
 
     def __init__(self):
         self.batches, self.entered, self.go = [], threading.Event(), threading.Event()
-        self.lanes = Lanes(self.work, 1, 64, padding=1)
+        self.scheduler = BatchScheduler(self.work, 1, 64, padding=1)
 
     def work(self, rows, _prompt_length, _alone):
         self.batches.append([row[0] for row in rows])
@@ -24,11 +24,11 @@ class Held:
         return np.array([[sum(row)] for row in rows], np.float32)
 
     def queue(self, pool, first, others):
-        futures = [pool.submit(self.lanes.run, first, 0, 1)]
+        futures = [pool.submit(self.scheduler.run, first, 0, 1)]
         assert self.entered.wait(60)
         for count, rows in enumerate(others, 1):
-            futures.append(pool.submit(self.lanes.run, rows, 0, 1))
-            while len(self.lanes._parties._waiting) < count:
+            futures.append(pool.submit(self.scheduler.run, rows, 0, 1))
+            while len(self.scheduler._batcher._waiting) < count:
                 time.sleep(0.001)
         self.go.set()
         return futures

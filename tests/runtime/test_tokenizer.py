@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from textkin.embeddings.sbert import DEFAULT_MODEL
 from textkin.runtime.hub import locate
-from textkin.runtime.tokens import Tokenizer, load_tokenizer
+from textkin.runtime.tokenizer import Tokenizer, load_tokenizer
 
 AWKWARD = st.lists(
     st.sampled_from([*"ab Z9\n\t.，的密码é\u0301ＧＰ😀\u200b\0▁𠀀", "password", "ing", "重置"])

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textkin.runtime.batches import chunk_texts, map_chunks, plan_batches
+from textkin.runtime.batching import chunk_texts, map_chunks, plan_batches
 
 
 @given(st.lists(st.integers(1, 40)), st.integers(1, 100), st.sampled_from([0, 0.25]))

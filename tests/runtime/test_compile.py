@@ -5,7 +5,7 @@ from safetensors.numpy import load_file, save_file
 import textkin
 from tests.support import cosines, small_model
 from textkin.errors import ModelError
-from textkin.runtime import compiler
+from textkin.runtime.onnx import compile as compiler
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ import textkin
 from tests.support import MINILM, cosines, small_model
 from textkin.errors import InputError, ModelError
 from textkin.runtime import devices
-from textkin.runtime.torch_engine import TorchEngine
+from textkin.runtime.torch import TorchEngine
 
 
 def test_torch_and_onnx_give_the_same_encoder(sentences):

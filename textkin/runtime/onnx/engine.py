@@ -8,9 +8,9 @@ import numpy as np
 import onnxruntime
 
 from textkin.errors import ModelError
+from textkin.runtime.batching import BatchScheduler
 from textkin.runtime.devices import cores
-from textkin.runtime.lanes import Lanes, Rows
-from textkin.runtime.network import Floats, Pooling
+from textkin.runtime.network import Floats, Pooling, Rows
 
 _BATCH_TOKENS = 256
 """Small enough for a batch's activations to stay in one core's cache."""
@@ -84,10 +84,10 @@ class OnnxEngine:
         self._pooling = pooling
         self._sessions: dict[int, onnxruntime.InferenceSession] = {}
         self._opening = threading.Lock()
-        self._lanes = Lanes(self._run_batch, self._cores, _BATCH_TOKENS, padding=1)
+        self._scheduler = BatchScheduler(self._run_batch, self._cores, _BATCH_TOKENS, padding=1)
 
     def run(self, rows: Rows, prompt_length: int = 0) -> Floats:
-        return self._lanes.run(rows, 0, self.dim)
+        return self._scheduler.run(rows, 0, self.dim)
 
     def _run_batch(self, rows: Rows, _prompt_length: int, alone: bool) -> Floats:
         session = self._session(min(self._cores, _THREADS_ON_ONE_BATCH) if alone else 1)

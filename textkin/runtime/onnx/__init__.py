@@ -1,0 +1,1 @@
+"""The CPU engine: writing a model as an ONNX graph, quantising it, and running it."""
