@@ -10,7 +10,7 @@ from harness import arguments, corpus, heading, interleave, ratio, row, verdict
 
 import textkin
 from textkin.embeddings.sbert import DEFAULT_MODEL
-from textkin.indexer.bm25 import record_analyser
+from textkin.indexer.search.bm25 import record_analyser
 from textkin.runtime.hub import locate
 from textkin.text.analyser import Analyser, TextOptions
 

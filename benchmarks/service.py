@@ -23,7 +23,7 @@ SEARCH = "/v1/collections/texts/search"
 
 def build(folder, texts, vectors):
     with textkin.Store(folder / "store") as store:
-        collection = store.create("texts")
+        collection = store.create("texts", "sbert")
         for start in range(0, SIZE, 5000):
             collection.upsert(records(texts, start, start + 5000), vectors[start : start + 5000])
         collection.optimize()

@@ -9,12 +9,17 @@ from pathlib import Path
 
 
 @contextmanager
-def drafting(target: Path, *, folder: bool = False, mode: int = 0o777, sync: bool = True) -> Iterator[Path]:
+def drafting(
+    target: Path, *, folder: bool = False, mode: int = 0o777, sync: bool = True, locked: bool = False
+) -> Iterator[Path]:
     """An empty file or folder that replaces `target` if the block succeeds.
 
-    Its permissions are within `mode`, and within those of what it replaces.
+    Its permissions are within `mode`, and within those of what it replaces. If the caller has `locked`
+    the target, the draft has a fixed name, and what a killed process left under it is removed.
     """
-    draft, earlier = target.with_name(f".{secrets.token_hex(8)}.draft"), None
+    draft, earlier = target.with_name(f".{target.name if locked else secrets.token_hex(8)}.draft"), None
+    if locked:
+        shutil.rmtree(draft, ignore_errors=True)
     with suppress(FileNotFoundError):
         mode &= (earlier := target.stat()).st_mode
     try:
@@ -28,7 +33,14 @@ def drafting(target: Path, *, folder: bool = False, mode: int = 0o777, sync: boo
         for path in filter(Path.is_file, [draft, *draft.rglob("*")]) if sync else ():
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
-        draft.replace(target)
+        if folder and earlier:  # No folder can be renamed over another that holds files.
+            aside = target.rename(draft.with_suffix(".earlier"))
+            try:
+                draft.rename(target)
+            finally:
+                aside.rename(draft if target.exists() else target)
+        else:
+            draft.replace(target)
     finally:
         with suppress(OSError):
             shutil.rmtree(draft) if folder else draft.unlink()

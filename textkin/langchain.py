@@ -11,8 +11,8 @@ import numpy as np
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import DEFAULT, load_encoder
 from textkin.errors import ConflictError, InputError, NotFoundError, require
-from textkin.indexer.filters import Where
 from textkin.indexer.records import Hit, Record
+from textkin.indexer.search.filters import Where
 from textkin.indexer.store import Store, check_name
 
 require("langchain_core", extra="langchain", purpose="textkin.langchain")

@@ -119,7 +119,7 @@ def test_lines_end_only_at_newlines(read):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "a,b\n1,2\n", "Name one of 'a', 'b' with --text-field"),
+        ("a.csv", "a,b\n1,2\n", "Name one of 'a', 'b' with text_fields"),
         ("a.csv", "id,text\n1,fine\n2,one, two\n", "a.csv, line 3: the row has 3 cells"),
         ("a.csv", 'id,text\n1,"open\n2,next\n', "line 2: a quoted cell"),
         ("a.csv", "id,text\n,words\n", "line 2: id is empty"),
@@ -362,7 +362,7 @@ def test_a_source_may_cap_what_it_unpacks_to(tmp_path):
 
 
 def test_only_a_workbook_has_sheets(tmp_path):
-    with pytest.raises(InputError, match="Leave out --sheet"), open_sources([tmp_path / "a.csv"], sheet="x"):
+    with pytest.raises(InputError, match="Leave out sheet"), open_sources([tmp_path / "a.csv"], sheet="x"):
         pass
 
 
@@ -397,7 +397,7 @@ def test_a_guessed_text_column_is_told(tmp_path, name, content):
 
 def test_big5_is_refused_by_name_and_not_read_as_another_encoding(read):
     table = "id,question\n1,請問如何重設密碼？\n2,退款多久會入帳？".encode("big5")
-    with pytest.raises(InputError, match="--encoding big5"):
+    with pytest.raises(InputError, match="encoding='big5'"):
         read(table)
     assert read(table, encoding="big5")[0][1] == "請問如何重設密碼？"
 

@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 import textkin
+from tests.indexer.lite import folder_only
 from tests.support import MINILM, cosines, small_model
 from textkin.errors import ConflictError, InputError, ModelError, NotFoundError, StorageError
 from textkin.indexer.records import Written
+from textkin.indexer.search import columns
 
 
 def filled(store, vectors, metadata=lambda number: {}):
@@ -133,7 +135,18 @@ def test_bad_vectors_stop_the_whole_write(store, vectors, message):
 
 @pytest.mark.parametrize(
     "where",
-    [None, {}, {"$and": []}, {"$or": [{}]}, {"n": {"$gtt": 0}}, {"n": {}}, {"n": None}, {"$not": 1}, "n"],
+    [
+        None,
+        {},
+        {"$and": []},
+        {"$or": [{}]},
+        {"n": {"$gtt": 0}},
+        {"n": {}},
+        {"n": None},
+        {"$not": 1},
+        "n",
+        {"n": {"$exists": 1}},
+    ],
 )
 def test_a_doubtful_delete_changes_nothing(store, where):
     own = filled(store, [[1, 0]], lambda number: {"n": number})
@@ -159,6 +172,35 @@ def test_filters_compare_like_with_like(store, where, expected):
     values = [1, 1.0, True, "1", 2**60 + 1, [1, "b"], None, {"w": 3}]
     own = filled(store, [[1, 0]] * 8, lambda number: {"v": values[number]})
     assert [hit.id for hit in own.search([1, 0], where=where)] == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ({"authors.name": "Ann"}, "0 3"),
+        ({"authors.name": {"$ne": "Ann"}}, "1 2 4 5"),
+        ({"authors.name": {"$gt": "B"}}, "0 1"),
+        ({"authors.posts.year": 2020}, "1"),
+        ({"authors": {"$exists": True}}, "0 1 2 3 4"),
+        ({"authors.name": {"$exists": False}}, "2 4 5"),
+    ],
+)
+def test_a_dotted_field_reaches_objects_in_a_list_and_may_be_missing(store, where, expected):
+    ann, bo = {"name": "Ann"}, {"name": ["Bo"], "posts": [{"year": 2020}]}
+    authors = [[ann, {"name": "Bo"}], [bo], [], ann, None]
+    own = filled(store, [[1, 0]] * 6, lambda number: {"authors": authors[number]} if number < 5 else {})
+    assert [hit.id for hit in own.search([1, 0], where=where)] == expected.split()
+    assert own.delete(where=where) == len(expected.split())
+    assert not own.get(expected.split())
+
+
+@folder_only
+def test_a_filter_on_many_fields_reads_each_record_once(store, monkeypatch):
+    own = filled(store, [[1, 0]] * 20, lambda number: {f"f{n}": number for n in range(2000)})
+    reads, walk = [], columns.field_values
+    monkeypatch.setattr(columns, "field_values", lambda *given: reads.append(1) or walk(*given))
+    assert [hit.id for hit in own.search([1, 0], where={f"f{n}": 7 for n in range(990)})] == ["7"]
+    assert len(reads) == 20
 
 
 @pytest.mark.parametrize("name", ["", "..", "../x", "a/b", "a\\b", "a\n", ".hidden", "x" * 200])

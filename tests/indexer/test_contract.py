@@ -161,10 +161,10 @@ def test_an_export_during_writes_still_imports(store, tmp_path, monkeypatch):
     own = store.create("own", encoder=None, dim=1)
     own.upsert([{"id": str(n)} for n in range(9)], [[1]] * 9)
 
-    def meanwhile(path):
+    def meanwhile(*arguments):
         own.upsert([{"id": "a"}, {"id": "b"}], [[2], [3]])
-        return replacing(path)
+        return replacing(*arguments)
 
-    monkeypatch.setattr("textkin.indexer.transfer.replacing", meanwhile)
+    monkeypatch.setattr("textkin.indexer.export.replacing", meanwhile)
     count = store.export_collection("own", tmp_path / "own.jsonl")
     assert len(store.import_collection("copy", tmp_path / "own.jsonl")) == count in (9, 11)

@@ -115,7 +115,7 @@ def test_check_reports_a_damaged_record(store):
     own = store.create("own", encoder=None, dim=2)
     own.upsert([{"id": "a"}, {"id": "b"}], [[1, 0], [0, 1]])
     with closing(sqlite3.connect(store.scratch / "textkin.sqlite", isolation_level=None)) as connection:
-        connection.execute("UPDATE vectors_1 SET data = x'00' WHERE key = 1")
+        connection.execute("UPDATE vectors SET data = x'00' WHERE key = (SELECT max(key) FROM vectors)")
     assert "record 'b'" in run("collections", "check", "--store", store.location, ok=False).stderr
 
 

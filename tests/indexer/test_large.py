@@ -7,7 +7,7 @@ import pytest
 
 import textkin
 from tests.indexer.lite import folder_only
-from textkin.indexer.embedded.quantised import Quantised
+from textkin.indexer.embedded.ann import AnnIndex
 
 pytestmark = pytest.mark.slow
 
@@ -69,9 +69,9 @@ def test_recall_holds_for_both_metrics_under_any_filter(store, kind, monkeypatch
     own.optimize()
     own.search(queries[0], rank_by="euclidean")
     own.optimize()
-    calls, search = [], Quantised.search
+    calls, search = [], AnnIndex.search
     monkeypatch.setattr(
-        Quantised, "search", lambda *given, **named: calls.append(1) or search(*given, **named)
+        AnnIndex, "search", lambda *given, **named: calls.append(1) or search(*given, **named)
     )
     for rank_by in ("cosine", "euclidean"):
         assert recall(own, vectors, queries, rank_by, every) >= 0.99

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import pytest
 import xlsxwriter
@@ -67,8 +68,8 @@ def test_only_changed_documents_are_read_again(index, save, tmp_path):
     before, told = (tmp_path / "n/b").stat(), []
     save({"n/b": "six"})
     os.utime("n/b", ns=(before.st_atime_ns, before.st_mtime_ns))
-    result = index("n", progress=lambda *counts: told.append(counts))
-    assert (result.replaced, result.unchanged, told) == (1, 1, [(0, 1), (1, 1)])
+    result = index("n", progress=lambda _, total: told.append(total) or nullcontext(told.append))
+    assert (result.replaced, result.unchanged, told) == (1, 1, [1, 1])
 
 
 def test_a_deleted_record_comes_back_from_its_unchanged_file(store, index, save):
@@ -93,7 +94,7 @@ def test_sync_removes_only_what_left_the_named_folder(store, index, save, tmp_pa
 
 
 def test_sync_keeps_rows_that_anything_else_supplies(store, quick, index, save, monkeypatch):
-    monkeypatch.setattr("textkin.indexer.ownership._PAGE", 2)
+    monkeypatch.setattr("textkin.indexer.ingest.sources._PAGE", 2)
     store.create("c", quick).upsert([{"id": "1", "text": "before"}])
     save({"a.csv": "id,text\n1,before\n2,after\n3,shared\n4,gone\n5,kept", "b.csv": "id,text\n3,shared\n6,b"})
     index("a.csv")
@@ -108,7 +109,7 @@ def test_sync_keeps_rows_that_anything_else_supplies(store, quick, index, save, 
 def test_another_file_s_ids_are_overwritten_only_by_one_that_replaces_it(store, index, save, tmp_path):
     save({"a.csv": "id,text\n1,pay\n2,refund", "b.csv": "id,text\n3,leave\n1,log in"})
     index("a.csv")
-    with pytest.raises(ConflictError, match=re.escape(f'--replaces "{tmp_path / "a.csv"}"')):
+    with pytest.raises(ConflictError, match=re.escape(f"replaces='{tmp_path / 'a.csv'}'")):
         index("b.csv", sync=True)
     assert texts(store) == ["pay", "refund"]
     index("b.csv", replaces="a.csv")
@@ -186,21 +187,20 @@ def test_an_upload_sent_again_gives_the_same_ids_and_spares_local_files(index, s
 
 
 def test_an_interrupted_run_resumes(index, save, monkeypatch):
-    monkeypatch.setattr("textkin.indexer.ingest._BATCH_RECORDS", 2)
+    monkeypatch.setattr("textkin.indexer.ingest.read._BATCH_RECORDS", 2)
     save({f"n/{number}": f"text {number}" for number in range(5)})
 
-    def interrupt(done, total):
-        if done:
-            raise KeyboardInterrupt
+    def interrupt(count):
+        raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        index("n", progress=interrupt)
+        index("n", progress=lambda *_: nullcontext(interrupt))
     result = index("n")
     assert (result.unchanged, result.added) == (2, 3)
 
 
 def test_encoding_may_run_elsewhere_out_of_order_and_twice(store, save, faq, monkeypatch):
-    monkeypatch.setattr("textkin.indexer.ingest._BATCH_RECORDS", 30)
+    monkeypatch.setattr("textkin.indexer.ingest.read._BATCH_RECORDS", 30)
     sent = []
 
     def scattered(encoder, batches):

@@ -16,15 +16,14 @@ import textkin
 from tests.indexer.lite import MilvusLite, milvus_only
 from tests.support import run, serving
 from textkin.errors import InputError, NotFoundError, StorageError
-from textkin.indexer.filters import parse_filter
-from textkin.indexer.milvus import keywords, ranker, records
-from textkin.indexer.milvus.connection import Connection
-from textkin.indexer.milvus.filtering import expression
+from textkin.indexer.milvus import keywords, records
+from textkin.indexer.milvus.client import Client
+from textkin.indexer.milvus.filters import expression
+from textkin.indexer.search.filters import parse_filter
 
 
 def rows_of(collection):
-    with collection.shelf.reading() as table:
-        return table.entry.records
+    return collection.backend.find(collection.name).records
 
 
 @milvus_only
@@ -52,7 +51,7 @@ def test_a_collection_moves_both_ways_and_answers_alike(store, tmp_path, faq, se
 @milvus_only
 @pytest.mark.parametrize(("calls", "left"), [(1, "old "), (2, "new ")])
 def test_a_writer_that_dies_between_calls_leaves_one_whole_version(store, monkeypatch, calls, left):
-    own, call, made = store.create("own", encoder=None, dim=2), Connection.call, []
+    own, call, made = store.create("own", encoder=None, dim=2), Client.call, []
     own.upsert([{"id": "a", "text": "old " * 10_000}], [[1, 0]])
 
     def dying(self, method, *arguments, **options):
@@ -62,7 +61,7 @@ def test_a_writer_that_dies_between_calls_leaves_one_whole_version(store, monkey
         return call(self, method, *arguments, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Connection, "call", dying)
+        patch.setattr(Client, "call", dying)
         with pytest.raises(KeyboardInterrupt):
             own.upsert([{"id": "a", "text": "new " * 10_000}], [[0, 1]])
     [hit] = own.search([1, 0])
@@ -76,19 +75,19 @@ def test_a_writer_that_dies_between_calls_leaves_one_whole_version(store, monkey
 def test_a_record_that_lost_a_row_is_reported_and_can_be_deleted(store):
     own = store.create("own", encoder=None, dim=2)
     own.upsert([{"id": "a", "text": "x" * 20_000}, {"id": "b"}], np.eye(2))
-    rows_of(own).connection.call("delete", rows_of(own).collection, filter="lot < 0")
+    rows_of(own).client.call("delete", rows_of(own).collection, filter="lot < 0")
     [fault] = own.check()
     assert ("record 'a'" in fault, own.delete(["a"]), own.check()) == (True, 1, [])
 
 
 @milvus_only
 def test_searches_get_past_milvus_s_limit_on_results(store, monkeypatch):
-    monkeypatch.setattr(ranker, "MAX_RESULTS", 32)
+    monkeypatch.setattr("textkin.indexer.milvus.search.MAX_RESULTS", 32)
     own = store.create("own", encoder=None, dim=2)
     crowd = {"id": "crowd", "text": "x" * 1_000_000}
     own.upsert([crowd, *({"id": str(n)} for n in range(1, 100))], [[n, 0] for n in range(100)])
     assert [hit.euclidean for hit in own.search([0, 0], 80, "euclidean")] == list(range(80))
-    monkeypatch.setattr(ranker, "MAX_SCANNED", 50)
+    monkeypatch.setattr(records, "MAX_SCANNED", 50)
     assert [hit.euclidean for hit in own.search([0, 0], 9, "euclidean")] == list(range(9))
     with pytest.raises(InputError, match="read 100 records"):
         own.search([0, 0], exact=True)
@@ -130,7 +129,7 @@ def test_what_milvus_cannot_do_is_refused_and_nothing_is_left_behind(store, tmp_
     own = store.create("faq", "word2vec")
     assert own.search("anything") == []
     own.upsert([{"id": "a", "text": "red fox red hen"}])
-    connection = rows_of(own).connection
+    connection = rows_of(own).client
     for attempt, message in (
         (lambda: store.create("sparse", "tfidf"), "dense vectors"),
         (lambda: store.create("wide", encoder=None, dim=40_000), "32,768"),
@@ -212,7 +211,7 @@ def test_a_call_that_milvus_is_too_busy_for_does_not_cancel_another(store, milvu
     own.upsert([{"id": "a"}], [[1, 0]])
     rows = rows_of(own)
     with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
-        patch.setattr("textkin.indexer.milvus.connection._PROMPT_SECONDS", 0.3)
+        patch.setattr("textkin.indexer.milvus.client._SHORT_TIMEOUT", 0.3)
         milvus.pause()
         try:
             patient = pool.submit(rows.count)
@@ -225,12 +224,12 @@ def test_a_call_that_milvus_is_too_busy_for_does_not_cancel_another(store, milvu
 
 @milvus_only
 def test_a_scan_whose_line_was_dropped_blames_the_line(store, monkeypatch):
-    monkeypatch.setattr("textkin.indexer.milvus.connection._REST_SECONDS", 0)
+    monkeypatch.setattr("textkin.indexer.milvus.client._RETRY_SECONDS", 0)
     own = store.create("own", encoder=None, dim=2)
     own.upsert([{"id": "a"}, {"id": "b"}], np.eye(2))
-    pages, connection = rows_of(own).key_pages(size=1), rows_of(own).connection
+    pages, connection = rows_of(own).key_pages(size=1), rows_of(own).client
     next(pages)
-    connection._hang_up(connection._client)
+    connection._disconnect(connection._client)
     with pytest.raises(StorageError, match="does not answer"):
         next(pages)
     assert len(own) == 2

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import textkin
-from textkin.indexer.embedded import upkeep
+from textkin.indexer.embedded import compaction
 
 IDS = st.integers(0, 60).map(str)
 VECTORS = st.lists(st.integers(-3, 3), min_size=3, max_size=3)
@@ -103,6 +103,6 @@ class Machine(RuleBasedStateMachine):
 
 
 def test_a_collection_behaves_as_its_model():
-    with mock.patch.object(upkeep, "UNSAVED_PASSAGES", 8):
+    with mock.patch.object(compaction, "UNSAVED_PASSAGES", 8):
         Machine.TestCase.settings = settings(max_examples=50, stateful_step_count=40)
         Machine.TestCase().runTest()

@@ -42,8 +42,8 @@ def test_bm25_is_the_textbook_formula_over_the_live_records(holding):
     average = sum(counts.total() for counts in texts.values()) / len(texts)
 
     def gain(term, counts):
-        holders = sum(term in other for other in texts.values())
-        idf = math.log(1 + (len(texts) - holders + 0.5) / (holders + 0.5))
+        doc_freqs = sum(term in other for other in texts.values())
+        idf = math.log(1 + (len(texts) - doc_freqs + 0.5) / (doc_freqs + 0.5))
         return idf * counts[term] / (counts[term] + 1.2 * (0.25 + 0.75 * counts.total() / average))
 
     expected = {id_: gain("cat", counts) + gain("owl", counts) for id_, counts in texts.items()}

@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import pytest
 
 import textkin
@@ -48,7 +50,7 @@ def test_the_old_encoder_serves_and_takes_writes_until_the_new_is_ready(store, s
                 served.upsert([{"id": "new", "text": "企鹅"}, {**faq[1], "text": "长颈鹿"}])
                 served.delete([faq[0]["id"]])
 
-        store.reencode("faq", sbert, meanwhile)
+        store.reencode("faq", sbert, lambda *_: nullcontext(meanwhile))
         assert [hits[0].id for hits in served.search_many(["penguin", "giraffe"])] == ["new", faq[1]["id"]]
         assert (len(served), served.get([faq[0]["id"]]), list(other), served.check()) == (
             200,

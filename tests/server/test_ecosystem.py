@@ -103,7 +103,8 @@ def test_rerank_uses_the_operators_cross_encoder(tmp_path):
     query, documents = "how long does a refund take", ["Parcels ship daily.", "Refunds take three days."]
     logits = CrossEncoder(CROSS_ENCODER, device="cpu").predict([(query, each) for each in documents])
     with serving("--store", tmp_path, "--reranker", CROSS_ENCODER) as server:
-        assert not psutil.Process(server.process.pid).children()  # So the model is in memory once.
+        parent = psutil.Process(server.process.pid)
+        assert sum(each.memory_info().rss > 100e6 for each in (parent, *parent.children())) == 1
         for kind in (cohere.Client, cohere.ClientV2):
             with kind(api_key="unused", base_url=f"http://127.0.0.1:{server.port}") as client:
                 results = client.rerank(model="rerank-v3.5", query=query, documents=documents).results

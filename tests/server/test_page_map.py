@@ -4,7 +4,7 @@ from sklearn.manifold import TSNE, trustworthiness
 from sklearn.metrics import silhouette_score
 
 from textkin import create_app
-from textkin.indexer.layout import MAX_POINTS, lay_out, map_points
+from textkin.server.tsne import MAX_POINTS, lay_out, map_points
 
 
 def places(points):

@@ -113,8 +113,8 @@ def reencode(
 
     The old one serves until the new is ready.
     """
-    with _opened(store) as opened, progress(f"Encoding {name}", len(opened[name])) as advance:
-        info = opened.reencode(name, encoder, advance).info()
+    with _opened(store) as opened:
+        info = opened.reencode(name, encoder, progress).info()
     say(f"{name} now uses {info.encoder}.")
 
 

@@ -45,11 +45,11 @@ def compare(
     """
     from textkin.evaluation import comparison
     from textkin.evaluation.pairs import check_pairs
-    from textkin.evaluation.progress import unwatched
     from textkin.evaluation.report import html_report
     from textkin.evaluation.tables import every_pair
     from textkin.files.documents import read_document
     from textkin.files.output import replacing, write_csv
+    from textkin.progress import unwatched
 
     if len(inputs or ()) != (0 if pairs else 2):
         raise InputError("Give two texts, each in quotes, or two files, or --pairs FILE.")

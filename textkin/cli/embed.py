@@ -32,7 +32,7 @@ def embed(
     from textkin.cluster.parquet import embed_to_parquet
     from textkin.embeddings.registry import DEFAULT, load_encoder
     from textkin.files.vectors import as_json, matrix_file
-    from textkin.indexer.ingest import Feed
+    from textkin.indexer.ingest.read import RecordReader
     from textkin.text.checks import check_texts
 
     if not inputs:
@@ -46,10 +46,10 @@ def embed(
         if texts:
             total, batches = len(texts), iter([list(map(vars, numbered(check_texts(texts))))])
         else:
-            feed = Feed(sources, reading.fields, Path.cwd())
-            survey = feed.survey()
+            reader = RecordReader(sources, reading.fields, Path.cwd())
+            survey = reader.survey()
             say_skipped(survey.skipped)
-            total, batches = survey.records, feed.batches()
+            total, batches = survey.records, reader.batches()
         model = load_encoder(encoder or DEFAULT)
         if output and as_parquet:
             with progress("Encoding", total) as advance:

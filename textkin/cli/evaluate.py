@@ -56,7 +56,7 @@ def evaluate(
     from textkin.files.output import write_csv
     from textkin.files.records import Fields
     from textkin.files.source import open_sources
-    from textkin.indexer.ingest import Feed
+    from textkin.indexer.ingest.read import RecordReader
     from textkin.indexer.locations import home_of
     from textkin.indexer.store import Store
 
@@ -81,7 +81,7 @@ def evaluate(
         records: CorpusLike = (
             stack.enter_context(Store(store, create=False))[collection]
             if collection
-            else Feed(
+            else RecordReader(
                 stack.enter_context(open_sources(corpus or [], encoding)),
                 Fields(text_field or (), id_field),
                 home_of(store),  # So that documents get the ids that `index` gives them.

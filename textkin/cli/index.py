@@ -1,6 +1,5 @@
 """`textkin index`."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,9 +11,7 @@ from textkin.cli.terminal import print_json, progress, say, say_skipped
 from textkin.errors import InputError
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from textkin.indexer.loading import Indexed
+    from textkin.indexer.ingest.load import Indexed
     from textkin.indexer.store import Store
 
 
@@ -47,7 +44,6 @@ def index(
     """Add files and folders to a new or existing collection."""
     from textkin.cluster.encoding import on_ray
     from textkin.indexer.store import Store
-    from textkin.indexer.writing import encode_here
 
     if not paths or (is_file_name(name) and Path(name).is_file()):
         raise InputError(
@@ -55,7 +51,7 @@ def index(
             f"{name!r} was taken as the name."
         )
     reading = Reading(text_field, encoding, format, sheet, id_field)
-    encode = on_ray(ray) if ray else encode_here
+    encode = on_ray(ray) if ray else None
     try:
         with Store(store) as opened:
             result = index_files(
@@ -72,29 +68,10 @@ def index_files(
     store: Store, name: str, paths: list[Path], encoder: str | None, reading: Reading, **settings: Any
 ) -> Indexed:
     """`Store.index_files`, with a progress bar and an account of what it did."""
-    with ExitStack() as bars:
-        advance: Callable[[int], None] | None = None
-        shown = 0
-
-        def show(done: int, total: int) -> None:
-            nonlocal advance, shown
-            if total:
-                advance = advance or bars.enter_context(progress(f"Indexing {name}", total))
-                advance(done - shown)
-                shown = done
-
-        result = store.index_files(
-            name,
-            paths,
-            encoder,
-            text_fields=reading.text_fields or (),
-            id_field=reading.id_field,
-            encoding=reading.encoding,
-            format=reading.format,
-            sheet=reading.sheet,
-            progress=show,
-            **settings,
-        )
+    how = {name: getattr(reading, name) for name in ("id_field", "encoding", "format", "sheet")}
+    result = store.index_files(
+        name, paths, encoder, text_fields=reading.text_fields or (), progress=progress, **how, **settings
+    )
     removed = f", {result.removed:,} removed" if settings.get("sync") else ""
     say(
         f"{name} holds {result.records:,} record{'s' * (result.records != 1)}: {result.added:,} added, "

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from textkin.chinese import CHINESE
 from textkin.cli.terminal import say, say_skipped
 from textkin.errors import InputError
 from textkin.files.source import FORMATS, Source, open_sources
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _FILE_NAME = re.compile(rf".{{1,250}}\.(txt|gz|xz|zst|{'|'.join(FORMATS)})", re.IGNORECASE)
 _PATH = re.compile(r"-|(\.\.?|~)?/[\w./-]+|[\w./-]+/", re.ASCII)
-_PROSE = re.compile(r"[\s\u3000-\u9fff]")
+_PROSE = re.compile(rf"[\s\u3000-\u33ff{CHINESE}]")
 
 
 def is_file_name(argument: str) -> bool:
@@ -85,7 +86,7 @@ class Reading:
                         say(f"Skipped ({record.skipped}): {record.detail or record.source.label}")
 
     def documents(self, paths: list[Path]) -> list[Record]:
-        from textkin.indexer.whole_texts import read_whole_texts
+        from textkin.indexer.ingest.whole_texts import read_whole_texts
 
         with self.sources(paths) as sources:
             return read_whole_texts(sources, self.fields, say_skipped)

@@ -2,7 +2,7 @@
 
 import gc
 import io
-import re
+import shlex
 import sys
 from typing import Annotated, Any
 
@@ -26,20 +26,22 @@ from textkin.cli import (
     train,
 )
 from textkin.cli.terminal import say, show_log
-from textkin.errors import TextkinError
+from textkin.errors import Option, TextkinError
 
 
 class Command(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
-        """The library names an argument as Python does. Here it becomes this command's flag."""
+        """An error's options are spelt as this command's flags."""
+        flags = {each.name: each.opts[0] for each in self.params if each.opts[0].startswith("-")}
+
+        def spell(option: Option) -> str:
+            flag = flags.get(option.name, f"--{option.name.replace('_', '-')}")
+            return flag if option.value is None else f"{flag} {shlex.quote(option.value)}"
+
         try:
             return super().invoke(ctx)
         except TextkinError as error:
-            for option in self.params:
-                if option.name == error.param and (flag := option.opts[0]).startswith("-"):
-                    # Only where a message puts an argument's name, since `k` or `where` may also be a word.
-                    place = rf"(^|(?<=Leave out )|(?<=[Ll]ower )){option.name}(?= is |[ .]*$|\. )"
-                    error.args = (re.sub(place, flag, str(error)),)
+            error.args = (error.spelt(spell),)
             raise
 
 

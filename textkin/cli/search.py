@@ -1,8 +1,10 @@
 """`textkin search`."""
 
-from itertools import islice
+from collections.abc import Callable
+from inspect import Parameter, Signature, signature
+from itertools import batched, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import orjson
 from typer import Argument, Option
@@ -11,26 +13,32 @@ from textkin.cli import options
 from textkin.cli.inputs import Reading
 from textkin.cli.terminal import excerpt, harmless, print_json, print_table, say
 from textkin.errors import InputError
+from textkin.indexer.search.query import OPTIONS
 
 if TYPE_CHECKING:
     from textkin.indexer.collection import Collection
     from textkin.indexer.records import Hit
-    from textkin.indexer.searching import Refinements
 
 _SHOWN_FIELDS = 4
 
 
+def _with_query_options[Command: Callable[..., None]](command: Command) -> Command:
+    """Gives a command a flag for each of a query's options, in place of its last parameter."""
+    flags, given = [], list(signature(command).parameters.values())[:-1]
+    for name, each in OPTIONS.items():
+        metavar = {"where": "JSON", "rerank": "MODEL"}.get(name)
+        flag = Option("-k" if name == "k" else f"--{name.replace('_', '-')}", metavar=metavar, help=each.doc)
+        kind: Any = Annotated[str | None if metavar else each.type, flag]
+        flags.append(Parameter(name, Parameter.KEYWORD_ONLY, default=each.default, annotation=kind))
+    vars(command)["__signature__"] = Signature([*given[:2], *flags, *given[2:]])
+    return command
+
+
+@_with_query_options
 def search(
     name: options.Name,
     query: Annotated[str | None, Argument(metavar="QUERY", help="The text to look for.")] = None,
-    k: Annotated[int, Option("-k", help="How many hits.")] = 10,
-    rank_by: Annotated[
-        Literal["hybrid", "cosine", "euclidean", "bm25"] | None,
-        Option(help="The ranking; hybrid by default."),
-    ] = None,
-    where: Annotated[
-        str | None, Option(metavar="JSON", help='A filter, such as {"year": {"$gte": 2020}}.')
-    ] = None,
+    *,
     like: Annotated[
         str | None, Option(metavar="ID", help="Find a stored record's neighbours instead.")
     ] = None,
@@ -38,20 +46,13 @@ def search(
         Path | None,
         Option(metavar="FILE", help="Run each query in a file instead; the file options below are for it."),
     ] = None,
-    min_cosine: Annotated[float | None, Option(help="Leave out hits that are less alike than this.")] = None,
-    all_terms: Annotated[
-        bool, Option("--all-terms", help="Only records with every word of the query.")
-    ] = False,
-    exact: Annotated[bool, Option("--exact", help="Scan every record.")] = False,
-    rerank: Annotated[
-        str | None, Option(metavar="MODEL", help="Score the best hits again with a cross-encoder.")
-    ] = None,
     text_field: options.TextFields = None,
     encoding: options.Encoding = None,
     format: options.Format = None,
     sheet: options.Sheet = None,
     as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
+    **ranking: Any,
 ) -> None:
     """Find a collection's best records for a text."""
     from textkin.indexer.store import Store
@@ -63,19 +64,13 @@ def search(
         )
     if sum(given is not None for given in (query, like, queries)) > 1:
         raise InputError("Give only one of a query, --like ID and --queries FILE.")
-    common = k, rank_by, _json_filter(where)
-    refinements: Refinements = {
-        "min_cosine": min_cosine,
-        "all_terms": all_terms,
-        "exact": exact,
-        "rerank": rerank,
-    }
+    ranking["where"] = _json_filter(ranking["where"])
     with Store(store, create=False) as opened:
         collection = opened[name]
         if queries:
             read = filter(None, Reading(text_field, encoding, format, sheet).texts([queries]))
-            while texts := list(islice(read, 1024)):
-                found = collection.search_many(texts, *common, **refinements)
+            for texts in batched(read, 1024, strict=False):
+                found = collection.search_many(texts, **ranking)
                 for text, hits in zip(texts, found, strict=True):
                     if as_json:
                         print_json({"query": text, "hits": hits})
@@ -84,13 +79,13 @@ def search(
                         _show(hits, as_json=False)
             return
         if like is None:
-            hits = collection.search(query or "", *common, **refinements)
+            hits = collection.search(query or "", **ranking)
         else:
-            hits = collection.neighbours(like, *common, **refinements)
+            hits = collection.neighbours(like, **ranking)
         _show(hits, as_json)
-        if min_cosine is not None and not hits:
-            say(f"Hits with a cosine under {min_cosine} are left out. Try a lower --min-cosine.")
-        if where and not hits:
+        if ranking["min_cosine"] is not None and not hits:
+            say(f"Hits with a cosine under {ranking['min_cosine']} are left out. Try a lower --min-cosine.")
+        if ranking["where"] and not hits:
             _say_fields(collection)
 
 

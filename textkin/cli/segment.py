@@ -47,7 +47,7 @@ def segment(
     as_json: options.AsJson = False,
 ) -> None:
     """Cut Chinese into words, or score a segmenter."""
-    from textkin.indexer.ingest import batched
+    from textkin.indexer.ingest.read import in_batches
     from textkin.text.segmenters import load_segmenter
     from textkin.text.segmenters.scoring import score, segmented_lines
     from textkin.text.wordlists import read_dictionary
@@ -72,7 +72,7 @@ def segment(
         scores = score(segmenter, segmented_lines(read), words)
         (print_json if as_json else print_scores)(scores)
         return
-    for batch in batched(read, len):
+    for batch in in_batches(read, len):
         if as_json:
             for pieces in segmenter.cut_many(batch):
                 print_json(pieces)

@@ -3,14 +3,16 @@
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import orjson
 
+from textkin.progress import Advance
+
 if TYPE_CHECKING:
-    from textkin.indexer.ingest import Skipped
+    from textkin.indexer.ingest.read import Skipped
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -44,7 +46,7 @@ def show_log(pattern: str = "%(message)s") -> None:
 
 
 def say_skipped(skipped: dict[str, Skipped]) -> None:
-    from textkin.indexer.ingest import describe
+    from textkin.indexer.ingest.read import describe
 
     for line in describe(skipped):
         say(line)
@@ -75,7 +77,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 
 @contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress(description: str, total: int) -> Iterator[Advance]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -85,6 +87,7 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
         MofNCompleteColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
     )
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=4) as bar:
+    console = Console(stderr=True, quiet=not total)
+    with Progress(*columns, console=console, redirect_stdout=False, refresh_per_second=4) as bar:
         task = bar.add_task(harmless(description), total=total)
         yield lambda count: bar.advance(task, count)

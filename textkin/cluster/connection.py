@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from textkin.errors import InputError, require
+from textkin.errors import InputError, Option, require
 from textkin.runtime.devices import cores
 
 _QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
@@ -74,8 +74,8 @@ def _join(address: str) -> Any:
         ray.init(address, **_QUIET)
     except (OSError, OverflowError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(
-            f"Cannot join Ray at {address} ({error}). "
-            "Check `ray status` on this machine, or use --ray local.",
+            t"Cannot join Ray at {address} ({error}). "
+            t"Check `ray status` on this machine, or use {Option('ray', 'local')}.",
             param="ray",
         ) from error
     return ray

@@ -41,7 +41,7 @@ def map_on_ray[Batch, Done](
                 with closing(_results(ray, paths, work, encoder)) as rows:
                     for row in rows:
                         if isinstance(done := pickle.loads(row["payload"]), TextkinError):
-                            raise type(done)(f"On a Ray worker: {done}", param=done.param)
+                            raise type(done)(t"On a Ray worker: {done}", param=done.param, **done.details)
                         yield done
             except ray.exceptions.RayError as error:
                 cause = str(error).strip().splitlines()[-1].partition(". ")[0]

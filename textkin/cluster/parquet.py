@@ -1,7 +1,7 @@
 """Vectors as a folder of Parquet files, a batch each, so that a stopped run loses only unfinished batches."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from textkin.cluster.encoding import map_on_ray
 from textkin.embeddings.encoder import Embedding, Encoder, Role
 from textkin.errors import InputError, require
 from textkin.files.output import replacing
+from textkin.progress import Advance
 from textkin.runtime.cache import digest
 
 _WHOLE = "_SUCCESS"
@@ -34,7 +35,7 @@ def embed_to_parquet(
     batches: Iterable[list[dict[str, Any]]],
     role: Role = "document",
     ray: str | None = None,
-    advance: Callable[[int], None] = lambda count: None,
+    advance: Advance = lambda count: None,
 ) -> None:
     """A part's name holds its place and a digest of what decides its content, so it is never made twice."""
     parquet = require("pyarrow.parquet", extra="documents", purpose="Writing Parquet")

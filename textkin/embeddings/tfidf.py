@@ -17,7 +17,7 @@ from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids, TextOptions, gram_spelling
 from textkin.text.checks import check_texts
 from textkin.text.counts import Counts, Frequencies, background, count_terms, find, look_up
-from textkin.text.weights import Idf, Tf, rarities, term_weights, top_entries
+from textkin.text.weights import Idf, Tf, idf_weights, term_weights, top_entries
 
 HASHED_COLUMNS = 1 << 22
 _CHARACTER_COLUMNS = 1 << 18
@@ -110,9 +110,11 @@ class TfidfEncoder(Encoder):
     def learn(self, corpus: Callable[[], Iterable[Counts]]) -> Vocabulary:
         """The terms worth keeping and their idf. `corpus` may be asked twice for its counts."""
         options, seen = self.options, Frequencies.total(map(Frequencies.of, corpus()))
-        kept = (seen.holders >= (options.min_df or 1)) & (seen.holders <= (options.max_df or 1) * seen.size)
+        kept = (seen.doc_freqs >= (options.min_df or 1)) & (
+            seen.doc_freqs <= (options.max_df or 1) * seen.size
+        )
         ids = seen.ids[kept]
-        idf = rarities(options.idf, seen.holders[kept], seen.size)
+        idf = idf_weights(options.idf, seen.doc_freqs[kept], seen.size)
         if not options.keywords:
             return Vocabulary(ids, idf)
         chosen = np.zeros(len(ids), np.bool_)
@@ -168,5 +170,5 @@ class TfidfEncoder(Encoder):
     @cached_property
     def _general(self) -> tuple[Vocabulary, float]:
         seen = background(self.analyser)
-        idf = rarities(self.options.idf, np.append(seen.holders, 0), seen.size)
+        idf = idf_weights(self.options.idf, np.append(seen.doc_freqs, 0), seen.size)
         return Vocabulary(seen.ids, idf[:-1]), idf[-1]

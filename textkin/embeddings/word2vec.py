@@ -23,7 +23,7 @@ from textkin.text.analyser import Analyser, Ids, TextOptions, word_ids
 from textkin.text.checks import check_texts
 from textkin.text.counts import BACKGROUND, WORDS_A_TEXT, Frequencies, background, count_corpus, look_up
 from textkin.text.folding import Flags, Offsets
-from textkin.text.weights import rarities, top_entries
+from textkin.text.weights import idf_weights, top_entries
 
 _CACHE_BYTES = 400_000_000
 _ENTRY_BYTES = 100
@@ -110,7 +110,7 @@ class Word2vecEncoder(Encoder):
         seen = count_corpus(self.analyser, check_texts(texts), self.threads)
         sizes = np.array([seen.size, seen.occurrences.sum()])
         return self.restore(
-            {"ids": seen.ids, "holders": seen.holders, "occurrences": seen.occurrences, "sizes": sizes}
+            {"ids": seen.ids, "holders": seen.doc_freqs, "occurrences": seen.occurrences, "sizes": sizes}
         )
 
     def state(self) -> State:
@@ -125,16 +125,19 @@ class Word2vecEncoder(Encoder):
         if scheme == "uniform":
             return np.ones(len(ids))
         general, state = self._general, self._state
-        name, whole = (
-            ("holders", general.size) if scheme == "tfidf" else ("occurrences", general.size * WORDS_A_TEXT)
+        # The state's names are part of the store's format.
+        name, counts, whole = (
+            ("holders", general.doc_freqs, general.size)
+            if scheme == "tfidf"
+            else ("occurrences", general.occurrences, general.size * WORDS_A_TEXT)
         )
-        found = look_up(general.ids, getattr(general, name), ids)
+        found = look_up(general.ids, counts, ids)
         if state:
             prior = _PRIOR_TEXTS / general.size
             found = prior * found + look_up(state["ids"], state[name], ids)
             whole = prior * whole + state["sizes"][int(name == "occurrences")]
         if scheme == "tfidf":
-            return rarities("smooth", found, whole)
+            return idf_weights("smooth", found, whole)
         return (self.options.sif + 1e-12) / (self.options.sif + 1e-12 + found / whole)
 
     @cached_property
@@ -151,7 +154,7 @@ def _renumber(slots: Offsets) -> tuple[Offsets, Offsets]:
 
 
 @dataclass
-class _Table:
+class _WordVectors:
     slots: dict[str, int]
     vectors: Floats
     ids: Ids
@@ -168,7 +171,7 @@ class _WordCache:
         self._table = self._empty(0)
         self._adding = threading.Lock()
 
-    def slots(self, words: list[str]) -> tuple[Offsets, _Table]:
+    def slots(self, words: list[str]) -> tuple[Offsets, _WordVectors]:
         table = self._table
         slots = np.fromiter(map(table.slots.get, words, repeat(-1)), np.int64, len(words))
         if not len(slots) or slots.min() >= 0:
@@ -195,9 +198,9 @@ class _WordCache:
     def _size(self, words: list[str]) -> int:
         return sum(map(sys.getsizeof, words)) + len(words) * (4 * self._source.dim + _ENTRY_BYTES)
 
-    def _empty(self, rows: int) -> _Table:
+    def _empty(self, rows: int) -> _WordVectors:
         """Takes memory only as its rows are filled."""
-        return _Table(
+        return _WordVectors(
             {},
             np.empty((rows, self._source.dim), np.float32),
             np.empty(rows, np.uint64),

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from textkin.chinese import is_chinese
 from textkin.embeddings.registry import load_encoder
 from textkin.errors import ModelError
 from textkin.files.source import Source
@@ -64,7 +65,7 @@ class FileWords:
     def vectors(self, words: list[str]) -> Floats:
         vectors, present = self._exactly(words)
         for place in np.flatnonzero(~present).tolist():
-            if len(words[place]) > 1 and min(words[place]) >= "\u3400":
+            if len(words[place]) > 1 and is_chinese(words[place]):
                 characters, known = self._exactly(list(words[place]))
                 vectors[place] = characters.sum(axis=0) / max(int(known.sum()), 1)
         return vectors

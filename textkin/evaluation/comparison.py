@@ -13,9 +13,9 @@ from textkin.errors import InputError
 from textkin.evaluation.advice import FEWEST_PAIRS, recommend
 from textkin.evaluation.findings import Comparison, Example, Lead, Result
 from textkin.evaluation.pairs import ALIKE, Pairs, Roles, check_pairs, score_with_each
-from textkin.evaluation.progress import Progress, unwatched
 from textkin.evaluation.statistics import MEASURES, Ranked, agreement, interval, resamples
 from textkin.evaluation.thresholds import choose_threshold
+from textkin.progress import Progress, unwatched
 from textkin.runtime.network import Doubles
 from textkin.runtime.tokenizer import EXCERPT_CHARACTERS
 from textkin.text.checks import has_content

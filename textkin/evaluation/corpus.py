@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from textkin.errors import InputError
 from textkin.files.records import BLANK_ROWS, EMPTY_FILES
 from textkin.indexer.collection import Collection
-from textkin.indexer.ingest import Feed, Skipped, batched
+from textkin.indexer.ingest.read import RecordReader, Skipped, in_batches
 from textkin.indexer.records import Record, RecordLike, check_records
 
-CorpusLike = Collection | Feed | Iterable[RecordLike]
+CorpusLike = Collection | RecordReader | Iterable[RecordLike]
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Corpus:
 
     @staticmethod
     def of(given: CorpusLike) -> Corpus:
-        if isinstance(given, Feed):
+        if isinstance(given, RecordReader):
             skipped = given.survey().skipped
             empty = sum(skipped.pop(kind).count for kind in (BLANK_ROWS, EMPTY_FILES) if kind in skipped)
             return Corpus(lambda: map(_bare, given.batches()), empty, skipped)
@@ -48,7 +48,7 @@ def _is_blank(record: RecordLike) -> bool:
 
 def _batched(records: Iterable[Record]) -> Iterator[list[dict[str, str]]]:
     filled = (vars(record) for record in records if record.text.strip())
-    return map(_bare, batched(filled, lambda record: len(record["text"])))
+    return map(_bare, in_batches(filled, lambda record: len(record["text"])))
 
 
 def _bare(records: Iterable[Mapping[str, str]]) -> list[dict[str, str]]:

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from textkin.errors import InputError
+from textkin.errors import InputError, Option
 from textkin.files.objects import ID_NAMES
 from textkin.files.pairs import read_label
 from textkin.files.rows import Column, chosen_rows, find, folded, listing, numbered
@@ -75,8 +75,13 @@ def check_judgements(rows: Judgements | Iterable[Sequence[Any]]) -> Judgements:
 
 def load_judgements(source: Source, fields: QueryFields) -> Judgements:
     columns = [
-        Column("the query", _QUERY_NAMES, "--query-field, or without a header give its number", fields.query),
-        Column("the right id", _ANSWER_NAMES, "--answer-field", fields.answer),
+        Column(
+            "the query",
+            _QUERY_NAMES,
+            t"{Option('query_field')}, or without a header give its number",
+            fields.query,
+        ),
+        Column("the right id", _ANSWER_NAMES, t"{Option('answer_field')}", fields.answer),
         Column("the grade", _GRADE_NAMES, stated=fields.grade, required=False),
     ]
 
@@ -88,7 +93,9 @@ def load_judgements(source: Source, fields: QueryFields) -> Judgements:
         ids = [name for name in names if folded(name).removesuffix("s").endswith(ID_NAMES)]
         ids = [name for name in ids if folded(name) not in ("queryid", "qid")]
         if not fields.answer and folded(chosen[1] or "") in ID_NAMES and len(ids) > 1:
-            raise InputError(f"the right id could be in any of {listing(ids)}. Name one with --answer-field.")
+            raise InputError(
+                t"the right id could be in any of {listing(ids)}. Name one with {Option('answer_field')}."
+            )
 
     return _of_texts(_graded(_cells(source, columns, numbers, check)))
 

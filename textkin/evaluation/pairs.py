@@ -13,9 +13,9 @@ from textkin.embeddings.blend import BlendEncoder
 from textkin.embeddings.encoder import Embedding, Encoder, Role
 from textkin.embeddings.similarity import measure
 from textkin.errors import InputError
-from textkin.evaluation.progress import Advance
 from textkin.files.pairs import PairFields, read_label, read_pairs
 from textkin.files.source import Source
+from textkin.progress import Advance
 from textkin.runtime.network import Doubles
 from textkin.text.checks import text_fault
 

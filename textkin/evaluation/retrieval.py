@@ -14,20 +14,20 @@ from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import DEFAULT, load_encoder
 from textkin.embeddings.sbert import DEFAULT_MODEL
 from textkin.embeddings.spec import Spec
-from textkin.errors import InputError
+from textkin.errors import InputError, Option
 from textkin.evaluation.comparison import named_encoders
 from textkin.evaluation.corpus import Corpus, CorpusLike
 from textkin.evaluation.judgements import JudgedQuery, Judgements, beir_file, check_judgements, load_beir
-from textkin.evaluation.progress import Advance, Progress, unwatched
 from textkin.evaluation.relevance import measure_ranking
 from textkin.evaluation.statistics import Interval, interval, resamples
 from textkin.files.records import Fields
 from textkin.files.source import open_sources
-from textkin.indexer.binding import portable, stored_width
 from textkin.indexer.collection import Collection
-from textkin.indexer.ingest import Feed, Skipped
-from textkin.indexer.ranking import RankBy
+from textkin.indexer.encoders import portable, stored_width
+from textkin.indexer.ingest.read import RecordReader, Skipped
+from textkin.indexer.search.query import RankBy
 from textkin.indexer.store import Store
+from textkin.progress import Advance, Progress, unwatched
 from textkin.runtime.network import Doubles
 from textkin.text.checks import check_count
 
@@ -100,9 +100,9 @@ def evaluate(
             judged = load_beir(Path(queries), split)
             if corpus is None:
                 sources = stack.enter_context(open_sources([beir_file(Path(queries), "corpus")]))
-                corpus = Feed(sources, Fields(), Path(queries))
+                corpus = RecordReader(sources, Fields(), Path(queries))
         elif split is not None:
-            raise InputError("Only a BEIR folder has splits. Leave out split.", param="split")
+            raise InputError(t"Only a BEIR folder has splits. Leave out {Option('split')}.", param="split")
         else:
             judged = check_judgements(queries)
         if corpus is None:
@@ -146,9 +146,9 @@ def _survey(corpus: Corpus, queries: list[JudgedQuery]) -> tuple[int, list[str]]
         raise InputError("No record has any text. Give records to search.", param="corpus")
     if unknown == relevant:
         raise InputError(
-            f"None of the right ids, such as {min(unknown)!r}, belongs to a record: "
-            f"theirs look like {example!r}. Give the records' own ids; "
-            "in files, name their columns with --answer-field and --id-field.",
+            t"None of the right ids, such as {min(unknown)!r}, belongs to a record: "
+            t"theirs look like {example!r}. Give the records' own ids; "
+            t"in files, name their columns with {Option('answer_field')} and {Option('id_field')}.",
             param="queries",
         )
     return count, sorted(unknown)

@@ -11,14 +11,14 @@ _SHOWN_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
     note: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str | float]]
 
 
-def tables(comparison: Comparison) -> Iterator[Table]:
+def tables(comparison: Comparison) -> Iterator[ReportTable]:
     results, size = best_first(comparison.results), len(comparison.pairs)
     if size == 1:
         rows = [
@@ -30,7 +30,7 @@ def tables(comparison: Comparison) -> Iterator[Table]:
             )
             for each in comparison.side_by_side()
         ]
-        yield Table(
+        yield ReportTable(
             "Similarity", "The angle is in radians.", ["encoder", "cosine", "euclidean", "angle"], rows
         )
         return
@@ -50,7 +50,7 @@ def tables(comparison: Comparison) -> Iterator[Table]:
         ]
         note = f"The first {_LISTED_PAIRS} of {size:,} pairs; CSV and JSON have all." * (size > _LISTED_PAIRS)
         yield _examples("Cosines", note, comparison, listed)
-    yield Table(
+    yield ReportTable(
         "Cost",
         "Timed on these texts, in this run. A pair with a text that the encoder does not know has cosine 0.",
         ["encoder", "texts a second", "bytes a vector", "unknown pairs"],
@@ -92,7 +92,7 @@ def shortened(text: str, most: int = _SHOWN_CHARACTERS) -> str:
     return " ".join(text[:most].split()) + "…" * (len(text) > most)
 
 
-def _agreement(results: list[Result], criterion: str) -> Iterator[Table]:
+def _agreement(results: list[Result], criterion: str) -> Iterator[ReportTable]:
     measures = ["auc"] * (criterion == "auc") + ["spearman", "pearson"]
     headings = ["encoder", *(TITLES[measure] for measure in measures)]
 
@@ -110,13 +110,13 @@ def _agreement(results: list[Result], criterion: str) -> Iterator[Table]:
         lead = result.behind
         return f"{lead.by:.3f}, {'a real gap' if lead.real else 'could be chance'}" if lead else "best"
 
-    yield Table(
+    yield ReportTable(
         "Agreement of cosine with the labels",
         "1 is perfect. In brackets, the 95% bootstrap interval.",
         [*headings, f"{TITLES[criterion]} behind by"],
         [[*figures(result, ""), gap(result)] for result in results],
     )
-    yield Table(
+    yield ReportTable(
         "Agreement of Euclidean distance",
         "Nearer counts as more alike.",
         headings,
@@ -133,12 +133,12 @@ def _agreement(results: list[Result], criterion: str) -> Iterator[Table]:
     ]
     if rows:
         note = "The threshold gives the best F1; the other figures are cross-validated."
-        yield Table(
+        yield ReportTable(
             "What counts as a match", note, ["encoder", "min_cosine", "precision", "recall", "F1"], rows
         )
 
 
-def _examples(title: str, note: str, comparison: Comparison, examples: list[Example]) -> Table:
+def _examples(title: str, note: str, comparison: Comparison, examples: list[Example]) -> ReportTable:
     labelled = comparison.pairs.labels is not None
     rows: list[Sequence[str | float]] = [
         [
@@ -149,7 +149,7 @@ def _examples(title: str, note: str, comparison: Comparison, examples: list[Exam
         ]
         for each in examples
     ]
-    return Table(
+    return ReportTable(
         title,
         note,
         ["text 1", "text 2", *["label"] * labelled, *(each.encoder for each in comparison.results)],

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from textkin.errors import Option
 from textkin.files.documents import DOCUMENT_FORMATS
 from textkin.files.source import Source
 
@@ -12,7 +13,9 @@ from textkin.files.source import Source
 def walk(root: Source) -> Iterator[tuple[Source, str | None]]:
     """Everything in the tree, in order of name: a document with None, or else with why it is not read."""
     if root.stated_format and root.format not in DOCUMENT_FORMATS:
-        raise root.fault(None, "a folder is read as documents. Name its files, or leave out --format.")
+        raise root.fault(
+            None, t"a folder is read as documents. Name its files, or leave out {Option('format')}."
+        )
     waiting = [root.path]
     while waiting:
         folder, below = waiting.pop(), []

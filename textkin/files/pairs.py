@@ -7,8 +7,18 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 
-from textkin.errors import InputError
-from textkin.files.rows import Column, Headings, chosen_rows, filled_width, find, listing, numbered, present
+from textkin.errors import InputError, Option
+from textkin.files.rows import (
+    LISTED,
+    Column,
+    Headings,
+    chosen_rows,
+    filled_width,
+    find,
+    listing,
+    numbered,
+    present,
+)
 from textkin.files.source import Source
 
 _STEMS = "text sentence question query sent word title s q 句子 文本 问题 问句 语句 句 問題"
@@ -56,7 +66,7 @@ class FilePair:
 def read_pairs(source: Source, fields: PairFields) -> Iterator[FilePair]:
     """The pairs in a file of any format that has columns. A file without any is an error."""
     if len(fields.texts) not in (0, 2):
-        raise InputError("A pair has two texts. Give --text-field twice, or not at all.")
+        raise InputError(t"A pair has two texts. Give {Option('text_field')} twice, or not at all.")
     headings = [*(fields.texts or (name for names in _TEXT_NAMES for name in names))]
     headings += [fields.label] if fields.label else _LABEL_NAMES.split()
     namer = partial(_headless_names, fields, Headings(headings))
@@ -73,8 +83,8 @@ def read_pairs(source: Source, fields: PairFields) -> Iterator[FilePair]:
         if cell and label is None:
             raise row.source.fault(
                 row.line,
-                f"the label {cell[:40]!r} is not a number, yes or no. "
-                "Correct it, or name another column with --label-field.",
+                t"the label {cell[:40]!r} is not a number, yes or no. "
+                t"Correct it, or name another column with {Option('label_field')}.",
             )
         first = first or row
         if bool(cell) != bool(first.cells[2]):
@@ -98,15 +108,20 @@ def _choose(fields: PairFields, names: Sequence[str]) -> list[str | None]:
     texts = texts or next(([*found] for pair in _TEXT_NAMES if len(found := present(pair, names)) == 2), [])
     if not texts:
         raise InputError(
-            f"it is not clear which columns hold the two texts. Name two of {listing(names)} with "
-            "--text-field twice, and any labels with --label-field. "
-            "If the file has no header, give the columns' numbers, as in --text-field 1 --text-field 2."
+            t"it is not clear which columns hold the two texts. Name two of {listing(names)} with "
+            t"{Option('text_field')} twice, and any labels with {Option('label_field')}. "
+            t"If the file has no header, give the columns' numbers, as in "
+            t"{Option('text_field', '1')} {Option('text_field', '2')}.",
+            columns=[*names[:LISTED]],
         )
     if texts[0] == texts[1]:
-        raise InputError(f"both texts come from {texts[0]!r}. Name two columns with --text-field.")
+        raise InputError(t"both texts come from {texts[0]!r}. Name two columns with {Option('text_field')}.")
     labels = [name for name in present(_LABEL_NAMES.split(), names) if name not in texts]
     if len(labels) > 1 and not fields.label:
-        raise InputError(f"the labels could be in any of {listing(labels)}. Name one with --label-field.")
+        raise InputError(
+            t"the labels could be in any of {listing(labels)}. Name one with {Option('label_field')}.",
+            columns=labels,
+        )
     return [*texts, find(Column("the label", labels, stated=fields.label, required=False), names)]
 
 

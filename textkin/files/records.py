@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from textkin.errors import InputError, MissingExtraError
+from textkin.errors import InputError, MissingExtraError, Option
 from textkin.files.documents import DOCUMENT_FORMATS, document_text, read_document
 from textkin.files.folders import walk
 from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, TITLE_NAMES, Objects, read_objects
@@ -37,7 +37,7 @@ _TEXTS = (
     *TITLE_NAMES,
     "query",
 )
-_TEXT_OPTION = "--text-field or, if those are no headings, give the column's number"
+_TEXT_OPTION = t"{Option('text_field')} or, if those are no headings, give the column's number"
 _UNREAD = (".doc", ".zip", ".tar", ".tgz", ".bz2", ".xml", ".rtf", ".pptx", ".odt", ".epub")
 _JSON_START = re.compile(r"""\s*(\[\s*$|\[?\s*\{\s*("[^"]*"\s*:|$)|\["[^"]*"\s*[],])""")
 
@@ -97,13 +97,19 @@ def _holds_lines(source: Source, fields: Fields, headings: Headings) -> bool:
         raise source.fault(None, "textkin does not read this format. Unpack it, or save it as docx or CSV.")
     first, *others = [*islice(filter(str.strip, source.lines(4096)), 5)] or [""]
     if _JSON_START.match(first):
-        raise source.fault(None, "it starts like JSON. Give --format json, or else --format lines.")
+        raise source.fault(
+            None,
+            t"it starts like JSON. Give {Option('format', 'json')}, or else {Option('format', 'lines')}.",
+        )
     cells = [cell.strip('" \n') for cell in re.split("[\t,;]", first)]
     is_header = len(cells) > 1 and any(cell in headings for cell in cells)
     if fields.text or fields.id or (is_header and "\t" in first):
         return False
     if is_header or (others and all("\t" in line.strip() for line in (first, *others))):
-        raise source.fault(None, "it starts like a table. Give --format csv, or else --format lines.")
+        raise source.fault(
+            None,
+            t"it starts like a table. Give {Option('format', 'csv')}, or else {Option('format', 'lines')}.",
+        )
     return True
 
 
@@ -214,7 +220,9 @@ def _record(
     parts = [item[name] for name in texts if item.get(name) is not None]
     if not all(isinstance(part, str) for part in parts):
         raise source.fault(
-            line, f"{' or '.join(texts)} is not a string. Quote it, or name another field with --text-field."
+            line,
+            t"{' or '.join(texts)} is not a string. Quote it, "
+            t"or name another field with {Option('text_field')}.",
         )
     text, id_ = "\n".join(filter(None, map(str.strip, parts))), item.get(id_name or "")
     if text and id_name and id_ in (None, ""):

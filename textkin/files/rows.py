@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from textkin.errors import InputError
+from textkin.errors import InputError, Message, Option
 from textkin.files.documents import DOCUMENT_FORMATS
 from textkin.files.objects import OBJECT_FORMATS, read_objects
 from textkin.files.source import Source
@@ -15,6 +15,7 @@ from textkin.files.workbooks import as_text, read_sheets
 Chooser = Callable[[Sequence[str]], Sequence[str | None]]
 """Given a file's column names, those to read, with None for any that is absent. It raises InputError."""
 
+LISTED = 30
 KEY_SETS = 4096
 """How many sets of JSON keys have their columns remembered. Every row may have keys of its own."""
 
@@ -25,8 +26,8 @@ class Column:
     """What it holds, for messages: "the query"."""
     names: Sequence[str]
     """Its usual names; the first one present wins. Case, spaces, `_` and `-` do not matter."""
-    option: str | None = None
-    """The option that names it, for messages: "--query-field"."""
+    option: Message | None = None
+    """The option that names it, for messages."""
     stated: str | None = None
     """The name that the user gave, which replaces the usual ones."""
     required: bool = True
@@ -130,21 +131,25 @@ def numbered(stated: Sequence[str], rows: list[list[str]]) -> list[str] | None:
 
 
 def listing(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in names[:30])
+    return ", ".join(repr(name[:40]) for name in names[:LISTED])
 
 
 def find(column: Column, names: Sequence[str]) -> str | None:
     if found := present([column.stated] if column.stated else column.names, names):
         return found[0]
     if column.stated:
-        raise InputError(f"there is no column {column.stated!r}. Choose from {listing(names)}.")
+        raise InputError(
+            f"there is no column {column.stated!r}. Choose from {listing(names)}.", columns=[*names[:LISTED]]
+        )
     if column.required:
         remedy = (
-            f"Name one of {listing(names)} with {column.option}"
+            t"Name one of {listing(names)} with {column.option}"
             if column.option
             else f"Call one of {listing(names)} {column.names[0]!r}"
         )
-        raise InputError(f"it is not clear which column holds {column.role}. {remedy}.")
+        raise InputError(
+            t"it is not clear which column holds {column.role}. {remedy}.", columns=[*names[:LISTED]]
+        )
     return None
 
 
@@ -155,5 +160,5 @@ def choose_columns(
     try:
         return choose(names)
     except InputError as error:
-        others = " To read just one sheet, use --sheet." if source.sheet else ""
-        raise source.fault(line, f"{error}{others}") from None
+        others = t" To read just one sheet, use {Option('sheet')}." if source.sheet else ""
+        raise source.fault(line, t"{error}{others}", **error.details) from None

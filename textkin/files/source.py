@@ -19,7 +19,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-from textkin.errors import InputError
+from textkin.errors import InputError, Message, Option
 
 FORMATS = {
     ending: name
@@ -99,10 +99,10 @@ class Source:
         names = self.label if self.is_copy else self.path, f"-.{self.stated_format}"
         return next((end for name in names if (end := Path(name).suffix.lower()) in COMPRESSIONS), None)
 
-    def fault(self, line: int | None, reason: str) -> InputError:
+    def fault(self, line: int | None, reason: Message, **details: Any) -> InputError:
         unit = "row" if self.format in ("workbook", "parquet") else "line"
         sheet = f", sheet {self.sheet!r}" if self.sheet and self.format == "workbook" else ""
-        return InputError(f"{self.label}{sheet}{f', {unit} {line}' if line else ''}: {reason}")
+        return InputError(t"{self.label}{sheet}{f', {unit} {line}' if line else ''}: {reason}", **details)
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
@@ -157,14 +157,18 @@ class Source:
                             number, "this is UTF-8, and other lines are not. Save it all as UTF-8."
                         )
                     if "\0" in line:
-                        raise self.fault(number, "this is not text. Name its --format or its --encoding.")
+                        raise self.fault(
+                            number,
+                            t"this is not text. Name its {Option('format')} or its {Option('encoding')}.",
+                        )
                     yield line.removeprefix("\ufeff")
                     number += line[-1] == "\n"
             except UnicodeError as error:
                 # Bad bytes were let through as surrogates, so that the line is known. UTF-16 stops sooner.
                 where = number if isinstance(error, UnicodeEncodeError) else None
                 raise self.fault(
-                    where, f"this is not valid {self._encoding}. Save it as UTF-8, or use --encoding."
+                    where,
+                    t"this is not valid {self._encoding}. Save it as UTF-8, or use {Option('encoding')}.",
                 ) from None
 
     @cached_property
@@ -183,15 +187,18 @@ class Source:
             sample += file.read(len(sample) % 2 * sample.startswith(codecs.BOM_UTF16_LE))  # Whole characters.
         found = _readings(sample)
         if found == [_BIG5]:
-            raise self.fault(None, "it looks like Big5. Save it as UTF-8, or give --encoding big5.")
+            raise self.fault(
+                None, t"it looks like Big5. Save it as UTF-8, or give {Option('encoding', 'big5')}."
+            )
         if len(found) != 1:
             raise self.fault(
                 None,
-                f"it could be in {' or '.join(found)}. "
-                "Save it as UTF-8, or name its encoding with --encoding."
+                t"it could be in {' or '.join(found)}. "
+                t"Save it as UTF-8, or name its encoding with {Option('encoding')}."
                 if found
-                else "it is damaged, or not text in UTF-8, UTF-16, GB18030 or cp1252. Name its format with "
-                "--format, or its encoding with --encoding, which also finds the line of a bad byte.",
+                else t"it is damaged, or not text in UTF-8, UTF-16, GB18030 or cp1252. Name its format with "
+                t"{Option('format')}, or its encoding with {Option('encoding')}, "
+                t"which also finds the line of a bad byte.",
             )
         return found[0]
 
@@ -239,5 +246,5 @@ def open_sources(
                 source = replace(source, path=copy, is_copy=True, is_pipe=True)
             sources.append(source)
         if sheet and sources and all(source.format != "workbook" for source in sources):
-            raise sources[0].fault(None, "only a workbook has sheets. Leave out --sheet.")
+            raise sources[0].fault(None, t"only a workbook has sheets. Leave out {Option('sheet')}.")
         yield sources

@@ -8,6 +8,7 @@ from datetime import date, time
 from functools import partial
 from typing import IO, TYPE_CHECKING
 
+from textkin.errors import Option
 from textkin.files.delimited import Cells
 from textkin.files.source import Source
 from textkin.files.tables import Namer, Table, table_of
@@ -79,8 +80,8 @@ def _opened(source: Source) -> Iterator[CalamineWorkbook]:
     except CalamineError as error:
         raise source.fault(
             None,
-            f"this workbook is damaged, too large or has a password ({error}). "
-            "Save it again as xlsx, or name its real format with --format.",
+            t"this workbook is damaged, too large or has a password ({error}). "
+            t"Save it again as xlsx, or name its real format with {Option('format')}.",
         ) from None
 
 

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-_CHINESE = "[\u3001-\u303f\u3400-\u9fff\uff01-\uff5e“”]"
+from textkin.chinese import CHINESE
+
+_CHINESE = f"[\u3001-\u303f{CHINESE}\uff01-\uff5e“”]"
 _CHINESE_BREAK = re.compile(rf"(?<={_CHINESE})[ \t]*+\n[ \t\n]*+(?={_CHINESE})")
 _ITEM = re.compile(
     r"\s*+(?:[-*+#]+\s|[•●·▪|>]|\d{1,3}(?:[.)](?!\d)|[、）])|\d{1,2}(?:\.\d{1,2})+\s+[A-Z]|[(（]\w{1,2}[)）]"

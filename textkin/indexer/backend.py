@@ -1,23 +1,18 @@
-"""What a back end supplies. Checks, encoding, analysis, fusion, hits and files are written above it."""
+"""What a back end supplies: rows, and candidates for a query. It never runs a model or scores a hit."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-import numpy as np
-
-from textkin.embeddings.encoder import Encoder, Span
 from textkin.errors import ConflictError, NotFoundError
-from textkin.indexer.filters import Filter
-from textkin.indexer.records import Hit
-from textkin.runtime.network import Doubles, Floats
+from textkin.indexer.records import Row
+from textkin.indexer.search.filters import Filter
+from textkin.indexer.search.query import Query
+from textkin.indexer.search.scoring import Retrieval
+from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids
-
-if TYPE_CHECKING:
-    from textkin.indexer.duplicates import Duplicate
-    from textkin.indexer.ranking import Question
 
 
 class Identity(NamedTuple):
@@ -29,8 +24,8 @@ class Identity(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Head:
-    """A collection's entry in the catalogue."""
+class Meta:
+    """A collection's metadata."""
 
     number: int
     """Never given to another collection."""
@@ -42,27 +37,11 @@ class Head:
     dim: int
     fitted: int
 
-
-class Row(NamedTuple):
-    key: int
-    """Stands for this version of the record, to the table that gave it."""
-    id: str
-    metadata: str
-    spans: bytes | None
-    """Each passage's start and end as little-endian int32; None for one passage of the whole text."""
-    text: str
+    def same_encoder(self, other: Meta) -> bool:
+        return self.token == other.token and self.fitted == other.fitted
 
 
-class NewRow(NamedTuple):
-    id: str
-    text: str
-    metadata: str
-    spans: bytes | None
-    vectors: bytes
-    """Each passage's vector as little-endian float32."""
-
-
-class Claim(NamedTuple):
+class RecordSource(NamedTuple):
     """Says that a file supplies a record as it now stands. A sync leaves a record without any alone."""
 
     id: str
@@ -71,114 +50,101 @@ class Claim(NamedTuple):
     """A document's digest, by which it is known to be unchanged."""
 
 
-class Table(Protocol):
-    """A collection's rows, for the length of one operation."""
+class Transaction(Protocol):
+    """One collection, for the length of one operation."""
 
     @property
-    def head(self) -> Head: ...
+    def meta(self) -> Meta: ...
 
     def count(self) -> int: ...
 
-    def by_ids(self, ids: Sequence[str]) -> dict[str, Row]: ...
+    def get(self, ids: Sequence[str], *, vectors: bool = False) -> dict[str, Row]: ...
 
     def page(self, after: str, limit: int) -> list[Row]: ...
 
-    def blocks(self) -> Iterator[list[Row]]:
-        """Every row. A block's keys may lapse when the next is read."""
-        ...
+    def blocks(self, *, oldest_first: bool = False) -> Iterable[Sequence[Row]]:
+        """Every row, with its vectors."""
 
-    def vectors(self, keys: Sequence[int]) -> dict[int, bytes]: ...
+    def sample(self, n: int) -> Iterator[Row]: ...
 
-    def write(self, rows: Sequence[NewRow] = (), deleting: Sequence[int] = ()) -> None:
-        """A row replaces another by deleting it, and its claims with it."""
-        ...
+    def write(self, rows: Sequence[Row] = (), deleting: Sequence[str] = ()) -> None:
+        """`deleting` holds ids that were read here, those that `rows` replace too. Their sources go too."""
 
     def state(self) -> bytes | None: ...
 
     def freeze(self, state: bytes | None) -> bool:
         """Marks the encoder as fitted, keeping what it learnt. False if another writer was first."""
-        ...
 
-    def claims(self, ids: Sequence[str]) -> list[Claim]: ...
+    def sources(self, ids: Sequence[str]) -> list[RecordSource]: ...
 
-    def claims_after(self, last: Claim, limit: int) -> list[Claim]: ...
+    def sources_after(self, last: RecordSource, limit: int) -> list[RecordSource]: ...
 
-    def claim(self, claims: Iterable[Claim]) -> None: ...
-
-    def release(self, claims: Iterable[Claim]) -> None: ...
+    def change_sources(self, adding: Sequence[RecordSource], removing: Sequence[RecordSource]) -> None: ...
 
 
-class Shelf(Protocol):
-    """Whichever collection has a certain name at the time of each call."""
+class Searcher(Protocol):
+    """A collection's indexes, for the length of one operation."""
 
-    is_in_process: bool
-    """Whether a search is this process's own work, and not a wait for a server."""
+    @property
+    def meta(self) -> Meta: ...
 
-    def reading(self) -> AbstractContextManager[Table]: ...
+    def retrieve(self, query: Query) -> Retrieval: ...
 
-    def writing(self) -> AbstractContextManager[Table]:
-        """The changes are durable when the block ends."""
-        ...
-
-    def delete(self, ids: list[str] | None, where: Filter | None) -> int: ...
-
-    def search(self, ask: Callable[[Table], list[Question]]) -> list[list[Hit]]: ...
-
-    def sample(self, n: int, characters: int) -> tuple[list[Row], Floats]:
-        """Rows with their texts cut short, and the mean of each one's vectors."""
-        ...
-
-    def duplicates(self, min_cosine: float, min_overlap: float) -> list[list[Duplicate]]: ...
-
-    def holders(self, analyser: Analyser, ids: Ids) -> tuple[Doubles, int]:
+    def doc_freqs(self, analyser: Analyser, ids: Ids) -> tuple[Doubles, int]:
         """How many records hold each term, and how many there are."""
-        ...
 
-    def faults(self) -> list[str]: ...
 
-    def repair(self) -> None: ...
-
-    def optimize(self) -> None: ...
-
-    def finish(self) -> None:
-        """Waits for background work."""
-        ...
+type Opened = AbstractContextManager[Transaction]
+type Reencoder = Callable[[Sequence[Row]], tuple[list[Row], bytes | None]]
+"""Gives the rows with their new vectors, and the state of the encoder that made them."""
 
 
 class Backend(Protocol):
+    """A name stands for whichever collection has it at the time of the call."""
+
     location: str
     scratch: Path
-
-    def shelf(self, name: str) -> Shelf: ...
+    is_local: bool
+    """Whether a search is this process's own work, and not a wait for a server."""
 
     def names(self) -> list[str]: ...
 
     def create(self, name: str, identity: Identity, state: bytes | None) -> None: ...
 
-    def drafting(self, name: str, identity: Identity) -> AbstractContextManager[Shelf]:
-        """A collection that takes its name when the block ends well, and otherwise vanishes."""
-        ...
+    def drafting(self, name: str, identity: Identity) -> AbstractContextManager[Callable[[], Opened]]:
+        """Opens writes to a collection that takes its name if the block ends well, and else vanishes."""
 
     def drop(self, name: str) -> None: ...
 
-    def reencode(self, name: str, encoder: Encoder, advance: Callable[[int], None]) -> None: ...
+    def reading(self, name: str) -> Opened: ...
+
+    def writing(self, name: str) -> Opened:
+        """The changes are durable when the block ends."""
+
+    def searching[Result](self, name: str, work: Callable[[Searcher], Result]) -> Result:
+        """`work` runs again if an index proves to be damaged."""
+
+    def delete(self, name: str, ids: list[str] | None, where: Filter | None) -> int: ...
+
+    def reencode(self, name: str, identity: Identity, state: bytes | None, encode: Reencoder) -> None: ...
+
+    def check(self, name: str) -> list[str]:
+        """The faults in the records. If they have none, whatever derives from them is repaired."""
+
+    def optimize(self, name: str) -> None: ...
 
     def copy_mode(self) -> int:
         """The widest permissions that a copy of the records may have."""
-        ...
 
     def back_up(self, folder: Path) -> None: ...
+
+    def finish(self) -> None:
+        """Waits for background work."""
 
     def close(self) -> None: ...
 
 
-def spans(row: Row | NewRow) -> list[Span]:
-    if row.spans is None:
-        return [(0, len(row.text))]
-    return [(start, end) for start, end in np.frombuffer(row.spans, "<i4").reshape(-1, 2).tolist()]
-
-
-def missing(name: str, names: Sequence[str]) -> NotFoundError:
+def missing(name: object, names: Sequence[str]) -> NotFoundError:
     remedy = (
         f"Choose from {', '.join(names[:20])}" if names else "This store has none yet; create or index one"
     )

@@ -2,34 +2,27 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Unpack
+from functools import partial
+from typing import Any
 
 import numpy as np
-import orjson
 from numpy.typing import ArrayLike
 
 from textkin.embeddings.encoder import Encoder
 from textkin.errors import ConflictError, InputError, ModelError, NotFoundError
 from textkin.indexer import writing
-from textkin.indexer.backend import Claim, Head, NewRow, Row, Shelf
-from textkin.indexer.binding import Encoders, packed_state
-from textkin.indexer.duplicates import Duplicate
-from textkin.indexer.filters import Where, parse_filter
-from textkin.indexer.pooling import search_pool
-from textkin.indexer.ranking import RankBy
-from textkin.indexer.records import (
-    Checked,
-    Hit,
-    Record,
-    RecordLike,
-    Written,
-    check_ids,
-    check_records,
-    check_vectors,
-)
-from textkin.indexer.searching import Query, Refinements, Search, questions
+from textkin.indexer.backend import Backend, Meta, RecordSource, Searcher
+from textkin.indexer.duplicates import Duplicate, duplicate_groups
+from textkin.indexer.encoders import Encoders, packed_state
+from textkin.indexer.querying import check_options, check_query, encode, resolve
+from textkin.indexer.records import Hit, Record, RecordLike, Row, Written, check_ids, check_records
+from textkin.indexer.search.filters import Where, parse_filter
+from textkin.indexer.search.query import Query, RankBy
+from textkin.indexer.search.scoring import reranked, top_hits
+from textkin.runtime.batching import DynamicBatcher
+from textkin.runtime.devices import cores
 from textkin.runtime.network import Floats
-from textkin.text.checks import check_count
+from textkin.text.checks import check_count, check_number
 
 
 @dataclass(frozen=True)
@@ -44,9 +37,11 @@ class Info:
 class Collection:
     """Get one from a `Store`. Threads may share it, and every call sees every earlier write."""
 
-    def __init__(self, name: str, shelf: Shelf, encoders: Encoders) -> None:
-        self.name, self.shelf, self._encoders = name, shelf, encoders
-        self._pool = search_pool(shelf, encoders.of) if shelf.is_in_process else None
+    def __init__(self, name: str, backend: Backend, encoders: Encoders) -> None:
+        self.name, self.backend, self._encoders = name, backend, encoders
+        self.reading, self.writing = partial(backend.reading, name), partial(backend.writing, name)
+        self._bound: tuple[Meta, Encoder | None] | None = None
+        self._batcher = DynamicBatcher(self._search, min(max(cores(), 2), 4), lambda batch: len(batch) <= 10)
 
     def __len__(self) -> int:
         return self.info().records
@@ -62,86 +57,88 @@ class Collection:
         return bool(self.get([id]))
 
     def info(self) -> Info:
-        with self.shelf.reading() as table:
-            return Info(self.name, table.head.spec, table.head.dim or None, table.count())
+        with self.reading() as transaction:
+            return Info(self.name, transaction.meta.spec, transaction.meta.dim or None, transaction.count())
 
     @property
     def encoder(self) -> Encoder | None:
         """The encoder as this collection fitted it; None if the vectors are the user's own."""
-        encoder = self.bound()[1]
+        encoder = self.bind()[1]
         if encoder and encoder.sparse and len(self):
             return encoder.fit(record.text for record in self)
         return encoder
 
-    def bound(self) -> tuple[Head, Encoder | None]:
-        """For the indexer's own use: the catalogue's entry, and the encoder that goes with it."""
-        with self.shelf.reading() as table:
-            return table.head, self._encoders.of(table) if table.head.spec else None
+    def bind(self, offered: Encoder | None = None, *, load: bool = True) -> tuple[Meta, Encoder | None]:
+        """For the indexer's own use: the metadata as it is now, and the encoder that goes with it."""
+        old, encoder = self._bound or (None, None)
+        with self.reading() as transaction:
+            meta = transaction.meta
+            # An encoder that was offered earlier goes on serving once the collection has fitted it.
+            unfitted = encoder if old and old.number == meta.number else None
+            is_known = old and encoder and old.token == meta.token and not offered
+            needed = offered or unfitted or (load and meta.spec)
+            state = transaction.state() if needed and not is_known else None
+        if not is_known:
+            encoder = self._encoders.restore(meta, state, offered or unfitted) if needed else None
+        self._bound = meta, encoder
+        return meta, encoder
 
     def upsert(self, records: Iterable[RecordLike], vectors: ArrayLike | None = None) -> Written:
         """Add records, replacing those with the same ids. If one is not valid, none is written.
 
         `vectors` are your own or, with an encoder, ones that it made beforehand.
         """
-        return self.write_checked(check_records(records, needs_text=self._head().spec is not None), vectors)
+        return self.write(check_records(records, needs_text=bool(self.bind(load=False)[0].spec)), vectors)
 
-    def write_checked(
-        self, checked: list[Checked], vectors: ArrayLike | None = None, claims: Sequence[Claim] = ()
+    def write(
+        self,
+        rows: Sequence[Row],
+        vectors: ArrayLike | None = None,
+        sources: Sequence[RecordSource] = (),
+        encoded_for: Meta | None = None,
     ) -> Written:
-        """`upsert` for the indexer's own use: the records are valid, and files may claim them."""
-        while checked:
-            with self.shelf.reading() as table:
-                head = table.head
-                encoder = self._encoders.of(table) if head.spec or vectors is None else None
-                reuse = writing.reusable(table, checked) if vectors is None else {}
-            if encoder and (vectors is None or encoder.sparse):
-                if vectors is not None:
-                    raise InputError(
-                        "A tfidf collection counts its own terms. Leave out vectors.", param="vectors"
-                    )
-                rows, encoder = writing.encoded_rows(checked, encoder, reuse, fit=not head.fitted)
+        """For the indexer's own use: every write. With `encoded_for`, rows bring its encoder's vectors."""
+        while rows:
+            meta, encoder = self.bind()
+            if vectors is not None:
+                ready = writing.with_vectors(rows, vectors, meta.dim, encoder)
+            elif encoded_for and encoded_for.same_encoder(meta):
+                ready = list(rows)
             else:
-                matrix = check_vectors(
-                    [] if vectors is None else vectors, (len(checked), head.dim), "vectors"
-                )
-                if encoder:
-                    matrix = writing.as_encoded(encoder, checked, matrix)
-                rows = writing.given_rows(checked, matrix)
-            with self.shelf.writing() as table:
-                if table.head.token != head.token:
+                with self.reading() as transaction:
+                    known = writing.reusable(transaction, rows)
+                model = encoder or self._encoders.restore(meta, None, None)
+                ready, encoder = writing.encoded_rows(rows, model, known, fit=not meta.fitted)
+            with self.writing() as transaction:
+                if transaction.meta.token != meta.token:
                     continue  # Another writer fitted or replaced the encoder meanwhile.
-                if encoder and not table.head.fitted and not table.freeze(packed_state(encoder)):
-                    continue
-                return writing.put(table, rows, text_decides_vectors=vectors is None, claims=claims)
+                if not encoder or transaction.meta.fitted or transaction.freeze(packed_state(encoder)):
+                    return writing.put(transaction, ready, sources, force=vectors is not None)
         return Written()
-
-    def write_encoded(self, rows: Sequence[NewRow], token: str, claims: Sequence[Claim]) -> Written:
-        """For the indexer's own use: rows from the encoder that `token` names, made again if it is gone."""
-        with self.shelf.writing() as table:
-            if table.head.token == token:
-                return writing.put(table, rows, text_decides_vectors=True, claims=claims)
-        return self.write_checked([Checked(*row[:3]) for row in rows], claims=claims)
 
     def get(self, ids: Iterable[str]) -> list[Record]:
         """The records with these ids, in that order. Missing ids are left out."""
-        wanted = check_ids(ids)
-        with self.shelf.reading() as table:
-            rows = table.by_ids(wanted)
-        return [_record(rows[id_]) for id_ in wanted if id_ in rows]
+        with self.reading() as transaction:
+            rows = transaction.get(wanted := check_ids(ids))
+        return [rows[id_].record() for id_ in wanted if id_ in rows]
 
     def page(self, after: str | None = None, limit: int = 100) -> list[Record]:
         """The first records whose ids sort after `after`."""
-        with self.shelf.reading() as table:
-            rows = table.page(check_ids([after])[0] if after else "", check_count(limit, "limit"))
-        return list(map(_record, rows))
+        with self.reading() as transaction:
+            rows = transaction.page(check_ids([after])[0] if after else "", check_count(limit, "limit"))
+        return list(map(Row.record, rows))
 
     def sample(self, n: int, characters: int = 2000) -> tuple[list[Record], Floats | None]:
         """Up to `n` records with their texts cut short, and a vector each; tfidf stores no vectors.
 
         The choice is as good as random, and a write changes it only by the records that it touches.
         """
-        rows, vectors = self.shelf.sample(check_count(n, "n"), characters)
-        return list(map(_record, rows)), vectors if vectors.shape[1] else None
+        with self.reading() as transaction:
+            records, means, dim = [], [], transaction.meta.dim
+            for row in transaction.sample(check_count(n, "n")):
+                records.append(row._replace(text=row.text[:characters]).record())
+                means.append(row.matrix(dim).mean(axis=0))
+        return records, np.array(means, np.float32).reshape(-1, dim) if dim else None
 
     def delete(self, ids: Iterable[str] | None = None, where: Where | None = None) -> int:
         """Delete the records that have these ids, that pass this filter, or both; returns how many."""
@@ -152,108 +149,107 @@ class Collection:
                 "To delete all, drop the collection.",
                 param="where",
             )
-        return self.shelf.delete(wanted, tree)
+        return self.backend.delete(self.name, wanted, tree)
 
     def search(
         self,
         query: str | ArrayLike,
-        k: int = 10,
+        k: int = Query.k,
         rank_by: RankBy | None = None,
         where: Where | None = None,
         *,
         vector: ArrayLike | None = None,
-        **refinements: Unpack[Refinements],
+        **options: Any,
     ) -> list[Hit]:
-        """The best `k` records for a text or a vector. `vector` is a text's own, where you bring your own."""
-        search, checked = Search(k, rank_by, where, refinements), Query.of(query, vector)
-        if self._pool and search.is_quick(checked):
-            return search.finish(checked, self._pool.run((search, checked)))
-        return self._search(search, [checked])[0]
+        """The best `k` records for a text or a vector. `vector` is a text's own, where you bring your own.
+
+        `Query` declares the further options: `min_cosine`, `all_terms`, `exact` and `rerank`.
+        """
+        checked = check_query(query, check_options(k=k, rank_by=rank_by, where=where, **options), vector)
+        # Quick searches that arrive together share a batch of the model, and one thread then ranks them in
+        # turn. Ranking is many short NumPy calls, so side by side they would contend for Python's lock.
+        is_plain = self.backend.is_local and not checked.exact and checked.min_cosine is None
+        is_quick = is_plain and checked.depth <= 100 and len(checked.text or "") <= 500
+        return reranked(checked, self._batcher.run(checked) if is_quick else self._search([checked])[0])
 
     def search_many(
         self,
         queries: Iterable[str | ArrayLike],
-        k: int = 10,
+        k: int = Query.k,
         rank_by: RankBy | None = None,
         where: Where | None = None,
-        **refinements: Unpack[Refinements],
+        **options: Any,
     ) -> list[list[Hit]]:
         """`search` for each query, all encoded together."""
         if isinstance(queries, str):
             raise InputError("Expected a list of queries. Write [query], or call search.", param="queries")
-        listed = [Query.of(query, name=f"Query {position}") for position, query in enumerate(queries)]
-        return self._search(Search(k, rank_by, where, refinements), listed)
+        options = check_options(k=k, rank_by=rank_by, where=where, **options)
+        checked = [check_query(query, options, name=f"Query {place}") for place, query in enumerate(queries)]
+        return list(map(reranked, checked, self._search(checked), strict=True))
 
     def neighbours(
         self,
         id: str,
-        k: int = 10,
+        k: int = Query.k,
         rank_by: RankBy | None = None,
         where: Where | None = None,
-        **refinements: Unpack[Refinements],
+        **options: Any,
     ) -> list[Hit]:
         """The other records most like a stored one, by cosine unless told otherwise."""
-        with self.shelf.reading() as table:
-            row, dim = table.by_ids(check_ids([id])).get(id), table.head.dim
-            if row is None:
-                raise NotFoundError(
-                    f"The collection {self.name!r} has no record {id!r}. Check the id.", param="id"
-                )
-            data = np.frombuffer(table.vectors([row.key])[row.key], "<f4")
-        query = Query(row.text or None, data.reshape(-1, dim).mean(axis=0) if dim else None)
-        [hits] = self._search(
-            Search(check_count(k, "k") + 1, rank_by or "cosine", where, refinements), [query]
+        with self.reading() as transaction:
+            row, dim = transaction.get(check_ids([id]), vectors=True).get(id), transaction.meta.dim
+        if row is None:
+            raise NotFoundError(
+                f"The collection {self.name!r} has no record {id!r}. Check the id.", param="id"
+            )
+        options = check_options(
+            k=check_count(k, "k") + 1, rank_by=rank_by or "cosine", where=where, **options
         )
-        return [hit for hit in hits if hit.id != id][:k]
+        query = Query(**options, text=row.text or None, vector=row.matrix(dim).mean(axis=0) if dim else None)
+        return [hit for hit in reranked(query, self._search([query])[0]) if hit.id != id][:k]
 
     def duplicates(self, min_cosine: float = 0.95, min_overlap: float = 0.6) -> list[list[Duplicate]]:
         """Groups of near-duplicates, each led by its oldest record.
 
         `min_overlap` is the share of terms that two texts must have in common; 0 admits translations.
         """
-        if not self._head().dim:
-            raise InputError(
-                "Duplicates are found by dense vectors, which tfidf has not. Use sbert or word2vec.",
-                param="encoder",
-            )
-        for name, value in (("min_cosine", min_cosine), ("min_overlap", min_overlap)):
-            if not (isinstance(value, int | float) and 0 <= value <= 1):
-                raise InputError(f"{name} is {value!r}. Give a number from 0 to 1.", param=name)
-        return self.shelf.duplicates(min_cosine, min_overlap)
+        check_number(min_cosine, "min_cosine", 0, 1)
+        check_number(min_overlap, "min_overlap", 0, 1)
+        with self.reading() as transaction:
+            return duplicate_groups(transaction, min_cosine, min_overlap)
 
     def check(self) -> list[str]:
         """Reads everything and returns the faults found. Damaged indexes are rebuilt, and are no fault."""
-        if faults := self.shelf.faults():
-            return faults
-        try:
-            self.bound()
-        except (ModelError, ConflictError, InputError) as error:
-            faults.append(str(error))
-        self.shelf.repair()
+        if not (faults := self.backend.check(self.name)):
+            try:
+                self.bind()
+            except (ModelError, ConflictError, InputError) as error:
+                faults.append(str(error))
         return faults
 
     def optimize(self) -> None:
         """Bring the saved indexes up to date now. Otherwise that happens in the background."""
-        self.shelf.optimize()
+        self.backend.optimize(self.name)
 
     def warm_up(self) -> None:
         """Load the encoder and the indexes now, so that the first search does not wait for them."""
-        head = self._head()
-        self.search("warm up" if head.spec else np.ones(head.dim), k=1)
+        meta, _ = self.bind()
+        self.search("warm up" if meta.spec else np.ones(meta.dim), k=1)
 
-    def finish(self) -> None:
-        """Wait for background work; closing the store does this."""
-        self.shelf.finish()
+    def _search(self, queries: list[Query]) -> list[list[Hit]]:
+        """Encodes with the encoder that was last seen, and starts again if that has since been replaced."""
+        has_text, bound = any(query.vector is None for query in queries), self._bound
+        if not bound or (has_text and bound[0].spec and not bound[1]):
+            bound = self.bind(load=has_text)
 
-    def _head(self) -> Head:
-        with self.shelf.reading() as table:
-            return table.head
+        def rank(searcher: Searcher) -> list[list[Hit]] | None:
+            if not (bound and searcher.meta.same_encoder(bound[0])):
+                return None
+            resolved = (resolve(query, searcher.meta) for query in encoded)
+            return [top_hits(query, searcher.retrieve(query)) for query in resolved]
 
-    def _search(self, search: Search, queries: list[Query]) -> list[list[Hit]]:
-        asked = [(search, query) for query in queries]
-        found = self.shelf.search(lambda table: questions(table, asked, self._encoders.of))
-        return list(map(search.finish, queries, found, strict=False))
-
-
-def _record(row: Row) -> Record:
-    return Record(row.id, row.text, orjson.loads(row.metadata))
+        while True:
+            encoded = encode(queries, *bound)
+            if (found := self.backend.searching(self.name, rank)) is not None:
+                return found
+            bound = self.bind(load=has_text)

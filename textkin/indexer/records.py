@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 import orjson
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from textkin.errors import InputError
 from textkin.runtime.network import Floats
@@ -65,21 +65,41 @@ class Written:
         )
 
 
-class Checked(NamedTuple):
-    """A valid record, with its metadata as JSON."""
+class Row(NamedTuple):
+    """A valid record as it is stored, with its metadata as JSON."""
 
     id: str
     text: str
     metadata: str
+    spans: bytes | None = None
+    """Each passage's start and end as little-endian int32; None for one passage of the whole text."""
+    vectors: bytes = b""
+    """Each passage's vector as little-endian float32; empty until they are made or read."""
+
+    def passages(self) -> list[tuple[int, int]]:
+        if self.spans is None:
+            return [(0, len(self.text))]
+        return [(start, end) for start, end in np.frombuffer(self.spans, "<i4").reshape(-1, 2).tolist()]
+
+    def matrix(self, dim: int) -> Floats:
+        return np.frombuffer(self.vectors, "<f4").reshape(-1 if dim else 1, dim)
+
+    def encoded(self, passages: Sequence[Sequence[int]], vectors: Floats) -> Row:
+        is_whole = len(passages) == 1 and tuple(passages[0]) == (0, len(self.text))
+        spans = None if is_whole else np.array(passages, "<i4").tobytes()
+        return Row(*self[:3], spans, vectors.astype("<f4", copy=False).tobytes())
+
+    def record(self) -> Record:
+        return Record(self.id, self.text, orjson.loads(self.metadata))
 
 
 RecordLike = Record | Mapping[str, Any]
 
 
-def check_records(records: Iterable[RecordLike], *, needs_text: bool) -> list[Checked]:
+def check_records(records: Iterable[RecordLike], *, needs_text: bool) -> list[Row]:
     if isinstance(records, str | bytes | Mapping) or not isinstance(records, Iterable):
         raise InputError("Expected a list of records. Write [record] for one.", param="records")
-    checked: dict[str, Checked] = {}
+    checked: dict[str, Row] = {}
     for position, record in enumerate(records):
         fields = vars(record) if isinstance(record, Record) else record
         try:
@@ -127,6 +147,14 @@ def check_vectors(vectors: ArrayLike, shape: tuple[int, ...], param: str) -> Flo
     return np.ascontiguousarray(array, np.float32).reshape(shape)
 
 
+def stacked(rows: Sequence[Row], dim: int) -> tuple[Floats, NDArray[np.int64]]:
+    """The vectors of all these rows' passages, and where each row's first stands among them."""
+    sizes = np.array([len(row.vectors) // (4 * dim) for row in rows], np.int64)
+    return np.frombuffer(b"".join(row.vectors for row in rows), "<f4").reshape(
+        -1, dim
+    ), sizes.cumsum() - sizes
+
+
 def _is_id(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and _ID.fullmatch(value) is not None
 
@@ -143,7 +171,7 @@ def _id_fault(value: object) -> str:
     )
 
 
-def check_record(fields: Any, needs_text: bool) -> Checked:
+def check_record(fields: Any, needs_text: bool) -> Row:
     if type(fields) is not dict and not isinstance(fields, Mapping):
         raise InputError(
             f'it is {type(fields).__name__}. Give {{"id": ..., "text": ..., "metadata": {{...}}}}.'
@@ -157,7 +185,7 @@ def check_record(fields: Any, needs_text: bool) -> Checked:
     if (needs_text or text not in (None, "")) and (fault := text_fault("" if text is None else text)):
         raise InputError(f"its text {fault}")
     if metadata is None:
-        return Checked(id_, text or "", "{}")
+        return Row(id_, text or "", "{}")
     if not isinstance(metadata, dict):
         raise InputError(f"its metadata is {type(metadata).__name__}. Give a dictionary.")
     _check_values(metadata.values(), MAX_METADATA_DEPTH)
@@ -167,7 +195,7 @@ def check_record(fields: Any, needs_text: bool) -> Checked:
         raise InputError(f"its metadata is not JSON ({error}). Give that key or value as a string.") from None
     if len(encoded) > MAX_METADATA_BYTES:
         raise InputError(f"its metadata is over {MAX_METADATA_BYTES:,} bytes. Keep bulky data elsewhere.")
-    return Checked(id_, text or "", encoded.decode())
+    return Row(id_, text or "", encoded.decode())
 
 
 def _check_values(values: Iterable[object], depth: int) -> None:

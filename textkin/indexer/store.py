@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -11,15 +11,16 @@ from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import DEFAULT
 from textkin.errors import ConflictError, InputError, NotFoundError
 from textkin.files.records import Fields
-from textkin.indexer import loading, transfer
+from textkin.indexer import export, writing
 from textkin.indexer.backend import Backend, Identity
-from textkin.indexer.binding import Encoders, identity_of, packed_state
 from textkin.indexer.collection import Collection, Info
-from textkin.indexer.embedded.folder import Folder
-from textkin.indexer.ingest import Feed
+from textkin.indexer.embedded.backend import FolderBackend
+from textkin.indexer.encoders import Encoders, identity_of, packed_state
+from textkin.indexer.ingest import load as loading
+from textkin.indexer.ingest.read import RecordReader
 from textkin.indexer.locations import Location, home_of, locate
-from textkin.indexer.records import MAX_DIM
-from textkin.indexer.writing import Encode, encode_here
+from textkin.indexer.records import MAX_DIM, Row
+from textkin.progress import Progress, unwatched
 
 _NAME = re.compile(r"\w[\w.-]{0,127}")
 
@@ -36,11 +37,11 @@ class Store:
         self._collections: dict[str, Collection] = {}
         self._backend: Backend
         if isinstance(place := locate(location), Path):
-            self._backend = Folder(place, self.encoders, create=create)
+            self._backend = FolderBackend(place, create=create)
         else:
-            from textkin.indexer.milvus.server import Server
+            from textkin.indexer.milvus.backend import MilvusBackend
 
-            self._backend = Server(place, token)
+            self._backend = MilvusBackend(place, token)
         self.location = self._backend.location
         """What opens this store again. It never holds a token."""
         self.scratch = self._backend.scratch
@@ -70,16 +71,10 @@ class Store:
     def open(self, name: str, encoder: str | Encoder | None = None) -> Collection:
         """An existing collection. `encoder` says how to run its own encoder, and any other is refused."""
         check_name(name)
-        chosen = None if encoder is None else self.encoders.get(encoder, fresh=True)
-        shelf = self._backend.shelf(name)
-        with shelf.reading() as table:
-            if chosen:
-                self.encoders.choose(table, chosen)
         # One for all threads, so that their searches can be answered together.
-        known = self._collections.get(name)
-        if known is None or known.shelf is not shelf:
-            known = self._collections[name] = Collection(name, shelf, self.encoders)
-        return known
+        collection = self._collections.get(name) or Collection(name, self._backend, self.encoders)
+        collection.bind(None if encoder is None else self.encoders.get(encoder, fresh=True), load=False)
+        return self._collections.setdefault(name, collection)
 
     def index_files(
         self,
@@ -94,9 +89,9 @@ class Store:
         sheet: str | None = None,
         sync: bool = False,
         replaces: Sequence[str | os.PathLike[str]] = (),
-        progress: loading.Progress = lambda done, total: None,
+        progress: Progress = unwatched,
         home: str | os.PathLike[str] | None = None,
-        encode: Encode = encode_here,
+        encode: writing.Encode | None = None,
     ) -> loading.Indexed:
         """Add the records of files and folders to a collection, creating it if need be.
 
@@ -119,17 +114,14 @@ class Store:
             return self.open(name, encoder)
 
         with loading.opened(paths, encoding, format, sheet) as sources:
-            feed = Feed(
-                sources, fields, Path(home or home_of(self.location)), loading.earlier_paths(replaces)
-            )
-            return loading.load(self._backend, name, target, feed, sync, progress, encode)
+            earlier = loading.earlier_paths(replaces)
+            reader = RecordReader(sources, fields, Path(home or home_of(self.location)), earlier)
+            return loading.load(self._backend, name, target, reader, sync, progress, encode)
 
     def drop(self, name: str) -> None:
         """Delete a collection and all of its records."""
-        with self.open(name).shelf.reading() as table:
-            head = table.head
-        self._backend.drop(name)
-        self.encoders.forget(head)
+        self._backend.drop(self.open(name).name)
+        self._collections.pop(name, None)
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
         """Copy the whole store, while it is in use, to a folder that then opens as a store."""
@@ -137,27 +129,38 @@ class Store:
 
     def export_collection(self, name: str, path: str | os.PathLike[str]) -> int:
         """Write a collection, vectors and all, as JSON Lines; returns how many records."""
-        return transfer.export_collection(self.open(name).shelf, Path(path), self._backend.copy_mode())
+        return export.export_collection(self._backend, self.open(name).name, Path(path))
 
     def import_collection(self, name: str, path: str | os.PathLike[str]) -> Collection:
         """A new collection from an export, without encoding anything."""
         check_name(name)
-        transfer.import_collection(self._backend, name, Path(path))
+        export.import_collection(self._backend, name, Path(path))
         return self.open(name)
 
-    def reencode(
-        self, name: str, encoder: str | Encoder, advance: Callable[[int], None] = lambda count: None
-    ) -> Collection:
+    def reencode(self, name: str, encoder: str | Encoder, progress: Progress = unwatched) -> Collection:
         """Change a collection's encoder. The old one serves, and takes writes, until the new is ready."""
         model = self.encoders.get(encoder, fresh=True)
-        self._backend.reencode(self.open(name).name, model, advance)
+        fitted = model if model.state() else None
+
+        def encode(rows: Sequence[Row]) -> tuple[list[Row], bytes | None]:
+            nonlocal fitted
+            if blank := next((row for row in rows if not row.text), None):
+                raise InputError(
+                    f"The record {blank.id!r} has no text to encode. Give it some, or delete it."
+                )
+            encoded, fitted = writing.encoded_rows(rows, fitted or model, {}, fit=not fitted)
+            advance(len(rows))
+            return encoded, packed_state(fitted)
+
+        with progress(f"Encoding {name}", len(self.open(name))) as advance:
+            self._backend.reencode(name, identity_of(model), packed_state(model), encode)
         return self.open(name, model)
 
     def collections(self) -> list[Info]:
         infos = []
         for name in self:
             with suppress(NotFoundError):  # It was dropped meanwhile.
-                infos.append(Collection(name, self._backend.shelf(name), self.encoders).info())
+                infos.append(Collection(name, self._backend, self.encoders).info())
         return infos
 
     def close(self) -> None:

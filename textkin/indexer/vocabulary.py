@@ -18,14 +18,15 @@ class CollectionCorpus:
 
     collection: Collection
 
-    def holders(self, analyser: Analyser, ids: Ids) -> tuple[Doubles, int]:
-        holders, records = self.collection.shelf.holders(analyser, ids)
+    def doc_freqs(self, analyser: Analyser, ids: Ids) -> tuple[Doubles, int]:
+        backend, name = self.collection.backend, self.collection.name
+        doc_freqs, records = backend.searching(name, lambda searcher: searcher.doc_freqs(analyser, ids))
         if not records:
             raise InputError(
                 f"The collection {self.collection.name!r} is empty. Add records, or leave it out.",
                 param="collection",
             )
-        return holders, records
+        return doc_freqs, records
 
 
 def by_field(records: Iterable[Record], field: str) -> tuple[list[str], list[str]]:

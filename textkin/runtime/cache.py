@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -12,6 +11,7 @@ from weakref import WeakValueDictionary
 import platformdirs
 import xxhash
 
+from textkin.atomic import drafting
 from textkin.errors import StorageError
 
 _in_use: WeakValueDictionary[Path, Any] = WeakValueDictionary()
@@ -38,21 +38,12 @@ def cached(kind: str, key: object, build: Callable[[Path], object]) -> Path:
         return folder
     from filelock import FileLock
 
-    draft = folder.with_suffix(".draft")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.is_dir():
-                shutil.rmtree(draft, ignore_errors=True)
-                draft.mkdir()
-                try:
+                with drafting(folder, folder=True, locked=True) as draft:
                     build(draft)
-                    for path in draft.iterdir():
-                        with path.open("rb+") as file:
-                            os.fsync(file.fileno())
-                    draft.rename(folder)
-                finally:
-                    shutil.rmtree(draft, ignore_errors=True)
     except OSError as error:
         raise StorageError(
             f"Cannot fill the cache in {cache_folder()}: {error}. "

@@ -9,7 +9,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -17,8 +17,9 @@ from typing import Any, Literal
 import orjson
 from filelock import FileLock, Timeout
 
+from textkin.atomic import drafting
 from textkin.errors import NotFoundError, StorageError
-from textkin.indexer.loading import Progress
+from textkin.progress import Advance, Progress
 from textkin.server.admission import Gate
 from textkin.server.protocol import Fault, fault_of
 
@@ -28,10 +29,10 @@ Work = Callable[[Path, Progress], object]
 
 _KEPT_SECONDS = 24 * 3600
 _CUT_SHORT = Fault(
-    "The server stopped during this job. Upload the file again: what was indexed is not encoded twice.",
-    "server_error",
-    None,
-    "interrupted",
+    message="The server stopped during this job. Upload the file again: nothing is encoded twice.",
+    type="server_error",
+    param=None,
+    code="interrupted",
 )
 
 
@@ -94,25 +95,30 @@ class Jobs:
     def _run(self, job: Job, upload: Path, work: Work, held: ExitStack) -> None:
         saved = 0.0
 
-        def progress(done: int, total: int) -> None:
+        def advance(count: int) -> None:
             nonlocal job, saved
-            is_news, job = total != job.total, replace(job, status="running", done=done, total=total)
-            if is_news or time.monotonic() > saved + 0.1:
+            job = replace(job, done=job.done + count)
+            if not count or time.monotonic() > saved + 0.1:
                 saved = time.monotonic()
                 self._save(job)
 
+        def progress(description: str, total: int) -> AbstractContextManager[Advance]:
+            nonlocal job
+            job = replace(job, status="running", done=0, total=total)
+            advance(0)
+            return nullcontext(advance)
+
         with held:
             try:
-                progress(0, 0)
+                progress("Reading", 0)
                 result = work(upload, progress)
                 self._save(replace(job, status="done", done=job.total, result=result))
             except Exception as error:
                 self._save(replace(job, status="failed", error=fault_of(error, f"job {job.id}")[1]))
 
     def _save(self, job: Job) -> None:
-        draft = self._folder / f"{job.id}.draft"
-        draft.write_bytes(orjson.dumps(job, option=orjson.OPT_SERIALIZE_NUMPY))
-        draft.replace(draft.with_suffix(".json"))
+        with drafting(self._folder / f"{job.id}.json", sync=False) as draft:
+            draft.write_bytes(orjson.dumps(job, option=orjson.OPT_SERIALIZE_NUMPY))
 
     def _lock(self, id_: str) -> FileLock:
         return FileLock(self._folder / f"{id_}.lock", timeout=0, thread_local=False)

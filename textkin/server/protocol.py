@@ -4,44 +4,35 @@ import logging
 import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired, TypedDict
 
 import orjson
 from flask import Response, request
 from pydantic import BaseModel, ValidationError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, UnsupportedMediaType
 
-from textkin.errors import (
-    ConflictError,
-    InputError,
-    MissingExtraError,
-    ModelError,
-    NotFoundError,
-    StorageError,
-    TextkinError,
-)
+from textkin.errors import InputError, Option, TextkinError
 from textkin.server.schemas import MAX_BODY_BYTES, MAX_REPLY_BYTES
 
 log = logging.getLogger(__name__)
 
 
-_KINDS: dict[type[Exception], tuple[int, str]] = {
-    InputError: (400, "invalid_input"),
-    NotFoundError: (404, "not_found"),
-    ConflictError: (409, "conflict"),
-    MissingExtraError: (501, "missing_extra"),
-    ModelError: (503, "model_unavailable"),
-    StorageError: (503, "storage_unavailable"),
-    TextkinError: (400, "invalid_input"),
+_STATUSES = {
+    "not_found": 404,
+    "conflict": 409,
+    "missing_extra": 501,
+    "model_unavailable": 503,
+    "storage_unavailable": 503,
 }
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(TypedDict):
     message: str
     type: Literal["invalid_request_error", "server_error"]
     param: str | None
     code: str
+    details: NotRequired[dict[str, Any]]
+    """Such as the `columns` to choose from; and `parts`, the message with each option as an object."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +102,7 @@ def validate[Schema: BaseModel](schema: type[Schema], data: Any) -> Schema:
 
 def fault_of(error: Exception, during: str) -> tuple[int, Fault]:
     """The status and what to tell the client. An unforeseen error is logged under `during`."""
+    status, code, details = 500, "internal_error", dict[str, Any]()
     if isinstance(error, HTTPException):
         status, code, message = (
             error.code or 500,
@@ -118,27 +110,21 @@ def fault_of(error: Exception, during: str) -> tuple[int, Fault]:
             error.description or "",
         )
     elif isinstance(error, TextkinError):
-        (status, code), message = (
-            next(_KINDS[kind] for kind in type(error).__mro__ if kind in _KINDS),
-            str(error),
-        )
+        status, code, details = _STATUSES.get(error.code, 400), error.code, {**error.details}
+        message = error.spelt(lambda option: "=".join(filter(None, option)))
+        if any(isinstance(part, Option) for part in error.parts):
+            details["parts"] = [
+                part._asdict() if isinstance(part, Option) else _readable(part) for part in error.parts
+            ]
     else:
         # Where it happened, but not its message, which may quote a user's text.
-        log.error(
-            "%s failed with %s at\n%s",
-            during,
-            type(error).__name__,
-            "".join(traceback.format_tb(error.__traceback__)),
-        )
-        status, code, message = (
-            500,
-            "internal_error",
-            f"The server failed. Its log has the cause, under {during}.",
-        )
-    readable = message.encode(errors="replace").decode()
-    return status, Fault(
-        readable,
-        "invalid_request_error" if status < 500 else "server_error",
-        getattr(error, "param", None),
-        code,
-    )
+        place = "".join(traceback.format_tb(error.__traceback__))
+        log.error("%s failed with %s at\n%s", during, type(error).__name__, place)
+        message = f"The server failed. Its log has the cause, under {during}."
+    kind: Any = "invalid_request_error" if status < 500 else "server_error"
+    fault = Fault(message=_readable(message), type=kind, param=getattr(error, "param", None), code=code)
+    return status, fault | {"details": details} if details else fault
+
+
+def _readable(text: str) -> str:
+    return text.encode(errors="replace").decode()

@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from textkin.errors import InputError
+from textkin.errors import InputError, Option
 
 Keys = Annotated[list[str], Field(repr=False)]
 
@@ -39,9 +39,9 @@ class Settings(BaseModel):
         except ValidationError as error:
             first = error.errors(include_input=False)[0]
             name = str(first["loc"][0])
-            spelt = f"TEXTKIN_{name.upper()}" if name in values and given.get(name) is None else name
+            spelt = f"TEXTKIN_{name.upper()}" if name in values and given.get(name) is None else Option(name)
             raise InputError(
-                f"{spelt} is not valid: {first['msg'].removeprefix('Value error, ')}.", param=name
+                t"{spelt} is not valid: {first['msg'].removeprefix('Value error, ')}.", param=name
             ) from None
 
     @property

@@ -14,6 +14,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from textkin.chinese import is_chinese
 from textkin.errors import InputError
 from textkin.runtime.cache import content_digest, digest
 from textkin.text.folding import DIGIT, HAN, LETTER, OTHER, SYMBOL, Flags, Offsets, Points, fold, to_text
@@ -244,7 +245,7 @@ class Analyser:
         return frozenset(
             entry.word
             for entry in self._entries
-            if entry.count != 0 and not (segmented and re.fullmatch("[\u3400-\u9fff]+", entry.word))
+            if entry.count != 0 and not (segmented and is_chinese(entry.word))
         )
 
     @cached_property

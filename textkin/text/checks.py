@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
-from textkin.errors import InputError
+from textkin.errors import InputError, Option
 from textkin.files.source import MAX_TEXT_CHARACTERS
 
 
@@ -51,13 +51,22 @@ def check_count(value: object, param: str, least: int = 1, most: int | None = No
         or not least <= value <= (most or value)
     ):
         reach = f"to {most:,}" if most else "up"
-        raise InputError(f"{param} is {value!r}. Give a whole number from {least} {reach}.", param=param)
+        raise InputError(
+            t"{Option(param)} is {value!r}. Give a whole number from {least} {reach}.", param=param
+        )
     return min(int(value), 1 << 40)
+
+
+def check_number(value: object, param: str, least: float, most: float) -> None:
+    if not (isinstance(value, int | float | np.floating) and least <= float(value) <= most):
+        raise InputError(t"{Option(param)} is {value!r}. Give a number from {least} to {most}.", param=param)
 
 
 def check_choice(value: object, param: str, choices: Collection[object]) -> None:
     if value not in choices:
-        raise InputError(f"{param} is {value!r}. Choose from {', '.join(map(str, choices))}.", param=param)
+        raise InputError(
+            t"{Option(param)} is {value!r}. Choose from {', '.join(map(str, choices))}.", param=param
+        )
 
 
 def has_content(text: str) -> bool:

@@ -11,7 +11,7 @@ from textkin.text.counts import Frequencies, count_corpus, look_up
 
 
 class Corpus(Protocol):
-    def holders(self, analyser: Analyser, ids: Ids) -> tuple[Doubles, int]:
+    def doc_freqs(self, analyser: Analyser, ids: Ids) -> tuple[Doubles, int]:
         """How many texts hold each of these terms, and how many texts there are."""
 
 
@@ -22,13 +22,13 @@ class TextCorpus:
         try:
             self._texts = check_texts(texts)
         except InputError as error:
-            raise InputError(f"In the corpus: {error}", param="corpus") from None
+            raise InputError(t"In the corpus: {error}", param="corpus") from None
         if not self._texts:
             raise InputError("The corpus is empty. Give it texts, or leave it out.", param="corpus")
         self._seen: dict[Analyser, Frequencies] = {}
 
-    def holders(self, analyser: Analyser, ids: Ids) -> tuple[Doubles, int]:
+    def doc_freqs(self, analyser: Analyser, ids: Ids) -> tuple[Doubles, int]:
         if (seen := self._seen.get(analyser)) is None:
             seen = count_corpus(analyser, self._texts)
             self._seen = {analyser: seen}
-        return look_up(seen.ids, seen.holders, ids), seen.size
+        return look_up(seen.ids, seen.doc_freqs, ids), seen.size

@@ -71,16 +71,16 @@ class Frequencies:
 
     size: int
     ids: Ids
-    holders: Doubles
+    doc_freqs: Doubles
     occurrences: Doubles
 
     @staticmethod
     def of(counts: Counts) -> Frequencies:
-        holders, occurrences = (
+        doc_freqs, occurrences = (
             np.bincount(counts.terms, weights, len(counts.ids)) for weights in (None, counts.counts)
         )
         return Frequencies(
-            counts.size, counts.ids, holders.astype(np.float64), occurrences.astype(np.float64)
+            counts.size, counts.ids, doc_freqs.astype(np.float64), occurrences.astype(np.float64)
         )
 
     @staticmethod
@@ -97,10 +97,13 @@ class Frequencies:
     def _plus(self, others: list[Frequencies]) -> Frequencies:
         parts = [self, *others]
         ids, places = np.unique(np.concatenate([part.ids for part in parts]), return_inverse=True)
-        holders = np.bincount(places, np.concatenate([part.holders for part in parts]))
+        doc_freqs = np.bincount(places, np.concatenate([part.doc_freqs for part in parts]))
         occurrences = np.bincount(places, np.concatenate([part.occurrences for part in parts]))
         return Frequencies(
-            sum(part.size for part in parts), ids, holders.astype(np.float64), occurrences.astype(np.float64)
+            sum(part.size for part in parts),
+            ids,
+            doc_freqs.astype(np.float64),
+            occurrences.astype(np.float64),
         )
 
 

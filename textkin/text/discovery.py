@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from textkin.errors import InputError
+from textkin.errors import InputError, Option
 from textkin.runtime.batching import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.checks import check_count, check_texts
@@ -48,7 +48,7 @@ def new_words(
     max_length = check_count(max_length, "max_length", 2, MAX_LENGTH)
     for name, figure in (("min_cohesion", min_cohesion), ("min_entropy", min_entropy)):
         if not isinstance(figure, int | float):
-            raise InputError(f"{name} is {figure!r}. Give a number.", param=name)
+            raise InputError(t"{Option(name)} is {figure!r}. Give a number.", param=name)
     points, written = _characters(check_texts(texts))
     places = np.flatnonzero(points >= _FIRST_HAN).astype(np.int32)
     total, grams = len(places), np.zeros(len(places), np.int64)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from textkin.chinese import is_chinese
+
 Points = NDArray[np.uint32]
 Offsets = NDArray[np.int64]
 Flags = NDArray[np.bool_]
@@ -97,7 +99,7 @@ def _fold_character(point: int) -> str:
 
 def _kind(character: str) -> int:
     category = unicodedata.category(character)
-    if character == "〇" or "\u3400" <= character <= "\u9fff" or "\U00020000" <= character < "\U00040000":
+    if is_chinese(character):
         return HAN
     if category[0] in "LM":
         return LETTER

@@ -8,7 +8,7 @@ from typing import Literal, TypedDict, Unpack, get_args
 
 import numpy as np
 
-from textkin.errors import InputError
+from textkin.errors import InputError, Option
 from textkin.files.source import stamp
 from textkin.runtime.batching import chunk_texts
 from textkin.runtime.network import Doubles
@@ -18,7 +18,7 @@ from textkin.text.corpora import Corpus, TextCorpus
 from textkin.text.counts import general
 from textkin.text.phrases import Words, phrases, read_words, single_words
 from textkin.text.roles import WordRoles
-from textkin.text.weights import Tf, rarities, term_weights, top_entries
+from textkin.text.weights import Tf, idf_weights, term_weights, top_entries
 
 Keyword = tuple[str, float]
 KeywordIdf = Literal["smooth", "none", "plain", "plus-one", "shifted", "probabilistic"]
@@ -61,7 +61,7 @@ _CHOICES = {"tf": get_args(Tf), "idf": get_args(KeywordIdf), "phrases": (True, F
 def keywords(text: str, k: int = 5, *, corpus: Against = None, **options: Unpack[Options]) -> list[Keyword]:
     """The `k` weightiest words and phrases of a text, best first, as they are written in it.
 
-    Without a `corpus`, rarity is judged by general Chinese and English.
+    Without a `corpus`, idf comes from general Chinese and English.
     """
     check_text(text)
     [found] = _extractor(options).extract([text], check_count(k, "k"), _corpus(corpus))
@@ -159,10 +159,10 @@ class _Extractor:
 
     def _idf(self, words: Words, corpus: Corpus | None) -> Doubles:
         scheme = self._settings.idf
-        usual = rarities(scheme, words.general, general().size)
+        usual = idf_weights(scheme, words.general, general().size)
         if corpus is None:
             return usual
-        own = rarities(scheme, *corpus.holders(self._stemming, words.ids))
+        own = idf_weights(scheme, *corpus.doc_freqs(self._stemming, words.ids))
         # A few texts cannot tell an everyday word from a rare one.
         return (own + usual) / 2 if self._settings.phrases else own
 
@@ -177,7 +177,7 @@ def _extractor(options: Options) -> _Extractor:
         if name in _CHOICES:
             check_choice(value, name, _CHOICES[name])
         elif not isinstance(value, str) and (name, value) != ("dictionary", None):
-            raise InputError(f"{name} is {type(value).__name__}. Give it as a string.", param=name)
+            raise InputError(t"{Option(name)} is {type(value).__name__}. Give it as a string.", param=name)
     settings = _Settings(**options)
     files = (
         settings.stopwords.removeprefix("builtin+"),
@@ -193,4 +193,4 @@ def _built(settings: _Settings, stamps: tuple[object, ...]) -> _Extractor:
 
 
 def _corpus(corpus: Against) -> Corpus | None:
-    return corpus if corpus is None or hasattr(corpus, "holders") else TextCorpus(corpus)  # type: ignore
+    return corpus if corpus is None or hasattr(corpus, "doc_freqs") else TextCorpus(corpus)  # type: ignore

@@ -134,7 +134,7 @@ def read_words(analyser: Analyser, roles: WordRoles, texts: Sequence[str]) -> Wo
         (terms.ends + shift)[order],
         entries["id"],
         entries["role"].copy(),
-        entries["holders"],
+        entries["doc_freq"],
     )
     if len(order):
         _honour_capitals(words)

@@ -9,15 +9,16 @@ import rjieba
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
+from textkin.chinese import is_chinese
 from textkin.text.analyser import TextOptions
 from textkin.text.counts import general
 from textkin.text.stemming import stems
 from textkin.text.wordlists import built_in, read_stopwords
 
 _MOST_REMEMBERED = 200_000
-_ENTRY = np.dtype([("id", "<u8"), ("role", "<i8"), ("holders", "<f8")])
+_ENTRY = np.dtype([("id", "<u8"), ("role", "<i8"), ("doc_freq", "<f8")])
 _pack = struct.Struct("<Qqd").pack
-_CHINESE = re.compile("[〇\u3400-\u9fff\U00020000-\U0003ffff]")
+
 _BEFORE_VERBS = re.compile("to|can|could|will|would|may|might|must|should|we|they|you|it|who")
 _ADVERB = re.compile(r"(?!.*(?:ply|fly|mbly|poly|maly|mily|taly)$).{3,}ly")
 _PARTICIPLE = re.compile(r".{2,}[^e]ed")
@@ -33,7 +34,7 @@ HAN_NOUN, HAN_VERB, HAN_MODIFIER, HAN_AFFIX, HAN_PARTICLE, HAN_VAGUE = range(8, 
 
 
 class WordRoles(dict[str, bytes]):
-    """Each word's id (its stem's), role and holders in the background, worked out when it is first met."""
+    """Each word's id (its stem's), role and doc_freqs in the background, worked out when it is first met."""
 
     def __init__(self, options: TextOptions) -> None:
         self._stopwords = read_stopwords(options.stopwords)
@@ -43,7 +44,7 @@ class WordRoles(dict[str, bytes]):
             self._vague = built_in("vague_words.txt") - self._stopwords
             self._stopwords |= built_in("phrase_breaks.txt")
         self._own = {entry.word for entry in options.entries() if entry.count != 0}
-        self._ids, self._holders = general().ids.data, general().holders.data
+        self._ids, self._holders = general().ids.data, general().doc_freqs.data
 
     def read(self, words: list[str]) -> NDArray[np.void]:
         if len(self) > _MOST_REMEMBERED:
@@ -51,7 +52,7 @@ class WordRoles(dict[str, bytes]):
         return np.frombuffer(b"".join(map(self.__getitem__, words)), _ENTRY)
 
     def __missing__(self, word: str) -> bytes:
-        chinese = _CHINESE.match(word)
+        chinese = is_chinese(word[:1])
         if word in self._own:
             stem, role = word, HAN_NOUN if chinese else NOUN
         elif chinese:

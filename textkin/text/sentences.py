@@ -3,13 +3,14 @@
 import re
 from collections.abc import Container, Iterator
 
+from textkin.chinese import CHINESE
 from textkin.files.wrapping import wrapped_breaks
 
 _CLOSERS = r"""["'”’」』）》】)\]]*+"""
 _SHORT_QUOTE = r"[“「](?:[^“”「」\n]|\n(?!\s)){0,60}?(?=[。！？；…!?.]{0,3}[”」])"
 _END = re.compile(
     rf"(?P<quote>{_SHORT_QUOTE})|"
-    rf"(?:[。！？；…]+{_CLOSERS}|[!?]+{_CLOSERS}|(?<!\.)(?P<stop>\.++){_CLOSERS}(?=\s|[一-鿿])|\n)\s*"
+    rf"(?:[。！？；…]+{_CLOSERS}|[!?]+{_CLOSERS}|(?<!\.)(?P<stop>\.++){_CLOSERS}(?=\s|[{CHINESE}])|\n)\s*"
 )
 _ABBREVIATION = re.compile(
     r"(?<![A-Za-z])(?:[A-Z]|(?:[A-Za-z]\.)+[A-Za-z]|Mrs?|Ms|Dr|Prof|St|Jr|Sr|vs|cf|al|[Ff]igs?|Eq|No|Inc|Ltd|Co|approx)$"

@@ -13,7 +13,7 @@ from textkin.text.analyser import Analyser, TextOptions
 from textkin.text.checks import check_choice, check_count, check_text
 from textkin.text.counts import Counts, general, look_up
 from textkin.text.sentences import sentence_ends
-from textkin.text.weights import rarities
+from textkin.text.weights import idf_weights
 
 Method = Literal["central", "mean", "first"]
 
@@ -42,7 +42,7 @@ def summarize(text: str, sentences: int = 3, *, method: Method = "central") -> s
     if len(pieces) <= count:
         return text
     counts = _count_words(pieces)
-    idf = rarities("smooth", look_up(general().ids, general().holders, counts.ids), general().size)
+    idf = idf_weights("smooth", look_up(general().ids, general().doc_freqs, counts.ids), general().size)
     # Rows of unit length, a sentence each.
     rows = idf[counts.terms]
     rows /= np.sqrt(np.bincount(counts.texts, rows * rows))[counts.texts]

@@ -46,9 +46,9 @@ def term_weights(scheme: Tf, counts: Whole, texts: Whole) -> Doubles:
     return _TF[scheme](counts.astype(np.float64), texts)
 
 
-def rarities(scheme: Idf, holders: Doubles, size: float) -> Doubles:
+def idf_weights(scheme: Idf, doc_freqs: Doubles, size: float) -> Doubles:
     """The idf of every term of a corpus of `size` texts, given how many hold each."""
-    return _IDF[scheme](np.maximum(holders, 1), max(size, 1))
+    return _IDF[scheme](np.maximum(doc_freqs, 1), max(size, 1))
 
 
 def top_entries(weights: Doubles, texts: Whole, count: int) -> Offsets:

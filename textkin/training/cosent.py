@@ -14,7 +14,7 @@ from sentence_transformers import SentenceTransformerTrainer, SentenceTransforme
 from sentence_transformers.sentence_transformer.losses import CoSENTLoss
 
 from textkin.embeddings.transformer import TransformerEncoder
-from textkin.errors import ModelError
+from textkin.errors import ModelError, Option
 from textkin.evaluation.pairs import Pairs
 from textkin.runtime.batching import plan_batches
 from textkin.runtime.devices import cores
@@ -73,10 +73,13 @@ def fine_tune(
         try:
             trainer.train()
         except torch.OutOfMemoryError as error:
-            raise ModelError(f"{device} ran out of memory. Lower batch_size.", param="batch_size") from error
+            raise ModelError(
+                t"{device} ran out of memory. Lower {Option('batch_size')}.", param="batch_size"
+            ) from error
         if not all(weights.isfinite().all() for weights in model.parameters() if weights.requires_grad):
             raise ModelError(
-                "Training diverged, so nothing was written. Lower learning_rate.", param="learning_rate"
+                t"Training diverged, so nothing was written. Lower {Option('learning_rate')}.",
+                param="learning_rate",
             )
         try:
             model.save(str(folder), create_model_card=False)

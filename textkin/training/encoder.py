@@ -11,11 +11,11 @@ import numpy as np
 from textkin.embeddings.registry import DEFAULT, load_encoder
 from textkin.embeddings.spec import Spec
 from textkin.embeddings.transformer import TransformerEncoder
-from textkin.errors import InputError, require
+from textkin.errors import InputError, Option, require
 from textkin.evaluation.advice import FEWEST_PAIRS
 from textkin.evaluation.pairs import Pairs, check_pairs, score_pairs
-from textkin.evaluation.progress import Progress, unwatched
 from textkin.evaluation.statistics import Interval, Ranked, agreement, interval, resamples
+from textkin.progress import Progress, unwatched
 from textkin.runtime.batching import chunk_texts
 from textkin.runtime.engines import RunOptions
 from textkin.text.checks import check_count
@@ -156,7 +156,9 @@ def _divided(pairs: Pairs, test: Pairs | None, share: float | None) -> tuple[Pai
 
 def _check_fraction(value: float, name: str, usual: str) -> float:
     if not isinstance(value, int | float) or not 0 < value < 1:
-        raise InputError(f"{name} is {value!r}. Give a number between 0 and 1, such as {usual}.", param=name)
+        raise InputError(
+            t"{Option(name)} is {value!r}. Give a number between 0 and 1, such as {usual}.", param=name
+        )
     return value
 
 

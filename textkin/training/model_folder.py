@@ -2,12 +2,12 @@
 
 import json
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from textkin.atomic import drafting
 from textkin.errors import InputError
 
 RECORD = "textkin-training.json"
@@ -16,38 +16,25 @@ RECORD = "textkin-training.json"
 @contextmanager
 def replacing_model(output: Path) -> Iterator[Path]:
     """An empty folder that takes the place of `output` if the block succeeds. End it with `seal`."""
-    draft = output.parent / f".{secrets.token_hex(8)}.draft"
-    earlier = draft.with_suffix(".earlier")
     try:
         _check_replaceable(output)
-        draft.mkdir(parents=True)
-        yield draft
-        _check_replaceable(output)  # Again, since training takes long.
-        if output.exists():
-            output.rename(earlier)
-        try:
-            draft.rename(output)
-        finally:
-            if earlier.exists() and not output.exists():
-                earlier.rename(output)
-        shutil.rmtree(earlier, ignore_errors=True)
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with drafting(output, folder=True) as draft:
+            yield draft
+            _check_replaceable(output)  # Again, since training takes long.
     except OSError as error:
         raise InputError(
             f"Cannot write {output} ({error.strerror}). Free some space, or choose another place.",
             param="output",
         ) from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def seal(folder: Path, notes: dict[str, object]) -> None:
-    """Records how the model was made and which files are ours, and puts them all on the disk."""
+    """Records how the model was made and which files are ours."""
     record = {**notes, "files": sorted({*_files(folder), RECORD})}
     (folder / RECORD).write_text(json.dumps(record, ensure_ascii=False, indent=2), encoding="utf-8")
     for name in _files(folder):
         shutil.copymode(folder / RECORD, folder / name)  # safetensors lets only the owner read.
-        with (folder / name).open("rb+") as file:
-            os.fsync(file.fileno())
 
 
 def _check_replaceable(output: Path) -> None:

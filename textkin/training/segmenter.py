@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from textkin.errors import InputError, require
-from textkin.evaluation.progress import Progress, unwatched
+from textkin.errors import InputError, Option, require
 from textkin.files.output import replacing
+from textkin.progress import Progress, unwatched
 from textkin.text.checks import check_count
 from textkin.text.segmenters import Segmenter, load_segmenter
 from textkin.text.segmenters.model_file import is_model, model_bytes, model_file
@@ -54,7 +54,9 @@ def train_segmenter(
     check_one_judge(test, held_out)
     share = held_out if held_out is not None else 0.05 if test is None else 0
     if not (isinstance(share, int | float) and 0 <= share < 1):
-        raise InputError(f"held_out is {held_out!r}. Give a share from 0 to below 1.", param="held_out")
+        raise InputError(
+            t"{Option('held_out')} is {held_out!r}. Give a share from 0 to below 1.", param="held_out"
+        )
     path = model_file(os.fspath(output))
     if path.exists() and not is_model(path):
         raise InputError(f"{path} exists and is not a segmenter model. Name a new file.", param="output")

@@ -15,11 +15,11 @@ from subprocess import PIPE, Popen
 import uv
 
 from textkin.embeddings.spec import Spec
-from textkin.errors import InputError, ModelError
-from textkin.evaluation.progress import Progress, unwatched
+from textkin.errors import InputError, ModelError, Option
 from textkin.files.output import replacing
 from textkin.files.source import COMPRESSIONS
-from textkin.indexer.ingest import batched
+from textkin.indexer.ingest.read import in_batches
+from textkin.progress import Progress, unwatched
 from textkin.runtime.devices import cores
 from textkin.text.analyser import Analyser, TextOptions
 from textkin.text.checks import check_count, check_texts
@@ -60,7 +60,7 @@ def train_word2vec(
         # Segmented once, to a file that gensim's workers stream without holding Python's lock.
         corpus = Path(folder, "corpus.txt")
         with corpus.open("w", encoding="utf-8") as file:
-            for batch in batched(texts, lambda text: len(str(text))):
+            for batch in in_batches(texts, lambda text: len(str(text))):
                 for words in analyser.sentences(check_texts(batch)):
                     for start in range(0, len(words), 5000):  # gensim ignores what follows word 10,000.
                         print(*(word.replace(" ", "_") for word in words[start : start + 5000]), file=file)
@@ -77,7 +77,7 @@ def train_word2vec(
                         advance(1)
         if vocabulary < 2:
             raise InputError(
-                f"Hardly any word occurs {min_count} times. Give more text, or lower min_count.",
+                t"Hardly any word occurs {min_count} times. Give more text, or lower {Option('min_count')}.",
                 param="min_count",
             )
         with vectors.open("rb") as trained:

@@ -1,149 +1,136 @@
-"""Keeps a collection's view current, and its segments saved and whole."""
+"""Keeps a collection's snapshot current, and its segments saved and whole."""
 
 import logging
 import secrets
+import shutil
 import threading
-from collections.abc import Callable
 
 from textkin.atomic import copy_mode
+from textkin.embeddings.spec import Spec
+from textkin.embeddings.tfidf import TfidfEncoder
 from textkin.errors import StorageError
-from textkin.indexer.embedded.candidates import index_file, is_worth_quantising
-from textkin.indexer.embedded.database import FILE, Database, Saved, Table
-from textkin.indexer.embedded.segment import Segment
-from textkin.indexer.embedded.upkeep import UNSAVED_PASSAGES, Background, next_range, sweep
-from textkin.indexer.embedded.view import Live, View
-from textkin.indexer.ranking import Metric
-from textkin.indexer.snapshots import DamagedError
+from textkin.indexer.embedded import compaction
+from textkin.indexer.embedded.checksums import DamagedError
+from textkin.indexer.embedded.database import FILE, Database
+from textkin.indexer.embedded.segments import Segment, ann_file, wants_ann
+from textkin.indexer.embedded.snapshot import LiveSegment, Snapshot
+from textkin.indexer.embedded.transaction import FolderMeta, FolderTransaction, SavedSegment, segment_names
+from textkin.indexer.search.bm25 import pair_analyser, record_analyser
+from textkin.indexer.search.query import Metric
 
 log = logging.getLogger(__name__)
 
-
-FOLDER = "indexes"
-
-
-class OutdatedError(Exception):
-    """Another thread has moved the view past this transaction, which should start again."""
+_FOLDER = "indexes"
 
 
 class Index:
-    def __init__(
-        self, database: Database, name: str, number: int, width: int, prepare: Callable[[Table, Live], None]
-    ) -> None:
-        """`prepare` builds a new segment's further indexes, before any search needs them."""
-        self._database, self._name, self._number, self._width, self._prepare = (
-            database,
-            name,
-            number,
-            width,
-            prepare,
+    def __init__(self, database: Database, meta: FolderMeta, background: compaction.Background) -> None:
+        self.number, self._dim, self._database, self._background = meta.number, meta.dim, database, background
+        self._folder, self._snapshot, self._catching_up = (
+            database.folder / _FOLDER,
+            Snapshot(),
+            threading.Lock(),
         )
-        self._folder = database.folder / FOLDER
-        self._view = View()
-        self._catching_up = threading.Lock()
         self._damaged: set[str] = set()
-        self._metrics: frozenset[Metric] = frozenset(["cosine"] if width else [])
-        self.background = Background(self.save)
+        self._metrics: frozenset[Metric] = frozenset(["cosine"] if meta.dim else [])
 
-    def ask_for(self, metric: Metric) -> None:
+    def snapshot(self, transaction: FolderTransaction) -> Snapshot | None:
+        """None if another thread has moved it past this transaction, which should then start again."""
+        meta, known = transaction.meta, self._snapshot
+        if (known.version, known.layout) == (meta.version, meta.layout):
+            return known
+        with self._catching_up:
+            known = self._snapshot
+            if known.version > meta.version or known.layout > meta.layout:
+                return None
+            if (known.version, known.layout) != (meta.version, meta.layout):
+                known = self._snapshot = known.caught_up(transaction, self._folder, self._damaged)
+                unsaved = sum(len(live.segment.norms) for live in known.segments if not live.segment.folder)
+                if unsaved >= compaction.UNSAVED_PASSAGES:
+                    self._background.request(self.save, urgent=True)
+            return known
+
+    def want_ann(self, metric: Metric) -> None:
         """A Euclidean index is built only once a search wants it; until then that search is exact."""
         self._metrics |= {metric}
-        self.background.request(urgent=True)
+        self._background.request(self.save, urgent=True)
 
-    def use[Result](self, table: Table, read: Callable[[Table, View], Result]) -> Result:
-        """Calls `read` with the view of `table`, and again from SQLite if a file proves damaged."""
-        while True:
-            try:
-                return read(table, self._current(table))
-            except DamagedError as error:
-                log.info("%s, so it is being rebuilt.", error)
-                with self._catching_up:
-                    self._damaged.add(error.path.parent.name)
-                    self._view = View(self._view.version, -1, self._view.lives)
-                self.background.request(urgent=True)
+    def discard(self, damage: DamagedError) -> None:
+        """Until the segment has been rebuilt, searches read it from SQLite."""
+        log.info("%s, so it is being rebuilt.", damage)
+        with self._catching_up:
+            self._damaged.add(damage.path.parent.name)
+            self._snapshot = Snapshot(self._snapshot.version, -1, self._snapshot.segments)
+        self._background.request(self.save, urgent=True)
 
     def save(self) -> None:
-        """Saves, merges and quantises what is due. Searches and writes go on meanwhile."""
-        with self._database.reading() as transaction:
-            table = transaction.table(self._name)
-            if not self._due(table) and not self._unquantised(table):
-                return
-        with self._database.upkeep_turn:
+        """Saves, merges and indexes what is due. Searches and writes go on meanwhile."""
+        if not any(self._due()):
+            return
+        with self._database.compaction_lock:
             try:
                 self._save_next()
-                with self._database.reading() as transaction:
-                    missing = self._unquantised(transaction.table(self._name))
-                for saved, metric in missing:
-                    self._quantise(
-                        Segment.open(self._folder / saved.name, saved.low, saved.high, self._width), metric
+                for saved, metric in self._due()[1]:
+                    _build_ann(
+                        Segment.open(self._folder / saved.name, saved.low, saved.high, self._dim), metric
                     )
             except OSError as error:
                 raise StorageError(
                     f"Cannot save an index in {self._folder}: {error}. Free some space; no record is lost."
                 ) from error
-            except DamagedError as error:
-                self._damaged.add(error.path.parent.name)
-                self.background.request(urgent=True)
+            except DamagedError as damage:
+                self.discard(damage)
             finally:
-                sweep(self._database, self._folder)
+                sweep(self._database)
 
-    def _due(self, table: Table) -> tuple[int, int] | None:
-        return next_range(table, self._damaged) if table.head.number == self._number else None
-
-    def _unquantised(self, table: Table) -> list[tuple[Saved, Metric]]:
-        saved = table.saved() if table.head.number == self._number else []
-        total = sum(segment.passages for segment in saved)
-        return [
-            (segment, metric)
-            for segment in saved
-            for metric in self._metrics
-            if is_worth_quantising(segment.passages, total + UNSAVED_PASSAGES)
-            and not index_file(self._folder / segment.name, metric).exists()
+    def _due(self) -> tuple[tuple[int, int] | None, list[tuple[SavedSegment, Metric]]]:
+        """The keys to save as a segment, and the approximate indexes that saved segments lack."""
+        with self._database.reading() as connection:
+            transaction = FolderTransaction(connection, self.number)
+            keys, saved = compaction.next_range(transaction, self._damaged), transaction.saved()
+        total = sum(each.passages for each in saved) + compaction.UNSAVED_PASSAGES
+        wanted = [
+            (each, metric) for each in saved if wants_ann(each.passages, total) for metric in self._metrics
         ]
-
-    def _quantise(self, segment: Segment, metric: Metric) -> None:
-        from textkin.indexer.embedded.quantised import build
-
-        if segment.folder:
-            build(segment, metric, index_file(segment.folder, metric))
+        return keys, [pair for pair in wanted if not ann_file(self._folder / pair[0].name, pair[1]).exists()]
 
     def _save_next(self) -> None:
         folder = self._folder / secrets.token_hex(8)
-        with self._database.reading() as transaction:
-            table = transaction.table(self._name)
-            if not (due := self._due(table)):
+        with self._database.reading() as connection:
+            transaction = FolderTransaction(connection, self.number)
+            if not (keys := compaction.next_range(transaction, self._damaged)):
                 return
             # The indexes hold the records' words and vectors, so they are as private as the database.
             folder.mkdir(copy_mode(self._database.folder / FILE), parents=True)
-            segment = Segment.read(table, *due, self._width, folder)
-            earlier = sum(saved.passages for saved in table.saved() if saved.high <= due[0])
-            self._prepare(table, Live(segment))
-            for name in {name for live in self._view.lives for name in live.segment.fields}:
-                Live(segment).column(table, name)
+            new, meta = LiveSegment(segment := Segment.read(transaction, *keys, folder)), transaction.meta
+            earlier = sum(saved.passages for saved in transaction.saved() if saved.high <= keys[0])
+            # Among the user's own vectors, keywords are indexed when first searched for: many never are.
+            for analyser in (record_analyser(), pair_analyser()) if meta.spec else ():
+                new.postings(transaction, analyser)
+            if meta.spec and not meta.dim:
+                new.postings(transaction, TfidfEncoder(Spec.parse(meta.spec)).analyser)
+            new.columns(
+                transaction, {name for live in self._snapshot.segments for name in live.segment.fields}
+            )
         # The old segments serve until the new one can answer as quickly.
-        for metric in (
-            self._metrics if is_worth_quantising(len(segment.norms), earlier + len(segment.norms)) else ()
-        ):
-            self._quantise(segment, metric)
-        with self._database.writing() as transaction:
-            current = transaction.table(self._name)
-            if current.head.number == self._number:
-                current.register(
-                    Saved(folder.name, *due, len(segment.keys), len(segment.norms)), table.head.version
-                )
+        for metric in self._metrics if wants_ann(len(segment.norms), earlier + len(segment.norms)) else ():
+            _build_ann(segment, metric)
+        with self._database.writing() as connection:
+            saved = SavedSegment(folder.name, *keys, len(segment.keys), len(segment.norms))
+            FolderTransaction(connection, self.number).register(saved, meta.version)
 
-    def _current(self, table: Table) -> View:
-        head, view = table.head, self._view
-        if (view.version, view.layout) == (head.version, head.layout):
-            return view
-        with self._catching_up:
-            view = self._view
-            if view.version > head.version or view.layout > head.layout:
-                raise OutdatedError
-            if (view.version, view.layout) != (head.version, head.layout):
-                view = self._view = view.caught_up(table, self._width, self._folder, self._damaged)
-                if (
-                    sum(len(live.segment.norms) for live in view.lives if not live.segment.folder)
-                    >= UNSAVED_PASSAGES
-                ):
-                    self.background.request(urgent=True)
-            return view
+
+def sweep(database: Database) -> None:
+    """Removes the segments that no collection lists: merged ones, and those of a killed process."""
+    with database.compaction_lock, database.reading() as connection:
+        listed = segment_names(connection)
+        for path in (database.folder / _FOLDER).glob("*/"):
+            if path.name not in listed:
+                shutil.rmtree(path, ignore_errors=True)
+
+
+def _build_ann(segment: Segment, metric: Metric) -> None:
+    from textkin.indexer.embedded.ann import build
+
+    assert segment.folder
+    build(segment.vectors(), segment.norms, metric, ann_file(segment.folder, metric))

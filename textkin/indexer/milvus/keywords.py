@@ -1,31 +1,26 @@
 """BM25 on Milvus's sparse vectors, with textkin's own terms.
 
 A head holds each term's gain, so a query of the terms' weights finds the best records by inner product.
-The gains assume the average length at the time of writing; a hit's own score is worked out afresh.
+The gains assume the average length at the time of writing; a candidate's own score is worked out afresh.
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from textkin.indexer.bm25 import QueryTerms, half_gain, pair_analyser, rarity, record_analyser, standardiser
-from textkin.indexer.columns import Mask
-from textkin.indexer.milvus.connection import Entity, in_blocks
-from textkin.indexer.milvus.entities import LOTS, NO_TERMS, units_of
+from textkin.indexer.milvus.client import Entity, in_blocks
 from textkin.indexer.milvus.records import Records
-from textkin.indexer.ranking import SAMPLE
-from textkin.runtime.batching import chunk_texts
+from textkin.indexer.milvus.schema import LOTS, NO_TERMS, units_of
+from textkin.indexer.search.bm25 import length_norms, pair_analyser, record_analyser
+from textkin.indexer.search.postings import Postings
+from textkin.indexer.search.scoring import SAMPLE
 from textkin.runtime.network import Doubles, Floats
-from textkin.text.analyser import Ids
-from textkin.text.counts import Counts, count_terms, look_up
+from textkin.text.analyser import Analyser, Ids
 
 Sparse = dict[int, float]
 
-_ANALYSERS = {"words": record_analyser, "pairs": pair_analyser}
 _DEPTH = 512
 _THINNING = 8
 _QUERIES_A_CALL = 64
@@ -34,157 +29,68 @@ _COMMON_KEPT_SECONDS = 600
 
 
 @dataclass(frozen=True)
-class _Common:
-    """The holders of the common terms met so far, which cost the most to count and change the least."""
+class _CommonTerms:
+    """The document frequencies that cost the most to count and change the least."""
 
-    holders: dict[int, float]
+    doc_freqs: dict[int, float]
     records: int
     expires: float
 
 
 @dataclass(frozen=True)
-class Profile:
+class CollectionStats:
     """What scores need to know of a whole collection, from a sample."""
 
     records: int
     units: Floats
-    lengths: dict[str, float]
-    """The average number of terms, by analyser."""
+    lengths: dict[Analyser, float]
+    """The average number of terms."""
     expires: float
-    common: _Common
+    common: _CommonTerms
 
     @staticmethod
-    def of(records: Records, earlier: Profile | None) -> Profile:
-        count, now = records.count(), time.monotonic()
-        common = earlier and earlier.common
+    def of(records: Records, earlier: CollectionStats | None) -> CollectionStats:
+        count, now, common = records.count(), time.monotonic(), earlier and earlier.common
         if not common or count <= SAMPLE or now > common.expires or abs(count - common.records) > count / 50:
-            common = _Common({}, count, now + _COMMON_KEPT_SECONDS)
-        heads = list(records.fetch(records.sample(SAMPLE, count), "vector", *_ANALYSERS).values())
+            common = _CommonTerms({}, count, now + _COMMON_KEPT_SECONDS)
+        heads = list(records.fetch(records.sample(SAMPLE, count), "vector", *_analysers()).values())
         vectors = np.array([head["vector"] for head in heads], np.float32).reshape(-1, max(records.dim, 2))
-        lengths = {name: sum(head[name] for head in heads) / max(len(heads), 1) for name in _ANALYSERS}
-        # In a small collection every write tells.
+        lengths = {
+            each: sum(head[name] for head in heads) / max(len(heads), 1)
+            for name, each in _analysers().items()
+        }
+        # One write changes a small collection's figures noticeably, so those are not kept.
         expires = now + (_KEPT_SECONDS if count > SAMPLE else -1)
-        return Profile(count, units_of(vectors[:, : records.dim]), lengths, expires, common)
+        return CollectionStats(count, units_of(vectors[:, : records.dim]), lengths, expires, common)
+
+    def doc_freqs(self, records: Records, places: Sequence[int]) -> dict[int, float]:
+        known = self.common.doc_freqs
+        counts, others = {place: known.get(place, 0.0) for place in places}, [*{*places} - known.keys()]
+        for place, (_, stand_for) in zip(
+            others, survey(records, [{each: 1.0} for each in others]), strict=True
+        ):
+            counts[place] = float(stand_for.sum())
+            if counts[place] >= _DEPTH / _THINNING:
+                known[place] = counts[place]
+        return counts
 
 
-class Counted:
-    """The terms of some texts, found when first needed."""
-
-    def __init__(self, texts: Sequence[str]) -> None:
-        self._texts = texts
-        self._counts: dict[str, list[tuple[slice, Counts, Doubles]]] = {}
-
-    def __len__(self) -> int:
-        return len(self._texts)
-
-    def chunks(self, name: str) -> list[tuple[slice, Counts, Doubles]]:
-        """Each run of texts, with its counts and each text's number of terms."""
-        if name not in self._counts:
-            self._counts[name] = []
-            for chunk in chunk_texts(self._texts):
-                counts = count_terms(_ANALYSERS[name](), self._texts[chunk])
-                lengths = np.bincount(counts.texts, counts.counts, counts.size).astype(np.float64)
-                self._counts[name].append((chunk, counts, lengths))
-        return self._counts[name]
-
-    def sums(self, name: str, ids: Ids, weights: Doubles, average: float | None) -> Doubles:
-        """Each text's weights for these terms, times their gains if an average length is given."""
-        sums = np.zeros(len(self))
-        for chunk, counts, lengths in self.chunks(name):
-            shares = look_up(ids, weights, counts.ids)[counts.terms]
-            if average is not None:
-                shares = shares * _gains(counts, lengths, average)
-            sums[chunk] = np.bincount(counts.texts, shares, counts.size)
-        return sums
-
-
-def keyword_fields(texts: Sequence[str], profile: Profile) -> list[Entity]:
+def keyword_fields(texts: list[str], stats: CollectionStats) -> list[Entity]:
     """For the heads of these texts, as they join the collection."""
-    counted, fields = Counted(texts), list[Entity]({"terms": {}} for _ in texts)
-    for name in _ANALYSERS:
-        chunks = counted.chunks(name)
-        total = profile.records * profile.lengths[name] + sum(lengths.sum() for _, _, lengths in chunks)
-        for chunk, counts, lengths in chunks:
-            order = np.argsort(counts.texts, kind="stable")
-            places = _dimensions(counts.ids)[counts.terms[order]].tolist()
-            gains = _gains(counts, lengths, total / (profile.records + len(texts)))[order].tolist()
-            ends = np.bincount(counts.texts, minlength=counts.size).cumsum().tolist()
-            for own, length, start, end in zip(fields[chunk], lengths, [0, *ends], ends, strict=False):
-                own["terms"].update(zip(places[start:end], gains[start:end], strict=True))
-                own[name] = int(length)
+    fields = list[Entity]({"terms": {}} for _ in texts)
+    for name, analyser in _analysers().items():
+        index = Postings.build(analyser, [(range(len(texts)), texts)], len(texts))
+        total = stats.records * stats.lengths[analyser] + int(index.lengths.sum())
+        norms = length_norms(index.lengths, total / (stats.records + len(texts)) or 1)
+        gains, places = index.counts / (index.counts + norms[index.rows]), dimensions(index.ids)
+        for row, term, gain in zip(index.rows.tolist(), index.terms.tolist(), gains.tolist(), strict=True):
+            fields[row]["terms"][places[term]] = gain
+        for own, length in zip(fields, index.lengths.tolist(), strict=True):
+            own[name] = length
     return [own | {"terms": own["terms"] or NO_TERMS} for own in fields]
 
 
-def count_holders(records: Records, profile: Profile, queries: Iterable[QueryTerms]) -> dict[int, float]:
-    """How many records hold each of these queries' terms."""
-    places = {
-        place for terms in queries for ids, _ in _asked(terms).values() for place in _dimensions(ids).tolist()
-    }
-    known = profile.common.holders
-    counts = {place: known[place] for place in places if place in known}
-    others = list(places - counts.keys())
-    for place, (_, stand_for) in zip(
-        others, _survey(records, [{place: 1.0} for place in others]), strict=True
-    ):
-        counts[place] = float(stand_for.sum())
-        if counts[place] >= _DEPTH / _THINNING:
-            known[place] = counts[place]
-    return counts
-
-
-class Keywords:
-    """One query's terms, weighed against a collection."""
-
-    def __init__(
-        self, records: Records, profile: Profile, holders: dict[int, float], terms: QueryTerms
-    ) -> None:
-        self._records, self._profile, self._holders, self._terms = records, profile, holders, terms
-        asked = _asked(terms)
-        # An estimate, or a write since the profile was made, can put a term in more records than there are.
-        self._size = max(
-            profile.records, *(self._holders_of(ids).max(initial=0) for ids, _ in asked.values())
-        )
-        self._weights: dict[str, tuple[Ids, Doubles]] = {
-            name: (ids, np.asarray(repeats * rarity(self._holders_of(ids), self._size), np.float64))
-            for name, (ids, repeats) in asked.items()
-        }
-        self.query: Sparse = {
-            place: weight
-            for ids, weights in self._weights.values()
-            for place, weight in zip(_dimensions(ids).tolist(), weights.tolist(), strict=True)
-            if self._holders[place]
-        }
-
-    def scores(self, texts: Counted) -> Doubles:
-        lengths = self._profile.lengths
-        parts = [texts.sums(name, *weighed, lengths[name]) for name, weighed in self._weights.items()]
-        return np.asarray(np.sum(parts, axis=0))
-
-    def have_every_word(self, texts: Counted) -> Mask:
-        needed = self._terms.needed
-        return np.asarray(texts.sums("words", needed, np.ones(len(needed)), None) == max(len(needed), 1))
-
-    def rarest(self) -> Sparse:
-        """A query that finds every record with all the words, and as few others as one term can."""
-        places = _dimensions(self._terms.needed).tolist()
-        return {min(places, key=self._holders.__getitem__): 1.0} if places else {}
-
-    def standardiser(self) -> tuple[float, float]:
-        if not self.query:
-            return 0.0, 0.0
-        [(scores, stand_for)] = _survey(self._records, [self.query])
-        mean, mean_square = (float(stand_for @ scores**power) / self._size for power in (1, 2))
-        return standardiser(mean, mean_square, self._weights["words"][1], self._holders_of(self._terms.ids))
-
-    def _holders_of(self, ids: Ids) -> Doubles:
-        return np.array([self._holders[place] for place in _dimensions(ids).tolist()], np.float64)
-
-
-def _asked(terms: QueryTerms) -> dict[str, tuple[Ids, NDArray[Any]]]:
-    return {"words": (terms.ids, terms.repeats), **({"pairs": terms.pairs} if terms.pairs else {})}
-
-
-def _survey(records: Records, queries: list[Sparse]) -> Iterator[tuple[Doubles, Doubles]]:
+def survey(records: Records, queries: list[Sparse]) -> Iterator[tuple[Doubles, Doubles]]:
     """For each query, scores of the records that match, and how many records each score stands for.
 
     The best few hundred stand for themselves. Beyond them, ever thinner samples are searched until one ends.
@@ -195,20 +101,20 @@ def _survey(records: Records, queries: list[Sparse]) -> Iterator[tuple[Doubles, 
         while unended:
             among = f"lot < {LOTS // thinning}" if thinning > 1 else ""
             answers = records.search("terms", [batch[each] for each in unended], _DEPTH, among, owners=False)
-            matches = [[hit for hit in hits if hit[1] > 0] for hits in answers]
-            for each, hits in zip(unended, matches, strict=True):
+            for each, hits in zip(unended, answers, strict=True):
                 found[each] = {key: (score, thinning) for key, score in hits} | found[each]
-            unended = [each for each, hits in zip(unended, matches, strict=True) if len(hits) == _DEPTH]
+            unended = [each for each, hits in zip(unended, answers, strict=True) if len(hits) == _DEPTH]
             thinning *= _THINNING
         for seen in found:
             table = np.array(list(seen.values()), np.float64).reshape(-1, 2)
             yield table[:, 0], table[:, 1]
 
 
-def _gains(counts: Counts, lengths: Doubles, average: float) -> Doubles:
-    return np.asarray(counts.counts / (counts.counts + half_gain(lengths, average or 1)[counts.texts]))
-
-
-def _dimensions(ids: Ids) -> Ids:
+def dimensions(ids: Ids) -> list[int]:
     """Milvus numbers them below 2**32 - 1, and 0 is for rows without terms."""
-    return (ids * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(2**32 - 2) + np.uint64(1)
+    return list(((ids * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)) % np.uint64(2**32 - 2) + 1).tolist())
+
+
+def _analysers() -> dict[str, Analyser]:
+    """By the field that holds a record's number of terms."""
+    return {"words": record_analyser(), "pairs": pair_analyser()}

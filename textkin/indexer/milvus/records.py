@@ -3,21 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from textkin.errors import StorageError
-from textkin.indexer.milvus.connection import BLOCK, Connection, Entity, in_blocks, listed
-from textkin.indexer.milvus.entities import (
-    HEADS,
-    LOTS,
-    MAX_STRING_BYTES,
-    METRICS,
-    PARTS,
-    Stored,
-    Version,
-    age_of,
-    bytes_in,
-    id_of,
-    stored_of,
-)
+from textkin.errors import InputError, Option, StorageError
+from textkin.indexer.milvus import schema
+from textkin.indexer.milvus.client import BLOCK, Client, Entity, in_blocks, listed
+from textkin.indexer.milvus.schema import HEADS, LOTS, MAX_STRING_BYTES, METRICS, PARTS, Stored, Version
+
+MAX_SCANNED = 200_000
 
 _MESSAGE_BYTES = 24_000_000
 """Milvus takes 64 MB."""
@@ -30,8 +21,8 @@ class DamagedRecordError(StorageError):
 
 
 class Records:
-    def __init__(self, connection: Connection, collection: str, dim: int) -> None:
-        self.connection, self.collection, self.dim = connection, collection, dim
+    def __init__(self, client: Client, collection: str, dim: int) -> None:
+        self.client, self.collection, self.dim = client, collection, dim
 
     def count(self, expression: str = HEADS) -> int:
         return int(self._query(expression, "count(*)")[0]["count(*)"])
@@ -40,10 +31,20 @@ class Records:
         return not self._query(HEADS, "key", limit=1)
 
     def scan(self, expression: str, *fields: str, size: int = _PAGE) -> Iterator[list[Entity]]:
-        return self.connection.scan(self.collection, expression, ["key", *fields], size)
+        return self.client.scan(self.collection, expression, ["key", *fields], size)
 
     def key_pages(self, expression: str = HEADS, size: int = BLOCK) -> Iterator[list[str]]:
         return ([entity["key"] for entity in page] for page in self.scan(expression, size=min(size, _PAGE)))
+
+    def read_all(self, expression: str = HEADS) -> Iterator[list[Stored]]:
+        """For work that reads every record out of Milvus, and so has a limit."""
+        if (count := self.count(expression)) > MAX_SCANNED:
+            raise InputError(
+                t"This would read {count:,} records out of Milvus, and the limit is {MAX_SCANNED:,}. "
+                t"Narrow the filter, or leave out {Option('exact')}, {Option('all_terms')} "
+                t"or the collection as a corpus."
+            )
+        return map(self.read, self.key_pages(expression))
 
     def fetch(self, keys: Sequence[str], *fields: str) -> dict[str, Entity]:
         return {
@@ -64,10 +65,11 @@ class Records:
             for version in versions:
                 own = [parts[key] for key in version.part_keys() if key in parts]
                 if len(own) + 1 == version.size:
-                    whole[version.key] = stored_of([heads[version.key], *own], self.dim)
+                    whole[version.key] = schema.stored_of([heads[version.key], *own], self.dim)
                 elif version in incomplete:
                     raise DamagedRecordError(
-                        f"Milvus lacks part of the record {id_of(version.key)!r}. Delete it and add it again."
+                        f"Milvus lacks part of the record {schema.id_of(version.key)!r}. "
+                        "Delete it and add it again."
                     )
                 else:  # It was replaced between the two reads.
                     incomplete.add(version)
@@ -87,8 +89,8 @@ class Records:
     def search(
         self, field: str, queries: Sequence[Any], limit: int, expression: str, *, owners: bool
     ) -> list[list[tuple[str, float]]]:
-        """Each query's rows, or their records, with what Milvus calls the distance."""
-        found = self.connection.read(
+        """Each query's rows, or their records, with products, or minus squared distances."""
+        found = self.client.read(
             "search",
             self.collection,
             data=list(queries),
@@ -102,16 +104,12 @@ class Records:
             filter=expression,
             output_fields=["owner"] if owners else [],
         )
-        return [
-            list(
-                zip(
-                    [hit["entity"]["owner"] for hit in hits] if owners else hits.ids,
-                    hits.distances,
-                    strict=True,
-                )
-            )
-            for hits in found
-        ]
+        sign, answers = -1 if field == "vector" else 1, []
+        for hits in found:
+            keys = [hit["entity"]["owner"] for hit in hits] if owners else hits.ids
+            scored = zip(keys, hits.distances, strict=True)
+            answers.append([(key, sign * score) for key, score in scored if score > 0 or field != "terms"])
+        return answers
 
     def write(self, records: Sequence[list[Entity]], replaced: Iterable[Version]) -> None:
         self._upsert(part for record in records for part in record[1:])
@@ -128,14 +126,14 @@ class Records:
     def sweep(self) -> None:
         """Removes the parts that a killed or overtaken writer left. Recent ones may yet get their head."""
         for page in self.scan(PARTS, "owner", "version"):
-            old = [part for part in page if age_of(part["version"]) > _ABANDONED_SECONDS]
+            old = [part for part in page if schema.age_of(part["version"]) > _ABANDONED_SECONDS]
             current = {
                 head["version"] for head in self.fetch([*{part["owner"] for part in old}], "version").values()
             }
             self._remove([part["key"] for part in old if part["version"] not in current])
 
     def _query(self, expression: str, *fields: str, **options: int) -> Any:
-        return self.connection.read(
+        return self.client.read(
             "query", self.collection, filter=expression, output_fields=list(fields), **options
         )
 
@@ -143,12 +141,12 @@ class Records:
         batch: list[Entity] = []
         size = 0
         for entity in entities:
-            if (size := size + bytes_in(entity)) > _MESSAGE_BYTES and batch:
-                self.connection.call("upsert", self.collection, batch)
-                batch, size = [], bytes_in(entity)
+            if (size := size + schema.bytes_in(entity)) > _MESSAGE_BYTES and batch:
+                self.client.call("upsert", self.collection, batch)
+                batch, size = [], schema.bytes_in(entity)
             batch.append(entity)
         if batch:
-            self.connection.call("upsert", self.collection, batch)
+            self.client.call("upsert", self.collection, batch)
 
     def _remove_parts(self, versions: Iterable[Version]) -> None:
         self._remove([key for version in versions for key in version.part_keys()])
@@ -158,4 +156,4 @@ class Records:
             self._delete(f"key in {listed(block)}")
 
     def _delete(self, expression: str) -> None:
-        self.connection.read("delete", self.collection, filter=expression)
+        self.client.read("delete", self.collection, filter=expression)

@@ -5,9 +5,9 @@ import { apiKey } from "./memory.js";
 import { t } from "./words.js";
 
 class Refusal extends Error {
-  constructor(message, status, { code, param } = {}) {
+  constructor(message, status, { code, param, details = {} } = {}) {
     super(message);
-    Object.assign(this, { status, code, param });
+    Object.assign(this, { status, code, param, details });
   }
 }
 

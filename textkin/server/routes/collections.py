@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import batched, chain
 from typing import Annotated, Any
 
-from pydantic import Field, SkipValidation
+from pydantic import Field, SkipValidation, create_model
 
 from textkin.errors import InputError
 from textkin.indexer.collection import Info
 from textkin.indexer.duplicates import Duplicate
-from textkin.indexer.ranking import RankBy
+from textkin.indexer.querying import check_query
 from textkin.indexer.records import Hit, Record, Written
-from textkin.indexer.searching import Query
+from textkin.indexer.search.query import OPTIONS, Query
 from textkin.server.api import Routes
 from textkin.server.protocol import within_limit
 from textkin.server.schemas import (
@@ -66,17 +66,16 @@ class Page(QueryString):
     limit: Annotated[int, Field(ge=1, le=MAX_ITEMS)] = 100
 
 
-class Ranking(Request):
-    k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
-    rank_by: RankBy | None = None
-    """hybrid for a text and cosine for a vector, unless given."""
-    where: dict[str, Any] | None = None
-    """A filter on metadata, such as {"year": {"$gte": 2020}}."""
-    exact: bool = False
-    min_cosine: float | None = None
-    all_terms: bool = False
-    rerank: bool = False
-    """Score the best hits again with the operator's cross-encoder."""
+_declared: dict[str, Any] = {
+    name: (each.type, Field(each.default, description=each.doc)) for name, each in OPTIONS.items()
+}
+
+
+class Ranking(create_model("Options", __base__=Request, **_declared)):  # type: ignore[misc]
+    """A query's options, but that k has a limit, and the operator chooses the cross-encoder."""
+
+    k: Annotated[int, Field(ge=1, le=MAX_K, description=OPTIONS["k"].doc)] = Query.k
+    rerank: Annotated[bool, Field(description=OPTIONS["rerank"].doc)] = False
 
     def arguments(self) -> dict[str, Any]:
         if self.rerank and not service().reranker:
@@ -208,7 +207,7 @@ def search_many(name: str, body: SearchMany) -> ManyHits:
     """Run several queries together."""
     check_size(body.queries, "queries")
     for position, query in enumerate(body.queries):
-        Query.of(query, name=f"Query {position}")
+        check_query(query, {}, name=f"Query {position}")
     collection, options = service().store[name], body.arguments()
     blocks = batched(options.pop("queries"), MAX_K // body.k, strict=False)
     found = (Hits(hits) for block in blocks for hits in collection.search_many(block, **options))

@@ -1,7 +1,5 @@
 """Files, sent as the body of a PUT and worked through as jobs. No page can PUT to another site unasked."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +8,12 @@ from werkzeug.exceptions import UnsupportedMediaType
 
 from textkin.evaluation.comparison import compare
 from textkin.evaluation.pairs import load_pairs
-from textkin.evaluation.progress import Advance
 from textkin.evaluation.report import html_report
 from textkin.files.pairs import PairFields
 from textkin.files.source import Source
-from textkin.indexer.loading import Indexed, Progress
+from textkin.indexer.ingest.load import Indexed
 from textkin.indexer.store import check_name
+from textkin.progress import Progress
 from textkin.server.api import Routes
 from textkin.server.jobs import Job, Jobs, Work
 from textkin.server.protocol import body_blocks
@@ -104,18 +102,7 @@ def compare_file(filename: str, query: Comparing) -> UploadJob:
             PairFields(query.text_field, query.label_field),
             MAX_UPLOADED_PAIRS,
         )
-
-        @contextmanager
-        def stage(description: str, total: int) -> Iterator[Advance]:
-            done = 0
-
-            def advance(count: int) -> None:
-                nonlocal done
-                progress(done := done + count, total)
-
-            yield advance
-
-        found = compare(pairs, encoders, fit=query.fit, progress=stage)
+        found = compare(pairs, encoders, fit=query.fit, progress=progress)
         return Compared.of(found, html_report(found, filename))
 
     return _started(service().comparing, work)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, get_args
 
-from textkin.errors import InputError
+from textkin.errors import InputError, Option
 from textkin.files.source import stamp
 from textkin.text.checks import check_choice
 from textkin.text.segmenters.base import Segmenter
@@ -73,7 +73,8 @@ def load_segmenter(
     ):
         if given and method not in takers:
             raise InputError(
-                f"{name} is an option of {', '.join(takers)}, not of {method}. Leave it out.", param=name
+                t"{Option(name)} is an option of {', '.join(takers)}, not of {method}. Leave it out.",
+                param=name,
             )
     file, words = None, tuple[Entry, ...]()
     if isinstance(dictionary, str | os.PathLike):
@@ -96,8 +97,8 @@ def check_method(method: str, model: object) -> None:
         )
     if method == "neural" and not model:
         raise InputError(
-            f"neural needs a model, and none comes with textkin. {HOW_TO_TRAIN} "
-            "Then give it as --model MODEL, or to an encoder as segmenter=neural:MODEL.",
+            t"neural needs a model, and none comes with textkin. {HOW_TO_TRAIN} "
+            t"Then give it as {Option('model', 'MODEL')}, or to an encoder as segmenter=neural:MODEL.",
             param="model",
         )
     if method != "neural" and model:

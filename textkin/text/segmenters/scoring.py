@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
+from textkin.chinese import is_chinese
 from textkin.errors import InputError
 from textkin.text.checks import text_fault
 from textkin.text.segmenters.base import Segmenter
 
 _TAGGED = re.compile(r"[^\x00-\x7f][/_][A-Za-z]{1,4}$")
-_HAN = re.compile("[\u3400-\u9fff]")
 _LONGEST_MEAN = 4
 """Chinese words have under two characters on average."""
 
@@ -73,7 +73,7 @@ def segmented_lines(
     sample = [word for line in found[:: len(found) // 2000 + 1] for word in line]
     if 2 * sum(bool(_TAGGED.search(word)) for word in sample) > len(sample):
         raise InputError("The words carry tags, as in 北京/ns. Remove the tags.", param="texts")
-    sizes = [size for word in sample if (size := len(_HAN.findall(word)))]
+    sizes = [size for word in sample if (size := len([*filter(is_chinese, word)]))]
     if sum(sizes) > _LONGEST_MEAN * len(sizes):
         raise InputError(
             "The text does not look segmented. Put spaces between its words. "

@@ -8,30 +8,24 @@ import { failure } from "./states.js";
 
 const ENCODINGS = ["utf-8", "gb18030", "big5", "utf-16", "cp1252"];
 const FORMATS = ["csv", "tsv", "jsonl", "json", "lines", "text", "html", "xlsx", "parquet", "pdf", "docx"];
-const FLAGS = {
-  "text-field": "textColumn",
-  "id-field": "idColumn",
-  "label-field": "labelColumn",
+const FIELDS = {
+  text_field: "textColumn",
+  id_field: "idColumn",
+  label_field: "labelColumn",
   encoding: "encoding",
   format: "format",
   sheet: "sheet",
 };
 
-/** The columns that a refusal offers, which it quotes as Python does. */
-function columnsIn(message) {
-  const listing = message.match(/(?:(?:one|two) of|Choose from) ((?:(?:'[^']*'|"[^"]*")(?:, )?)+)/);
-  return listing?.[1].match(/'[^']*'|"[^"]*"/g).map((name) => name.slice(1, -1));
+/** An error's message, with each option that it names as the form's field for it. */
+function inFormsWords({ message, details }) {
+  const spell = ({ name, value }) => `“${FIELDS[name] ? t(FIELDS[name]) : name}”${value ? ` ${value}` : ""}`;
+  return details.parts?.map((part) => (typeof part === "string" ? part : spell(part))).join("") ?? message;
 }
-
-/** The server words its remedies for the command line. Here they point at the form's fields. */
-const withoutFlags = (message) =>
-  message.replace(/--([a-z-]+)( twice)?/g, (all, flag) =>
-    Object.hasOwn(FLAGS, flag) ? `“${t(FLAGS[flag])}”` : all,
-  );
 
 function clarify(file, error, columns, earlier, onChosen) {
   const automatic = ["", t("automatic")];
-  const names = columnsIn(error.message);
+  const names = error.details.columns;
   // The list in a refusal may be cut short, and a file without a header takes numbers, so these are free text.
   const typed = (name, place, list) =>
     h("input", { name, list, value: earlier[place]?.[1], placeholder: t("automatic") });
@@ -54,7 +48,7 @@ function clarify(file, error, columns, earlier, onChosen) {
     "form.clarify",
     { onsubmit, autocomplete: "off" },
     h("h3", {}, t("unclear")),
-    h("p", { role: "alert" }, withoutFlags(error.message)),
+    h("p", { role: "alert" }, inFormsWords(error)),
     names &&
       h(
         "div.row",
@@ -74,7 +68,7 @@ function clarify(file, error, columns, earlier, onChosen) {
 
 /** The file's ids are taken, by a file that it may be the newer version of. */
 function offerToReplace(error, onAgreed) {
-  const earlier = error.message.match(/--replaces "(.*)"\./s)[1];
+  const { earlier } = error.details;
   return h(
     "div.clarify",
     {},
@@ -117,7 +111,7 @@ export function uploader({ name, service, columns, target, onDone }) {
       const again = (chosen) => run(file, job, chosen);
       const isAboutReading = error.code === "invalid_input" && !error.status;
       if (isAboutReading) fill(status, clarify(file, error, columns, reading, again));
-      else if (error.param !== "replaces") fill(status, failure(error));
+      else if (!error.details?.earlier) fill(status, failure(error));
       else fill(status, offerToReplace(error, (option) => again([...reading, option])));
     } finally {
       latest().input.disabled = false;

@@ -1,0 +1,208 @@
+"""A segment: the records of one range of keys, laid out for search and never changed."""
+
+import io
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from textkin.indexer.embedded import checksums
+from textkin.indexer.embedded.checksums import Arrays, DamagedError
+from textkin.indexer.embedded.transaction import FolderTransaction
+from textkin.indexer.search.query import Metric
+from textkin.runtime.network import Floats
+from textkin.text.folding import Flags, Offsets
+
+Blocks = Iterator[tuple[list[int], list[str]]]
+
+_MOST_PARTS = 1100
+"""Enough for every field of the largest filter."""
+
+
+class Segment:
+    """Records are numbered in key order; record `r` has passages `bounds[r]` up to `bounds[r + 1]`."""
+
+    def __init__(self, low: int, high: int, arrays: Arrays, vectors: Floats, folder: Path | None) -> None:
+        self.low, self.high, self.folder = low, high, folder
+        self.keys: Offsets = arrays["keys"]
+        self.bounds: Offsets = arrays["bounds"]
+        self.norms: Floats = arrays["norms"]
+        self.checksums: NDArray[np.uint32] = arrays["checksums"]
+        self._hashes: NDArray[np.uint32] = arrays["hashes"]
+        self.is_split = len(self.norms) > len(self.keys)
+        self._vectors, self._verified = vectors, folder is None
+        self._parts: dict[str, tuple[Any, Offsets] | None] = {}
+        self._building = threading.Lock()
+        self.fields: tuple[str, ...] = ()
+        """The latest fields filtered on, which a segment that replaces this one indexes at once."""
+        self._ann: dict[Metric, Any] = {}
+
+    @staticmethod
+    def read(transaction: FolderTransaction, low: int, high: int, folder: Path | None = None) -> Segment:
+        """From SQLite into memory or, a block at a time, into a new folder."""
+        width = transaction.meta.dim
+        keys, sizes, norms, sums = list[int](), [0], [np.empty(0, np.float32)], [np.empty(0, np.uint32)]
+        # A checksum cannot tell one-hot vectors apart; their projections on an arbitrary direction can.
+        hashes, direction = [np.empty(0, np.uint32)], np.sin(np.arange(1, width + 1, dtype=np.float32) ** 1.5)
+        with (folder / "vectors.f32").open("wb") if folder else io.BytesIO() as sink:
+            for block in transaction.scan("data", low, high):
+                block_keys, blobs = zip(*block, strict=True)
+                keys += block_keys
+                sizes += [len(blob) // (4 * width) for blob in blobs] if width else [1] * len(blobs)
+                data = b"".join(blobs)
+                sink.write(data)
+                vectors = np.frombuffer(data, "<f4").reshape(-1 if width else len(blobs), width)
+                norms.append(
+                    np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)).astype(np.float32)
+                )
+                sums.append(_checksums(vectors))
+                hashes.append(np.vecdot(vectors, direction).view(np.uint32))
+            held = sink.getvalue() if isinstance(sink, io.BytesIO) else b""
+        arrays: Arrays = {
+            "keys": np.array(keys, np.int64),
+            "bounds": np.cumsum(sizes),
+            "norms": np.concatenate(norms),
+            "checksums": np.concatenate(sums),
+            "hashes": np.concatenate(hashes),
+        }
+        if folder is None:
+            return Segment(low, high, arrays, np.frombuffer(held, "<f4").reshape(sum(sizes), width), None)
+        checksums.save(folder / "rows", arrays)
+        return Segment.open(folder, low, high, width)
+
+    @staticmethod
+    def open(folder: Path, low: int, high: int, width: int) -> Segment:
+        arrays, path = checksums.load(folder / "rows"), folder / "vectors.f32"
+        shape = len(arrays["norms"]), width
+        try:
+            vectors = np.memmap(path, "<f4", "r", shape=shape) if all(shape) else np.empty(shape, np.float32)
+        except (OSError, ValueError) as error:
+            raise DamagedError(path) from error
+        return Segment(low, high, arrays, np.asarray(vectors), folder)
+
+    def vectors(self, passages: Offsets | None = None) -> Floats:
+        """These passages' vectors, or all. They are verified as they are read, so opening costs nothing."""
+        found = self._vectors if passages is None else self._vectors.take(passages, axis=0)
+        if not self._verified and self.folder:
+            expected = self.checksums if passages is None else self.checksums[passages]
+            if (_checksums(found) != expected).any():
+                raise DamagedError(self.folder / "vectors.f32")
+            self._verified |= passages is None
+        return found
+
+    def verify(self) -> None:
+        """Reads every file. Damage raises, as it would in a search."""
+        self._verified = False
+        self.vectors()
+        for path in self.folder.iterdir() if self.folder else ():
+            if path.suffix not in (".f32", ".draft"):
+                checksums.load(path)
+
+    @cached_property
+    def sample(self) -> tuple[NDArray[np.uint32], Offsets]:
+        """The lowest distinct hashes of the vectors, and a passage with each."""
+        hashes = self._hashes * np.uint32(2654435761)
+        low = np.flatnonzero(hashes <= min(1, 8192 / max(len(hashes), 1)) * 2.0**32)
+        distinct, firsts = np.unique(hashes[low], return_index=True)
+        return distinct, low[firsts]
+
+    @cached_property
+    def owners(self) -> Offsets:
+        """Each passage's record."""
+        return np.arange(len(self.keys)).repeat(np.diff(self.bounds))
+
+    def passages_of(self, records: Offsets) -> tuple[Offsets, Offsets]:
+        """All passages of these records, and where each record's first stands among them."""
+        if not self.is_split:
+            return records, np.arange(len(records))
+        counts = self.bounds[records + 1] - self.bounds[records]
+        firsts = counts.cumsum() - counts
+        return np.arange(counts.sum()) + (self.bounds[records] - firsts).repeat(counts), firsts
+
+    def parts[Part](
+        self,
+        kind: type[Part],
+        names: Sequence[str],
+        alive: Flags | None,
+        build: Callable[[list[str]], tuple[Sequence[Any], Offsets]],
+    ) -> list[Part]:
+        """Further indexes of these records, each a dataclass of arrays. `build` makes those that are missing.
+
+        One lacks the records that were deleted when it was built, so an older reader may need its own.
+        """
+
+        def usable(known: tuple[Any, Offsets] | None) -> bool:
+            return known is not None and (
+                not len(known[1]) or (alive is not None and not alive[known[1]].any())
+            )
+
+        found = {name: self._parts.get(name) for name in names}
+        if not all(map(usable, found.values())):
+            with self._building:
+                found = {name: self._parts.get(name) or self._load(kind, name) for name in names}
+                if absent := [name for name in names if not usable(found[name])]:
+                    parts, deleted = build(absent)
+                    for name, part in zip(absent, parts, strict=True):
+                        found[name] = part, deleted
+                        if self.folder and len(part.rows):
+                            arrays = {field.name: getattr(part, field.name) for field in fields(part)}
+                            with suppress(OSError):  # Saving only spares the next process this work.
+                                checksums.save(self.folder / name, arrays | {"deleted": deleted})
+                self._parts = (self._parts if len(self._parts) < _MOST_PARTS else {}) | found
+        return [known[0] for known in found.values() if known]
+
+    def scan[Built](
+        self,
+        transaction: FolderTransaction,
+        column: Literal["text", "metadata"],
+        build: Callable[[Blocks], Built],
+    ) -> tuple[Built, Offsets]:
+        """What `build` makes of blocks of record numbers and their values, and the records that are gone."""
+        deleted = np.ones(len(self.keys), np.bool_)
+
+        def blocks() -> Blocks:
+            for block in transaction.scan(column, self.low, self.high):
+                keys, values = zip(*block, strict=True)
+                deleted[rows := self.keys.searchsorted(np.array(keys))] = False
+                yield rows.tolist(), list(values)
+
+        return build(blocks()), np.flatnonzero(deleted)
+
+    def ann_index(self, metric: Metric) -> Any:
+        """None if none has been saved, or it is damaged. FAISS is imported only once there is one."""
+        if metric not in self._ann and self.folder and (path := ann_file(self.folder, metric)).exists():
+            from textkin.indexer.embedded.ann import AnnIndex
+
+            try:
+                self._ann[metric] = AnnIndex(path)
+            except DamagedError:
+                with suppress(OSError):
+                    path.unlink()
+        return self._ann.get(metric)
+
+    def _load(self, kind: Any, name: str) -> tuple[Any, Offsets] | None:
+        with suppress(DamagedError):
+            if self.folder:
+                deleted = (arrays := {**checksums.load(self.folder / name)}).pop("deleted")
+                return kind(**arrays), deleted
+        return None
+
+
+def wants_ann(passages: int, in_collection: int) -> bool:
+    """Smaller segments and collections are scanned whole."""
+    return passages >= 6000 and in_collection >= 30_000
+
+
+def ann_file(folder: Path, metric: Metric) -> Path:
+    return folder / f"faiss-{metric}"
+
+
+def _checksums(vectors: Floats) -> NDArray[np.uint32]:
+    sums: NDArray[np.uint32] = vectors.view(np.uint32).sum(axis=1, dtype=np.uint32)
+    return sums

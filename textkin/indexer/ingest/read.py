@@ -1,0 +1,247 @@
+"""Files as records with ids, and an account of what was skipped."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from textkin.errors import InputError, Option
+from textkin.files.records import (
+    BLANK_ROWS,
+    EMPTY_FILES,
+    UNCHANGED,
+    Fields,
+    FileRecord,
+    printable,
+    read_records,
+)
+from textkin.files.source import Source
+from textkin.indexer.backend import RecordSource
+from textkin.indexer.records import Row, check_record
+
+DOCUMENT = "document"
+"""The origin of every local document. Its id is its path, which says all the rest."""
+
+_UPLOAD = "upload:"
+_BATCH_RECORDS = 4096
+_BATCH_CHARACTERS = 1_000_000
+_EXAMPLES = 5
+
+
+@dataclass
+class Skipped:
+    count: int = 0
+    examples: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Survey:
+    records: int = 0
+    """Those that were read; unchanged documents are not."""
+    unchanged: int = 0
+    skipped: dict[str, Skipped] = field(default_factory=dict)
+    """By kind, such as "empty files"."""
+    origins: dict[int, str | None] = field(default_factory=dict)
+    """Where each id came from, by its `id_hash`."""
+    unread: set[Path] = field(default_factory=set)
+    """Files and folders that are there but were not read, so that their records are not taken for gone."""
+    unread_sheets: set[str | None] = field(default_factory=set)
+
+
+@dataclass(frozen=True)
+class RecordReader:
+    sources: Sequence[Source]
+    fields: Fields
+    home: Path
+    """Ids name a file under this folder by its path from here, so that moving the folder keeps them."""
+    replaces: Sequence[str] = ()
+    """Earlier paths, or uploads as `upload:NAME`, whose records these sources take over."""
+    _resolved: dict[Path, Path] = field(default_factory=dict)
+
+    def survey(
+        self,
+        keep: Callable[[Row, RecordSource | None], None] = lambda record, supplier: None,
+        is_held: Callable[[RecordSource], bool] | None = None,
+    ) -> Survey:
+        """Reads everything, so that a bad row is refused before any is written.
+
+        Each record goes to `keep`. A document is not parsed if its source, stamp and all, `is_held`.
+        """
+        survey = Survey()
+        for row, id_, supplier in self._rows(is_held):
+            if not row.text and row.skipped != UNCHANGED:
+                self._count_skipped(survey, row)
+                continue
+            try:
+                record = check_record(_as_record(row, id_), needs_text=bool(row.text))
+            except InputError as error:
+                raise row.source.fault(row.line, t"{error}") from None
+            if (key := id_hash(id_)) in survey.origins:
+                raise row.source.fault(
+                    row.line,
+                    t"the id {id_!r} was used by an earlier row. "
+                    t"Change it, or name another column with {Option('id_field')}.",
+                )
+            survey.origins[key] = supplier and supplier.origin
+            if row.text:
+                survey.records += 1
+                keep(record, supplier)
+            else:
+                survey.unchanged += 1
+        if not survey.origins:
+            names = ", ".join(source.label for source in self.sources)
+            account = "".join(f"\n{line}" for line in describe(survey.skipped))
+            raise InputError(f"There is no text in {names}. Check what it holds.{account}")
+        return survey
+
+    def batches(self) -> Iterator[list[dict[str, Any]]]:
+        records = (_as_record(row, id_) for row, id_, _ in self._rows(None) if row.text)
+        return in_batches(records, lambda record: len(record["text"]))
+
+    def origin(self, source: Source) -> str | None:
+        """Names a file of rows, and its sheet if one is set. Nothing tells one pipe from another."""
+        sheet = source.sheet if source.format == "workbook" else None
+        return None if source.is_pipe else f"{self.name(source)}\n{sheet or ''}"
+
+    def gave(self, origin: str) -> bool:
+        """Whether rows of this origin are from these sources."""
+        return not self._origins.isdisjoint((origin, f"{file_and_sheet(origin)[0]}\n"))
+
+    @cached_property
+    def replaced(self) -> set[str]:
+        """By the names that they were indexed under."""
+
+        def stored(given: str) -> str:
+            if self._is_named_as_stored(given):
+                return printable(given)
+            path = Path(given)
+            return self.name(Source(path.resolve() if path.is_dir() else path, given))
+
+        return set(map(stored, self.replaces))
+
+    def as_replaced(self, name: str) -> str:
+        """What to give as `replaces` for a file that was indexed under this name."""
+        return name if self._is_named_as_stored(name) else str(self.home.resolve() / name)
+
+    def name(self, source: Source) -> str:
+        if source.is_copy:
+            return printable(source.label if source.is_pipe else f"{_UPLOAD}{source.label}")
+        path = self.place(source)
+        inside = path.parts[: len(self._home)] == self._home
+        return printable("/".join(path.parts[len(self._home) :]) if inside else path.as_posix())
+
+    def place(self, source: Source) -> Path:
+        """The absolute path. A link to a file keeps its own name."""
+        folder = source.path.parent
+        if folder not in self._resolved:
+            self._resolved[folder] = folder.resolve()
+        return self._resolved[folder] / source.path.name
+
+    def _is_named_as_stored(self, name: str) -> bool:
+        """A client's words never reach the file system."""
+        return name.startswith(_UPLOAD) or any(each.is_copy and not each.is_pipe for each in self.sources)
+
+    @cached_property
+    def _origins(self) -> set[str | None]:
+        return set(map(self.origin, self.sources))
+
+    @cached_property
+    def _home(self) -> tuple[str, ...]:
+        return self.home.resolve().parts
+
+    def _rows(
+        self, is_held: Callable[[RecordSource], bool] | None
+    ) -> Iterator[tuple[FileRecord, Any, RecordSource | None]]:
+        stamped: RecordSource | None = None
+        documents: set[int] = set()
+
+        def unchanged(document: Source, metadata: dict[str, Any]) -> bool:
+            nonlocal stamped
+            if is_held is None or document.is_pipe:
+                stamped = None
+                return False
+            origin = "upload" if document.is_copy else DOCUMENT
+            stamped = RecordSource(self.name(document), origin, _stamp(document, metadata))
+            return is_held(stamped)
+
+        for source in self.sources:
+            origins: dict[str | None, str | None] = {}
+            name = self.name(source)
+            repeats: Counter[int] = Counter()
+            for row in read_records(source, self.fields, unchanged):
+                id_ = row.id
+                if row.line is None and not source.is_pipe:
+                    # A document may be named both alone and through its folder.
+                    if (key := id_hash(id_ := self.name(row.source))) not in documents:
+                        documents.update([key] if row.text or row.skipped == UNCHANGED else [])
+                        yield row, id_, stamped
+                    continue
+                origin = origins.get(row.source.sheet) or origins.setdefault(
+                    row.source.sheet, self.origin(row.source)
+                )
+                if id_ is None and row.text:
+                    # From the text and not the line, so that adding a row leaves the others' ids alone.
+                    sheet = row.source.sheet if source.format == "workbook" else ""
+                    key = xxhash.xxh3_64_intdigest(f"{name}\0{sheet}\0{row.text}".encode(errors="replace"))
+                    repeats[key] += 1
+                    id_ = f"{key:016x}" + (f"-{repeats[key]}" if repeats[key] > 1 else "")
+                yield row, id_, RecordSource(id_, origin) if origin else None
+
+    def _count_skipped(self, survey: Survey, row: FileRecord) -> None:
+        skipped = survey.skipped.setdefault(row.skipped, Skipped())
+        skipped.count += 1
+        if row.skipped != BLANK_ROWS and len(skipped.examples) < _EXAMPLES:
+            skipped.examples.append(printable(row.detail or row.source.label))
+        if row.line is None and row.skipped != EMPTY_FILES:
+            survey.unread.add(self.home.resolve() / self.name(row.source))
+        elif row.line == 0:
+            survey.unread_sheets.add(self.origin(row.source))
+
+
+def file_and_sheet(origin: str) -> tuple[str, str]:
+    """Undoes `RecordReader.origin`. A document's origin names no file."""
+    name, _, sheet = origin.rpartition("\n")
+    return name, sheet
+
+
+def id_hash(id_: str) -> int:
+    """Stands for an id in less memory."""
+    return xxhash.xxh3_128_intdigest(id_.encode())
+
+
+def in_batches[Item](items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += characters(item)
+        if len(batch) == _BATCH_RECORDS or size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def describe(skipped: dict[str, Skipped]) -> Iterator[str]:
+    for kind, each in skipped.items():
+        yield f"Skipped {kind}: {each.count:,}"
+        yield from (f"  {example}" for example in each.examples)
+        if each.count > len(each.examples) > 0:
+            yield "  …"
+
+
+def _as_record(row: FileRecord, id_: Any) -> dict[str, Any]:
+    return {"id": id_, "text": row.text, "metadata": row.metadata}
+
+
+def _stamp(document: Source, metadata: dict[str, Any]) -> str:
+    """From the bytes, since an edit need not change a file's size or time."""
+    digest = xxhash.xxh3_128(ascii((document.stated_encoding, document.format, metadata)).encode())
+    with document.binary() as file:
+        while block := file.read(1 << 16):
+            digest.update(block)
+    return digest.hexdigest()

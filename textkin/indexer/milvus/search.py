@@ -1,0 +1,202 @@
+"""A query's candidates and statistics from Milvus. Its indexes only propose: each record is then read."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from itertools import islice, takewhile
+from typing import Any
+
+import numpy as np
+
+from textkin.indexer.milvus.catalogue import Entry
+from textkin.indexer.milvus.client import MAX_RESULTS, in_blocks, listed
+from textkin.indexer.milvus.filters import expression
+from textkin.indexer.milvus.keywords import dimensions, survey
+from textkin.indexer.milvus.schema import HEADS, Stored, units_of, widened
+from textkin.indexer.records import Row, stacked
+from textkin.indexer.search.bm25 import idf, length_norms, record_analyser
+from textkin.indexer.search.columns import passing
+from textkin.indexer.search.postings import Postings
+from textkin.indexer.search.query import Metric, Query
+from textkin.indexer.search.scoring import ROUNDING, Passages, Statistics
+from textkin.runtime.network import Doubles
+from textkin.text.analyser import Analyser, Ids
+from textkin.text.counts import look_up
+from textkin.text.folding import Offsets
+
+_FIRST_LIMIT = 200
+_CROWD = 16
+"""A record with this many passages among the results is left out of the next search."""
+_TIED = 1000
+"""How deep a tie is followed, so that it goes by id."""
+
+
+class _Block:
+    """Records that were read together."""
+
+    def __init__(self, stored: list[Stored]) -> None:
+        self.rows, self.keys = [each.row for each in stored], [each.version.key for each in stored]
+        texts = [row.text for row in self.rows]
+        self.postings = cache(
+            lambda analyser: Postings.build(analyser, [(range(len(texts)), texts)], len(texts))
+        )
+
+
+class MilvusSearcher:
+    def __init__(self, entry: Entry) -> None:
+        self.meta, self.records, self.stats = entry.meta(), entry.records, cache(entry.stats)
+        # Exact queries of one call read the collection once.
+        self.read_all = cache(lambda among: [*map(_Block, self.records.read_all(among))])
+
+    def retrieve(self, query: Query) -> _Retrieval:
+        return _Retrieval(self, query)
+
+    def doc_freqs(self, analyser: Analyser, ids: Ids) -> tuple[Doubles, int]:
+        total, count = np.zeros(len(ids)), 0
+        for block in map(_Block, self.records.read_all()):
+            postings, count = block.postings(analyser), count + len(block.rows)
+            total += look_up(postings.ids, postings.doc_freqs(None), ids)
+        return total, count
+
+
+class _Retrieval:
+    """The whole collection is one segment, whose records are numbered as they are read."""
+
+    def __init__(self, searcher: MilvusSearcher, query: Query) -> None:
+        self._searcher, self._records, self._query = searcher, searcher.records, query
+        self.segments = [self] if searcher.meta.fitted else []
+        self._rows: list[Row] = []
+        self._bm25: list[float] = []
+        self._numbers: dict[str, int | None] = {}
+        """By key, for every record that was read. None if it does not pass."""
+        self._weighed: dict[Analyser, tuple[Ids, Doubles, Doubles]] = {}
+        self._sparse: dict[int, float] = {}
+        if query.terms and self.segments:
+            fields, stats = query.terms.fields, searcher.stats()
+            counts = stats.doc_freqs(
+                self._records, [each for ids, _ in fields.values() for each in dimensions(ids)]
+            )
+            # An estimate, or a write since the sample, can put a term in more records than there are.
+            self._size, self._counts = max([stats.records, *counts.values()]), counts
+            for analyser, (ids, repeats) in fields.items():
+                doc_freqs = np.array([counts[place] for place in dimensions(ids)], np.float64)
+                self._weighed[analyser] = ids, (weights := repeats * idf(doc_freqs, self._size)), doc_freqs
+                pairs = zip(dimensions(ids), weights.tolist(), strict=True)
+                self._sparse |= {place: weight for place, weight in pairs if counts[place]}
+
+    def statistics(self) -> Statistics:
+        cosines = self._searcher.stats().units @ units_of(self._query.vector[None])[0]
+        [(scores, stand_for)] = (
+            survey(self._records, [self._sparse]) if self._sparse else [(np.empty(0),) * 2]
+        )
+        mean, square = (float(stand_for @ scores**power) / max(self._size, 1) for power in (1, 2))
+        spread = (float(cosines.mean()), float(cosines.std())) if len(cosines) else (0.0, 0.0)
+        return Statistics(*spread, mean, square, *self._weighed[record_analyser()][1:])
+
+    def nearest(self, metric: Metric, k: int) -> Offsets:
+        vector = widened(self._query.vector[None])
+        return self._best(
+            *(("unit", units_of(vector)[0]) if metric == "cosine" else ("vector", vector[0])), k
+        )
+
+    def matching(self, k: int | None) -> Offsets:
+        found = self._best("terms", self._sparse, k or MAX_RESULTS) if self._sparse else np.arange(0)
+        return found[self.bm25(found) > 0]
+
+    def cosines(self, records: Offsets) -> Doubles:
+        if not len(records):
+            return np.empty(0)
+        figures = self.passages(records)
+        return np.maximum.reduceat(figures.cosine, figures.firsts)
+
+    def passages(self, records: Offsets) -> Passages:
+        vectors, firsts = stacked(self.rows(records.tolist()), self._records.dim)
+        return Passages.of(np.array_split(vectors, len(vectors) // 4096 + 1), self._query.vector, firsts)
+
+    def bm25(self, records: Offsets) -> Doubles:
+        return np.array(self._bm25)[records]
+
+    def keys(self, records: Offsets) -> Offsets:
+        return records
+
+    def rows(self, keys: list[int]) -> list[Row]:
+        return [self._rows[key] for key in keys]
+
+    def first_by_id(self, keys: list[int], count: int) -> list[int]:
+        return sorted(keys, key=lambda key: self._rows[key].id)[:count]
+
+    def _best(self, field: str, wanted: Any, k: int) -> Offsets:
+        """Reads records in Milvus's order until `k` pass and none that is left could tie with them."""
+        if self._query.exact:
+            return self._everything()
+        ranked, found = self._ranked(field, wanted, k), list[tuple[int, float]]()
+        count, budget = k, self._rarest[1] if self._query.all_terms else math.inf
+        while len(found) < k and count <= max(budget, k) and (hits := [*islice(ranked, count)]):
+            found, count = found + self._read(hits), 2 * count
+        if len(found) < k:
+            # A filtered graph search can end before it has met every record; one by terms cannot.
+            is_complete = field == "terms" and self._is_drained
+            return np.array([number for number, _ in found], np.int64) if is_complete else self._everything()
+        least = found[k - 1][1]
+        if field == "terms":  # Stored gains assume an earlier average length, so Milvus's scores may run low.
+            stretch = max(self._bm25[number] / score for number, score in found) * (1 + ROUNDING)
+            least = sorted(self._bm25[number] for number, _ in found)[-k] / max(stretch, 1)
+        else:  # Distances may be worked out from products, whose error grows with the vectors' lengths.
+            least -= ROUNDING * (2 * math.hypot(*wanted.tolist()) + math.sqrt(abs(least))) ** 2
+        found += self._read([*takewhile(lambda hit: hit[1] >= least, islice(ranked, _TIED))])
+        return np.array([number for number, _ in found], np.int64)
+
+    def _ranked(self, field: str, wanted: Any, k: int) -> Iterator[tuple[str, float]]:
+        """Records and their scores, best first, for as far as Milvus will go."""
+        limit, seen, crowded = min(max(_FIRST_LIMIT, 2 * k), MAX_RESULTS), set[str](), set[str]()
+        self._is_drained = False
+        while True:
+            among = expression(self._query.filter, f"owner not in {listed(crowded)}" if crowded else "")
+            [hits] = self._records.search(field, [wanted], limit, among, owners=True)
+            fresh = {key: score for key, score in reversed(hits) if key not in seen}
+            yield from sorted(fresh.items(), key=lambda hit: (-hit[1], hit[0]))
+            more = {key for key, rows in Counter(key for key, _ in hits).items() if rows >= _CROWD}
+            self._is_drained = len(hits) < limit
+            if self._is_drained or (limit == MAX_RESULTS and not more):
+                return
+            limit, seen, crowded = min(4 * limit, MAX_RESULTS), seen | fresh.keys(), crowded | more
+
+    @cached_property
+    def _rarest(self) -> tuple[int | None, float]:
+        """The needed term that fewest records hold, and how many do."""
+        places = dimensions(self._query.terms.needed) if self._query.terms else []
+        return min(
+            ((place, self._counts[place]) for place in places), key=lambda pair: pair[1], default=(None, 0)
+        )
+
+    def _everything(self) -> Offsets:
+        """Every record that passes."""
+        self._is_drained = False
+        if self._query.all_terms and (rarest := self._rarest[0]):
+            self._read([*self._ranked("terms", {rarest: 1.0}, _TIED)])
+        if not self._is_drained:
+            for block in self._searcher.read_all(expression(self._query.filter, HEADS)):
+                self._admit(block)
+        return np.arange(len(self._rows))
+
+    def _read(self, hits: Sequence[tuple[str, float]]) -> list[tuple[int, float]]:
+        """The numbers and scores of those that pass."""
+        for keys in in_blocks(key for key, _ in hits if key not in self._numbers):
+            self._admit(_Block(self._records.read(keys)))
+        return [(number, score) for key, score in hits if (number := self._numbers.get(key)) is not None]
+
+    def _admit(self, block: _Block) -> None:
+        query, scores = self._query, np.zeros(len(block.rows))
+        passes = passing(query.filter, [row.metadata for row in block.rows])
+        for analyser, (ids, weights, _) in self._weighed.items():
+            postings, average = block.postings(analyser), self._searcher.stats().lengths[analyser]
+            scores += postings.matches(ids).bm25(weights, length_norms(postings.lengths, average or 1))
+        if query.all_terms and query.terms:
+            passes &= block.postings(record_analyser()).have_all(query.terms.needed)
+        for key, row, score, is_kept in zip(block.keys, block.rows, scores.tolist(), passes, strict=True):
+            if key not in self._numbers:
+                self._numbers[key] = len(self._rows) if is_kept else None
+                if is_kept:
+                    self._rows.append(row)
+                    self._bm25.append(score)
