@@ -10,7 +10,6 @@ from harness import arguments, corpus, heading, interleave, ratio, row, verdict
 
 import textkin
 from textkin.embeddings.sbert import DEFAULT_MODEL
-from textkin.indexer.search.bm25 import record_analyser
 from textkin.runtime.hub import locate
 from textkin.text.analyser import Analyser, TextOptions
 
@@ -165,6 +164,8 @@ def vector_search(texts, vectors, scratch):
 def text_search(texts, vectors, scratch):
     import bm25s
     import txtai
+
+    from textkin.indexer.search.bm25 import record_analyser
 
     queries = texts[SIZE : SIZE + QUERIES]
     heading("ms a query", "textkin", "peer", "ratio", "target")

@@ -1,7 +1,6 @@
 """This checkout beside another, on the jobs of index.py and service.py, in one interleaved run."""
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -25,8 +24,7 @@ def work(texts, vectors, folder):
     stores, asked, points = {}, texts[index.SIZE :][:QUERIES], vectors[index.SIZE :][:QUERIES]
 
     def ingest():
-        shutil.rmtree(folder / "plain", ignore_errors=True)
-        stores["plain"] = index.our_store(folder / "plain", texts, vectors)
+        stores["plain"] = index.our_store(tempfile.mkdtemp(dir=folder), texts, vectors)
 
     def create(count):
         with tempfile.TemporaryDirectory(dir=folder) as place, textkin.Store(place) as store:

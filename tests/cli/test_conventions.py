@@ -86,6 +86,7 @@ def test_defaults_agree_in_python_the_command_and_http(command, route, function)
     [
         (["summarize", "some text", "-n", 0], {}, "--sentences is 0."),
         (["train", "word2vec", "-"], {}, "or lower --min-count."),
+        (["index", "c", "-", "--sync"], {}, "--sync cannot tell"),
         (["serve", "--queue", -1], {}, "--queue is not valid"),
         (["serve"], {"TEXTKIN_QUEUE": "-1"}, "TEXTKIN_QUEUE is not valid"),
     ],

@@ -169,6 +169,15 @@ def test_a_bad_upload_fails_with_its_name_and_leaves_nothing(server):
     assert server.call("GET", "/v1/collections/bad")[0] == server.call("GET", "/v1/jobs/..")[0] == 404
 
 
+def test_an_error_spells_options_as_the_query_string_does_and_gives_its_facts(server):
+    error = finished(server, server.call("PUT", "/v1/collections/bad/files/a.csv", b"--a,b\n1,2\n", RAW))[
+        "error"
+    ]
+    assert "Name one of '--a', 'b' with text_field " in error["message"]
+    assert error["details"]["columns"] == ["--a", "b"]
+    assert {"name": "text_field", "value": None} in error["details"]["parts"]
+
+
 def test_a_file_of_pairs_gives_the_report(server):
     content = b"a cat\ta cat sat\t1\na cat\tthe bank\t0\n"
     result = finished(server, server.call("PUT", "/v1/compare/pairs.tsv?encoder=tfidf", content, RAW))[

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from textkin.cli import options
-from textkin.cli.inputs import Reading, texts_or_paths
+from textkin.cli.inputs import PairReading, texts_or_paths
 from textkin.cli.outputs import check_outputs
 from textkin.cli.terminal import harmless, print_json, print_table, progress, say
 from textkin.errors import InputError
@@ -33,11 +33,8 @@ def compare(
     as_json: options.AsJson = False,
     csv: Annotated[Path | None, Option(metavar="FILE.csv", help="Write every pair's scores.")] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a report with plots.")] = None,
-    text_field: options.PairTextFields = None,
-    label_field: options.LabelField = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: PairReading,
 ) -> None:
     """Score two texts, or pairs, under each encoder.
 
@@ -55,9 +52,8 @@ def compare(
         raise InputError("Give two texts, each in quotes, or two files, or --pairs FILE.")
     texts, paths = ([], [pairs]) if pairs else texts_or_paths(inputs, are_paths)
     check_outputs([csv, report], paths)
-    reading = Reading(text_field, encoding, format, sheet)
     if pairs:
-        given = reading.pairs(pairs, label_field)
+        given = reading.pairs(pairs)
     elif paths:
         say("Comparing the contents of the two files.")
         with reading.sources(paths) as sources:

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from textkin.cli import options
 from textkin.cli.index import index_files
-from textkin.cli.inputs import Reading
+from textkin.cli.inputs import RecordReading
 from textkin.cli.terminal import excerpt, print_json, print_table, say
 from textkin.errors import NotFoundError
 
@@ -23,11 +23,8 @@ def dedupe(
         float, Option(help="The share of terms that they must have in common; 0 admits translations.")
     ] = 0.6,
     encoder: options.EncoderSpec = None,
-    text_field: options.TextFields = None,
-    id_field: options.IdField = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: RecordReading,
     as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
@@ -38,7 +35,6 @@ def dedupe(
         is_file = target == "-" or (Path(target).exists() and not _names_collection(store, target))
         with Store(scratch if is_file else store, create=is_file) as opened:
             if is_file:
-                reading = Reading(text_field, encoding, format, sheet, id_field)
                 index_files(opened, "input", [Path(target)], encoder, reading, home=Path.cwd())
             groups = opened.open("input" if is_file else target, encoder).duplicates(min_cosine, min_overlap)
     if as_json:

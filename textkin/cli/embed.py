@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from textkin.cli import options
-from textkin.cli.inputs import Reading, numbered, texts_or_paths
+from textkin.cli.inputs import RecordReading, numbered, texts_or_paths
 from textkin.cli.terminal import print_json, progress, say_skipped
 from textkin.errors import InputError
 
@@ -21,11 +21,8 @@ def embed(
     role: Annotated[
         Literal["document", "query"], Option(help="Which of the model's prompts to use.")
     ] = "document",
-    text_field: options.TextFields = None,
-    id_field: options.IdField = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: RecordReading,
     ray: options.RayAddress = None,
 ) -> None:
     """Print each text's vector as JSON, or save them all."""
@@ -41,7 +38,6 @@ def embed(
     as_parquet = output is not None and output.suffix == ".parquet"
     if ray and not as_parquet:
         raise InputError("With --ray, the vectors go to Parquet. Add --output NAME.parquet.")
-    reading = Reading(text_field, encoding, format, sheet, id_field)
     with reading.sources(paths) as sources:
         if texts:
             total, batches = len(texts), iter([list(map(vars, numbered(check_texts(texts))))])

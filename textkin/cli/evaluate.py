@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from textkin.cli import options
+from textkin.cli.inputs import RecordReading
 from textkin.cli.outputs import check_outputs
 from textkin.cli.terminal import harmless, print_json, print_table, progress, say, say_skipped
 from textkin.errors import InputError
@@ -38,23 +39,20 @@ def evaluate(
     query_field: Annotated[str | None, Option(metavar="COLUMN", help="Where the query is.")] = None,
     answer_field: Annotated[str | None, Option(metavar="COLUMN", help="Where the right id is.")] = None,
     grade_field: Annotated[str | None, Option(metavar="COLUMN", help="Where its grade is.")] = None,
-    text_field: options.TextFields = None,
-    id_field: options.IdField = None,
-    encoding: options.Encoding = None,
-    format: Annotated[
-        str | None, Option(metavar="ENDING", help="The query file's format, where its name does not say.")
-    ] = None,
-    sheet: Annotated[str | None, Option(metavar="NAME", help="The one sheet of queries to read.")] = None,
+    *,
+    reading: RecordReading,
     as_json: options.AsJson = False,
     csv: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write the table as CSV.")] = None,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
-    """Judge encoders and rankings on your own queries."""
+    """Judge encoders and rankings on your own queries.
+
+    --format and --sheet are for the file of queries; --text-field and --id-field, for the records.
+    """
     from textkin.evaluation import retrieval
     from textkin.evaluation.corpus import CorpusLike
     from textkin.evaluation.judgements import QueryFields, beir_file, beir_files, load_beir, load_judgements
     from textkin.files.output import write_csv
-    from textkin.files.records import Fields
     from textkin.files.source import open_sources
     from textkin.indexer.ingest.read import RecordReader
     from textkin.indexer.locations import home_of
@@ -62,12 +60,12 @@ def evaluate(
 
     check_outputs([csv], [queries, *(corpus or ()), *beir_files(queries), *Path(store).glob("textkin.*")])
     if queries.is_dir():
-        judged = load_beir(queries, split, encoding)
+        judged = load_beir(queries, split, reading.encoding)
         corpus = corpus or ([] if collection else [beir_file(queries, "corpus")])
     elif split:
         raise InputError("Only a BEIR folder has splits. Leave out --split.")
     else:
-        with open_sources([queries], encoding, format, sheet) as [source]:
+        with reading.sources([queries]) as [source]:
             fields = QueryFields(query_field, answer_field, grade_field)
             judged = load_judgements(replace(source, tell=say), fields)
     if bool(corpus) == bool(collection):
@@ -82,8 +80,8 @@ def evaluate(
             stack.enter_context(Store(store, create=False))[collection]
             if collection
             else RecordReader(
-                stack.enter_context(open_sources(corpus or [], encoding)),
-                Fields(text_field or (), id_field),
+                stack.enter_context(open_sources(corpus or [], reading.encoding)),
+                reading.fields,
                 home_of(store),  # So that documents get the ids that `index` gives them.
             )
         )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from textkin.cli import options
-from textkin.cli.inputs import Reading, is_file_name
+from textkin.cli.inputs import Reading, RecordReading, is_file_name
 from textkin.cli.terminal import print_json, progress, say, say_skipped
 from textkin.errors import InputError
 
@@ -32,11 +32,8 @@ def index(
         Option(metavar="PATH", help="An earlier name of these paths, whose records they take over."),
     ] = None,
     encoder: options.EncoderSpec = None,
-    text_field: options.TextFields = None,
-    id_field: options.IdField = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: RecordReading,
     ray: options.RayAddress = None,
     as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
@@ -50,7 +47,6 @@ def index(
             f"Give a collection's name and then files, as in `textkin index NAME PATH`. "
             f"{name!r} was taken as the name."
         )
-    reading = Reading(text_field, encoding, format, sheet, id_field)
     encode = on_ray(ray) if ray else None
     try:
         with Store(store) as opened:
@@ -70,7 +66,7 @@ def index_files(
     """`Store.index_files`, with a progress bar and an account of what it did."""
     how = {name: getattr(reading, name) for name in ("id_field", "encoding", "format", "sheet")}
     result = store.index_files(
-        name, paths, encoder, text_fields=reading.text_fields or (), progress=progress, **how, **settings
+        name, paths, encoder, text_fields=reading.text_field or (), progress=progress, **how, **settings
     )
     removed = f", {result.removed:,} removed" if settings.get("sync") else ""
     say(

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from textkin.chinese import CHINESE
 from textkin.cli.terminal import say, say_skipped
@@ -56,19 +56,25 @@ def _exists(path: str) -> bool:
     return os.path.exists(path)  # noqa: PTH110 (Path.exists raises on a long name.)
 
 
+def _option(metavar: str, doc: str) -> Any:
+    return field(default=None, doc=doc, metadata={"metavar": metavar})
+
+
 @dataclass(frozen=True)
 class Reading:
-    text_fields: Sequence[str] | None
-    encoding: str | None
-    format: str | None
-    sheet: str | None
+    text_field: list[str] | None = _option("COLUMN", "Where the text is; repeat it to join several.")
+    encoding: str | None = _option("NAME", "The files' encoding, if it is not found by itself.")
+    format: str | None = _option(
+        "ENDING", "The files' format, where their names do not say: csv, jsonl.gz..."
+    )
+    sheet: str | None = _option("NAME", "The one sheet of a workbook to read; all by default.")
     id_field: str | None = None
 
     @property
     def fields(self) -> Fields:
         from textkin.files.records import Fields
 
-        return Fields(self.text_fields or (), self.id_field)
+        return Fields(self.text_field or (), self.id_field)
 
     def sources(self, paths: list[Path]) -> AbstractContextManager[list[Source]]:
         return open_sources(paths, self.encoding, self.format, self.sheet)
@@ -91,12 +97,23 @@ class Reading:
         with self.sources(paths) as sources:
             return read_whole_texts(sources, self.fields, say_skipped)
 
-    def pairs(self, path: Path, label_field: str | None) -> Pairs:
+
+@dataclass(frozen=True)
+class RecordReading(Reading):
+    id_field: str | None = _option("COLUMN", "Where the id is.")
+
+
+@dataclass(frozen=True)
+class PairReading(Reading):
+    text_field: list[str] | None = _option("COLUMN", "Where a pair's two texts are; give it twice.")
+    label_field: str | None = _option("COLUMN", "Where a pair's label is.")
+
+    def pairs(self, path: Path) -> Pairs:
         from textkin.evaluation.pairs import load_pairs
         from textkin.files.pairs import PairFields
 
         with self.sources([path]) as [source]:
-            return load_pairs(replace(source, tell=say), PairFields(self.text_fields or (), label_field))
+            return load_pairs(replace(source, tell=say), PairFields(self.text_field or (), self.label_field))
 
 
 def numbered(texts: list[str]) -> list[Record]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from textkin.cli import options
-from textkin.cli.inputs import Reading, numbered, texts_or_paths
+from textkin.cli.inputs import RecordReading, numbered, texts_or_paths
 from textkin.cli.terminal import harmless, print_json, print_table, say
 from textkin.errors import InputError
 
@@ -42,11 +42,8 @@ def keywords(
     ] = "builtin",
     dictionary: options.Dictionary = None,
     segmenter: options.Segmenter = "jieba",
-    text_field: options.TextFields = None,
-    id_field: options.IdField = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: RecordReading,
     as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
@@ -62,7 +59,6 @@ def keywords(
     texts, paths = texts_or_paths(inputs, are_paths, takes_words=False)
     settings: dict[str, Any] = {"phrases": phrases, "tf": tf, "idf": idf, "stopwords": stopwords}
     settings |= {"dictionary": dictionary, "segmenter": segmenter}
-    reading = Reading(text_field, encoding, format, sheet, id_field)
     records = reading.documents(paths) if paths else numbered(texts)
     against: Against = None
     with ExitStack() as opened:

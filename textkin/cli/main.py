@@ -25,6 +25,7 @@ from textkin.cli import (
     summarize,
     train,
 )
+from textkin.cli.groups import with_groups
 from textkin.cli.terminal import say, show_log
 from textkin.errors import Option, TextkinError
 
@@ -86,11 +87,11 @@ for command in (
     dedupe.dedupe,
     doctor.doctor,
 ):
-    app.command(cls=Command)(command)
+    app.command(cls=Command)(with_groups(command))
 app.add_typer(collections.commands, name="collections")
 trainers = typer.Typer(help="Train a model on your own text.", no_args_is_help=True)
 for trainer in (train.word2vec, train.encoder, train.segmenter):
-    trainers.command(cls=Command)(trainer)
+    trainers.command(cls=Command)(with_groups(trainer))
 app.add_typer(trainers, name="train")
 
 

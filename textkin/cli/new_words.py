@@ -23,10 +23,8 @@ def new_words(
     max_length: Annotated[int, Option(help="The most characters in a word.")] = 6,
     min_cohesion: Annotated[float, Option(help="The least mutual information, in nats.")] = 1.5,
     min_entropy: Annotated[float, Option(help="The least entropy of the neighbours on each side.")] = 1.0,
-    text_field: options.TextFields = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Find a Chinese corpus's own words."""
@@ -35,7 +33,7 @@ def new_words(
 
     check_outputs([output], paths)
     words = discovery.new_words(
-        filter(None, Reading(text_field, encoding, format, sheet).texts(paths)),
+        filter(None, reading.texts(paths)),
         k,
         min_count=min_count,
         max_length=max_length,

@@ -44,24 +44,3 @@ ArePaths = Annotated[
         help="Whether the arguments are paths or texts. By default, paths if they look like paths.",
     ),
 ]
-
-TextFields = Annotated[
-    list[str] | None,
-    Option("--text-field", metavar="COLUMN", help="Where the text is; repeat it to join several."),
-]
-PairTextFields = Annotated[
-    list[str] | None,
-    Option("--text-field", metavar="COLUMN", help="Where a pair's two texts are; give it twice."),
-]
-IdField = Annotated[str | None, Option(metavar="COLUMN", help="Where the id is.")]
-LabelField = Annotated[str | None, Option(metavar="COLUMN", help="Where a pair's label is.")]
-Format = Annotated[
-    str | None,
-    Option(metavar="ENDING", help="The files' format, where their names do not say: csv, jsonl.gz, lines..."),
-]
-Sheet = Annotated[
-    str | None, Option(metavar="NAME", help="The one sheet of a workbook to read; all by default.")
-]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="The files' encoding, if it is not found by itself.")
-]

@@ -1,7 +1,5 @@
 """`textkin search`."""
 
-from collections.abc import Callable
-from inspect import Parameter, Signature, signature
 from itertools import batched, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,7 +11,7 @@ from textkin.cli import options
 from textkin.cli.inputs import Reading
 from textkin.cli.terminal import excerpt, harmless, print_json, print_table, say
 from textkin.errors import InputError
-from textkin.indexer.search.query import OPTIONS
+from textkin.indexer.search.query import OPTIONS, Query
 
 if TYPE_CHECKING:
     from textkin.indexer.collection import Collection
@@ -22,23 +20,11 @@ if TYPE_CHECKING:
 _SHOWN_FIELDS = 4
 
 
-def _with_query_options[Command: Callable[..., None]](command: Command) -> Command:
-    """Gives a command a flag for each of a query's options, in place of its last parameter."""
-    flags, given = [], list(signature(command).parameters.values())[:-1]
-    for name, each in OPTIONS.items():
-        metavar = {"where": "JSON", "rerank": "MODEL"}.get(name)
-        flag = Option("-k" if name == "k" else f"--{name.replace('_', '-')}", metavar=metavar, help=each.doc)
-        kind: Any = Annotated[str | None if metavar else each.type, flag]
-        flags.append(Parameter(name, Parameter.KEYWORD_ONLY, default=each.default, annotation=kind))
-    vars(command)["__signature__"] = Signature([*given[:2], *flags, *given[2:]])
-    return command
-
-
-@_with_query_options
 def search(
     name: options.Name,
     query: Annotated[str | None, Argument(metavar="QUERY", help="The text to look for.")] = None,
     *,
+    asked: Query,
     like: Annotated[
         str | None, Option(metavar="ID", help="Find a stored record's neighbours instead.")
     ] = None,
@@ -46,13 +32,9 @@ def search(
         Path | None,
         Option(metavar="FILE", help="Run each query in a file instead; the file options below are for it."),
     ] = None,
-    text_field: options.TextFields = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    reading: Reading,
     as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
-    **ranking: Any,
 ) -> None:
     """Find a collection's best records for a text."""
     from textkin.indexer.store import Store
@@ -64,11 +46,12 @@ def search(
         )
     if sum(given is not None for given in (query, like, queries)) > 1:
         raise InputError("Give only one of a query, --like ID and --queries FILE.")
+    ranking: dict[str, Any] = {name: getattr(asked, name) for name in OPTIONS}
     ranking["where"] = _json_filter(ranking["where"])
     with Store(store, create=False) as opened:
         collection = opened[name]
         if queries:
-            read = filter(None, Reading(text_field, encoding, format, sheet).texts([queries]))
+            read = filter(None, reading.texts([queries]))
             for texts in batched(read, 1024, strict=False):
                 found = collection.search_many(texts, **ranking)
                 for text, hits in zip(texts, found, strict=True):
@@ -83,9 +66,9 @@ def search(
         else:
             hits = collection.neighbours(like, **ranking)
         _show(hits, as_json)
-        if ranking["min_cosine"] is not None and not hits:
-            say(f"Hits with a cosine under {ranking['min_cosine']} are left out. Try a lower --min-cosine.")
-        if ranking["where"] and not hits:
+        if asked.min_cosine is not None and not hits:
+            say(f"Hits with a cosine under {asked.min_cosine} are left out. Try a lower --min-cosine.")
+        if asked.where and not hits:
             _say_fields(collection)
 
 

@@ -40,10 +40,8 @@ def segment(
     separator: Annotated[
         str, Option(metavar="TEXT", help="What to print between words.", show_default="a space")
     ] = " ",
-    text_field: options.TextFields = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Cut Chinese into words, or score a segmenter."""
@@ -66,7 +64,7 @@ def segment(
         model=model,
     )
     texts, paths = ([], [gold]) if gold else texts_or_paths(inputs, are_paths)
-    read = texts or Reading(text_field, encoding, format, sheet).texts(paths)
+    read = texts or reading.texts(paths)
     if gold:
         words = [entry.word for entry in read_dictionary(known)] if known else None
         scores = score(segmenter, segmented_lines(read), words)

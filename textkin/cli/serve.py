@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from textkin.cli import options
 from textkin.cli.index import index_files
-from textkin.cli.inputs import Reading
+from textkin.cli.inputs import RecordReading
 from textkin.cli.terminal import say, show_log
 from textkin.files.source import Source
 
@@ -56,11 +56,8 @@ def serve(
         int,
         Option(envvar="TEXTKIN_GRACE", min=1, max=1800, help="Seconds that accepted work gets on shutdown."),
     ] = 60,
-    text_field: options.TextFields = None,
-    id_field: options.IdField = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: RecordReading,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
     """Serve a store over HTTP, with a web page.
@@ -89,7 +86,6 @@ def serve(
     by_name: dict[str, list[Path]] = {}
     for path in paths or []:
         by_name.setdefault(_collection_name(path), []).append(path)
-    reading = Reading(text_field, encoding, format, sheet, id_field)
     with Store(store) as opened:
         run.check_models(opened, settings)
         for name, files in by_name.items():

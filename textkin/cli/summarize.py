@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from textkin.cli import options
-from textkin.cli.inputs import Reading, numbered, texts_or_paths
+from textkin.cli.inputs import RecordReading, numbered, texts_or_paths
 from textkin.cli.terminal import harmless, print_json
 from textkin.errors import InputError
 
@@ -18,11 +18,8 @@ def summarize(
         Literal["central", "mean", "first"],
         Option(help="Those most like the whole text, of highest mean TF-IDF weight, or first."),
     ] = "central",
-    text_field: options.TextFields = None,
-    id_field: options.IdField = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: RecordReading,
     as_json: options.AsJson = False,
 ) -> None:
     """Sum up each text or document in its own sentences."""
@@ -31,7 +28,6 @@ def summarize(
     if not inputs:
         raise InputError("Give texts or files.")
     texts, paths = texts_or_paths(inputs, are_paths, takes_words=False)
-    reading = Reading(text_field, encoding, format, sheet, id_field)
     records = reading.documents(paths) if paths else numbered(texts)
     found = ((each.id, summaries.summarize(each.text, sentences, method=method)) for each in records)
     if as_json:

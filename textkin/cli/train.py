@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from textkin.cli import options
-from textkin.cli.inputs import Reading
+from textkin.cli.inputs import PairReading, Reading
 from textkin.cli.outputs import check_outputs
 from textkin.cli.segment import print_scores
 from textkin.cli.terminal import harmless, print_json, print_table, progress, say
@@ -24,10 +24,8 @@ def word2vec(
     min_count: Annotated[int, Option(help="Rarer words get no vector.")] = 2,
     dictionary: options.Dictionary = None,
     segmenter: options.Segmenter = "jieba",
-    text_field: options.TextFields = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Train skip-gram word vectors with gensim."""
@@ -35,7 +33,7 @@ def word2vec(
 
     check_outputs([output], [*paths, dictionary])
     result = train_word2vec(
-        filter(None, Reading(text_field, encoding, format, sheet).texts(paths)),
+        filter(None, reading.texts(paths)),
         output,
         dim=dim,
         epochs=epochs,
@@ -62,22 +60,18 @@ def encoder(
     batch_size: Annotated[int, Option(help="Pairs in a step.")] = 32,
     learning_rate: Annotated[float, Option(help="The highest step size.")] = 5e-5,
     seed: Annotated[int, Option(help="Decides the order of the pairs, and dropout.")] = 0,
-    text_field: options.PairTextFields = None,
-    label_field: options.LabelField = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: PairReading,
     as_json: options.AsJson = False,
 ) -> None:
     """Fine-tune an encoder on labelled pairs."""
     from textkin.training.encoder import train_encoder
 
-    reading = Reading(text_field, encoding, format, sheet)
     result = train_encoder(
-        reading.pairs(pairs, label_field),
+        reading.pairs(pairs),
         output,
         encoder,
-        test=reading.pairs(test, label_field) if test else None,
+        test=reading.pairs(test) if test else None,
         held_out=held_out,
         epochs=epochs,
         batch_size=batch_size,
@@ -115,10 +109,8 @@ def segmenter(
     held_out: Annotated[float | None, Option(help="The share of lines to judge by; 0.05 by default.")] = None,
     epochs: Annotated[int, Option(help="Passes over the text.")] = 10,
     seed: Annotated[int, Option(help="Decides the first weights, the order and dropout.")] = 0,
-    text_field: options.TextFields = None,
-    encoding: options.Encoding = None,
-    format: options.Format = None,
-    sheet: options.Sheet = None,
+    *,
+    reading: Reading,
     as_json: options.AsJson = False,
 ) -> None:
     """Train the neural segmenter, and report how well it does."""
@@ -127,7 +119,6 @@ def segmenter(
 
     if dictionary and not raw:
         raise InputError("--dictionary helps jieba to label raw text. Add --raw, or leave it out.")
-    reading = Reading(text_field, encoding, format, sheet)
     result = train_segmenter(
         reading.texts(paths),
         output,

@@ -18,11 +18,15 @@ RERANKED = 50
 class Query:
     k: int = field(default=10, doc="How many hits.")
     rank_by: RankBy | None = field(default=None, doc="By default hybrid for a text, and cosine for a vector.")
-    where: dict[str, Any] | None = field(default=None, doc='A filter, such as {"year": {"$gte": 2020}}.')
+    where: dict[str, Any] | None = field(
+        default=None, doc='A filter, such as {"year": {"$gte": 2020}}.', metadata={"metavar": "JSON"}
+    )
     min_cosine: float | None = field(default=None, doc="Leave out hits that are less alike than this.")
     all_terms: bool = field(default=False, doc="Only records with every word of the query.")
     exact: bool = field(default=False, doc="Scan every record, however large the collection.")
-    rerank: str | None = field(default=None, doc="Score the best hits again with a cross-encoder.")
+    rerank: str | None = field(
+        default=None, doc="Score the best hits again with a cross-encoder.", metadata={"metavar": "MODEL"}
+    )
 
     text: str | None = None
     vector: Any = None
