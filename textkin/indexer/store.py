@@ -76,6 +76,10 @@ class Store:
         collection.bind(None if encoder is None else self.encoders.get(encoder, fresh=True), load=False)
         return self._collections.setdefault(name, collection)
 
+    def handle(self, name: str) -> Collection:
+        """Like `open`, but one that was opened before is not looked up again: its next call does that."""
+        return self._collections.get(name) or self.open(name)
+
     def index_files(
         self,
         name: str,

@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -105,4 +106,9 @@ def serve(
         for finish in (service.indexing.finish, service.comparing.finish, store.close):
             await asyncio.to_thread(finish)
 
-    asyncio.run(run())
+    if sys.platform == "win32":
+        asyncio.run(run())
+    else:
+        import uvloop
+
+        uvloop.run(run())

@@ -57,17 +57,17 @@ class Transport:
         stated = int(environ.get("CONTENT_LENGTH", 0))
         is_large = stated > LIGHT_BYTES or "HTTP_TRANSFER_ENCODING" in environ
         allowance: Allowance = self._allow(environ) if is_large else ("public", stated)
-        with SpooledTemporaryFile(LIGHT_BYTES) as body:
+        with SpooledTemporaryFile(LIGHT_BYTES) if is_large else io.BytesIO() as body:
             try:
                 # A body that the app will refuse by its headers alone is left unread.
                 if stated <= allowance[1] > 0:
-                    environ["wsgi.input"] = await self._receive(protocol.reader(), body, allowance)
+                    environ["wsgi.input"] = await self._receive(protocol.reader(), body, allowance, stated)
                 loop = asyncio.get_running_loop()
-                await loop.run_in_executor(self._threads, self._answer, environ, protocol)
+                protocol.write_bytes(*await loop.run_in_executor(self._threads, self._answer, environ))
             finally:
                 self._spooled[allowance] -= body.seek(0, io.SEEK_END)
 
-    async def _receive(self, reader: Any, body: IO[bytes], allowance: Allowance) -> Any:
+    async def _receive(self, reader: Any, body: IO[bytes], allowance: Allowance, stated: int) -> Any:
         """The body as a file, up to the first block past its limit."""
         clock, limit, ended = asyncio.get_running_loop().time, allowance[1], False
         try:
@@ -79,7 +79,7 @@ class Transport:
                         raise TooManyRequests(
                             "Too much is being sent at once. Try again shortly.", retry_after=1
                         )
-                    if not ended:
+                    if not (ended := ended or 0 < stated == body.tell()):
                         earned = (timer.when() or 0) + len(block) / _LEAST_BYTES_A_SECOND
                         timer.reschedule(min(earned, clock() + self._timeout))
             body.seek(0)
@@ -96,7 +96,8 @@ class Transport:
             error = StorageError(f"The body cannot be saved ({failure.strerror}). Free some space in TMPDIR.")
         return _FailedBody(error)
 
-    def _answer(self, environ: WSGIEnvironment, protocol: Any) -> None:
+    def _answer(self, environ: WSGIEnvironment) -> list[Any]:
+        """The status, headers and content."""
         head: list[Any] = []
 
         def start_response(status: str, headers: list[tuple[str, str]], exc_info: Any = None) -> Any:
@@ -108,7 +109,7 @@ class Transport:
         finally:
             if hasattr(blocks, "close"):
                 blocks.close()
-        protocol.write_bytes(*head, content)
+        return [*head, content]
 
 
 def _environ(scope: Scope) -> WSGIEnvironment:

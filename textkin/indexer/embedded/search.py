@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -102,8 +102,8 @@ class _Retrieval:
             self.segments.append(_Candidates(self._scorer, live, allowed, self._bm25.get(live, np.empty(0))))
 
     def statistics(self) -> Statistics:
-        total = sum(float(scores.sum()) for scores in self._bm25.values())
-        squares = sum(float(np.einsum("i,i", scores, scores)) for scores in self._bm25.values())
+        scores = np.concatenate([each.scores[each.matched] for each in self.segments])
+        total, squares = float(scores.sum()), float(np.einsum("i,i", scores, scores))
         return Statistics(
             *self._scorer.mean_and_std(), total / self._size, squares / self._size, *self._weighed[0]
         )
@@ -120,10 +120,13 @@ class _Candidates:
     def nearest(self, metric: Metric, k: int) -> Offsets:
         return self.scorer.nearest(self.live, self.allowed, metric, k)
 
+    @cached_property
+    def matched(self) -> Offsets:
+        """The records that hold a term, whether or not they are allowed."""
+        return (self.scores > 0).nonzero()[0]
+
     def matching(self, k: int | None) -> Offsets:
-        matched = np.flatnonzero(
-            self.scores > 0 if self.allowed is None else (self.scores > 0) & self.allowed
-        )
+        matched = self.matched if self.allowed is None else self.matched[self.allowed[self.matched]]
         return matched if k is None else matched[top_k(self.scores[matched], k)]
 
     def cosines(self, records: Offsets) -> Doubles:

@@ -199,7 +199,7 @@ def delete_records(name: str, body: Deletion) -> Deleted:
 @route("POST", "/<name>/search")
 def search(name: str, body: Search) -> Hits:
     """Find the best records for a text or a vector."""
-    return Hits(within_limit(service().store[name].search(**body.arguments()), "Lower k."))
+    return Hits(within_limit(service().store.handle(name).search(**body.arguments()), "Lower k."))
 
 
 @route("POST", "/<name>/search-many", heavy=True)
