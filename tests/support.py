@@ -12,16 +12,18 @@ import numpy as np
 from textkin.runtime.hub import locate
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+ROBERTA = "FacebookAI/roberta-base"
+CHAT_TEMPLATE = "{% for m in messages %}<s>{{ m.role }}\n{{ m.content }}</s>\n{% endfor %}"
 COMMAND = [sys.executable, "-m", "textkin"]
 
 
-def small_model(folder, kind="bert", tokenizer=MINILM, seed=0, **config):
-    """Random weights in a real architecture, with a real tokenizer."""
+def small_model(folder, kind="bert", tokenizer=MINILM, seed=0, task="", **config):
+    """Random weights in a real architecture, with a real tokenizer. `task` ends an AutoModel class's name."""
     import torch
     import transformers
 
     words = transformers.AutoTokenizer.from_pretrained(
-        tokenizer if "roberta" in kind else locate(tokenizer).folder
+        tokenizer if "roberta" in tokenizer else locate(tokenizer).folder
     )
     shape = {"hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 4, "intermediate_size": 64}
     settings = {
@@ -29,10 +31,15 @@ def small_model(folder, kind="bert", tokenizer=MINILM, seed=0, **config):
         "vocab_size": len(words),
         "pad_token_id": words.pad_token_id,
         "initializer_range": 0.2,
+        **dict.fromkeys(
+            ["bos_token_id", "eos_token_id", "cls_token_id", "sep_token_id"] * (kind == "modernbert")
+        ),
         **config,
     }
     torch.manual_seed(seed)
-    model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(kind, **settings))
+    model = getattr(transformers, f"AutoModel{task}").from_config(
+        transformers.AutoConfig.for_model(kind, **settings)
+    )
     with torch.no_grad():  # Fresh biases are all zero, which would hide a misplaced one.
         for parameter in model.parameters():
             parameter += 0.1 * torch.randn_like(parameter) * (parameter.ndim == 1)

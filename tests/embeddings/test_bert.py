@@ -24,11 +24,13 @@ def hidden_states(folder, texts):
     )
     with torch.no_grad():
         outputs = [
-            model(**tokenizer(text.lower(), return_tensors="pt"), output_hidden_states=True) for text in texts
+            model(tokenizer(text.lower(), return_tensors="pt").input_ids, output_hidden_states=True)
+            for text in texts
         ]
     return [torch.cat(output.hidden_states).numpy() for output in outputs]
 
 
+@pytest.mark.large_model
 def test_the_default_is_the_last_four_layers_of_transformers():
     texts = [*APPLES, "我想买GPU", "我想买SSD"]
     vectors = textkin.load_encoder("bert,precision=fp32").encode(texts)
@@ -40,7 +42,7 @@ def test_the_default_is_the_last_four_layers_of_transformers():
     assert cosines(vectors[3], vectors[4]) < 0.99
 
 
-@pytest.mark.parametrize("runtime", ["onnx", "torch"])
+@pytest.mark.parametrize(("kind", "runtime"), [("bert", "onnx"), ("bert", "torch"), ("modernbert", "onnx")])
 @pytest.mark.parametrize(
     ("options", "pool"),
     [
@@ -50,14 +52,15 @@ def test_the_default_is_the_last_four_layers_of_transformers():
         ({"layers": "last", "pooling": "cls"}, lambda states: states[4, 0]),
     ],
 )
-def test_each_way_to_read_the_layers(tmp_path, runtime, options, pool):
-    folder, texts = small_model(tmp_path), ["one two three four five", "one two three four"]
+def test_each_way_to_read_the_layers(tmp_path, kind, runtime, options, pool):
+    folder, texts = small_model(tmp_path, kind), ["one two three four five", "one two three four"]
     encoder = textkin.load_encoder(f"bert:{folder},precision=fp32", runtime=runtime, **options)
     np.testing.assert_allclose(
         encoder.encode(texts), list(map(pool, hidden_states(folder, texts))), atol=1e-4
     )
 
 
+@pytest.mark.large_model
 def test_a_layer_that_is_not_there_is_refused():
     with pytest.raises(InputError, match="from 0 to 12"):
         textkin.load_encoder("bert,layers=13")

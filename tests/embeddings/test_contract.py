@@ -11,7 +11,10 @@ from scipy import sparse
 import textkin
 from textkin.errors import InputError
 
+pytestmark = pytest.mark.large_model
+
 SPECS = [
+    "granite",
     "sbert",
     "bert",
     "word2vec",

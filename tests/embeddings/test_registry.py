@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import textkin
+from tests.support import MINILM
 from textkin.errors import InputError, ModelError
 
 PLUGIN = """
@@ -75,15 +76,24 @@ def test_a_spec_reads_back_as_written():
     assert textkin.Spec.parse(str(spec)) == spec
 
 
+@pytest.mark.parametrize("model", ["BAAI/bge-small-zh", "./models/encoder", "/srv/a:b", "C:\\models\\mine"])
+def test_a_hub_name_or_a_folder_by_itself_means_sbert(model):
+    assert textkin.Spec.parse(f"{model},precision=fp32") == textkin.Spec(
+        "sbert", model, {"precision": "fp32"}
+    )
+
+
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
-        ("sbart", "Choose from sbert"),
+        ("sbart", "Choose from granite, granite-fast, sbert"),
         ("sbert,precison=fp32", "no option 'precison'.*precision"),
         ("sbert,precision=fp8", "Choose from auto, int8"),
         ("sbert,max_tokens=0", "whole number"),
         ("sbert,fp32", "not an encoder spec"),
-        ("sbert,precision=int8,runtime=torch", "Leave them at auto"),
+        ("granite:BAAI/bge-small-zh", "write sbert:BAAI"),
+        (f"{MINILM},truncate_dim=385", "384 dimensions"),
+        (f"{MINILM},precision=int8,runtime=torch", "Leave them at auto"),
     ],
 )
 def test_a_mistyped_spec_is_refused_with_the_choices(spec, message):

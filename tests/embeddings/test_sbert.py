@@ -2,13 +2,17 @@ import json
 
 import numpy as np
 import pytest
+import transformers
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 from tokenizers import Tokenizer
 
 import textkin
-from tests.support import MINILM, cosines, small_model
+from tests.support import CHAT_TEMPLATE, MINILM, ROBERTA, cosines, small_model
+from textkin.embeddings.registry import load_stored
 from textkin.embeddings.sbert import DEFAULT_MODEL
+from textkin.embeddings.truncation import with_dimensions
+from textkin.errors import InputError, ModelError
 from textkin.runtime.hub import locate
 
 TEXTS = [
@@ -52,13 +56,16 @@ def test_e5_gets_the_prompts_of_its_model_card():
         np.testing.assert_allclose(
             ours.encode(TEXTS, role=role), theirs.encode(TEXTS, prompt=prompt), atol=1e-4
         )
+    pair = ["a cat sleeps", "the market fell"]
+    expected = cosines(*theirs.encode(pair, prompt="query: "))
+    assert textkin.similarity(*pair, ours).cosine == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(
     ("kind", "tokenizer", "pooling"),
     [
         ("bert", MINILM, "cls"),
-        ("roberta", "FacebookAI/roberta-base", "max"),
+        ("roberta", ROBERTA, "max"),
         ("xlm-roberta", "FacebookAI/xlm-roberta-base", "mean"),
     ],
 )
@@ -94,26 +101,118 @@ def test_a_model_with_only_a_vocabulary_file_and_lower_casing(tmp_path):
     assert ours.embed(["word " * 62, "word " * 63]).windows.tolist() == [1, 2]
 
 
-@pytest.mark.parametrize("kind", ["electra", "bert"])
-def test_other_architectures_and_modules_run_on_sentence_transformers(tmp_path, kind):
-    rest = [modules.Pooling(32, include_prompt=False), modules.Dense(32, 8)]
+@pytest.mark.parametrize(
+    ("kind", "include_prompt", "runtime"),
+    [("electra", True, "torch"), ("bert", False, "torch"), ("bert", True, "onnx")],
+)
+def test_further_modules_apply_on_whichever_engine_can_run_the_model(tmp_path, kind, include_prompt, runtime):
+    rest = [modules.Pooling(32, include_prompt=include_prompt), modules.Dense(32, 8), modules.LayerNorm(8)]
     folder = pipeline(tmp_path, *rest, kind=kind, prompts={"query": "find this: "})
-    ours = textkin.load_encoder(f"sbert:{folder}")
-    assert (ours.engine.runtime, ours.dim) == ("torch", 8)
+    ours = textkin.load_encoder(f"sbert:{folder},precision=fp32")
+    assert (ours.engine.runtime, ours.dim) == (runtime, 8)
     np.testing.assert_allclose(
         ours.encode(TEXTS, role="query"), reference(folder).encode_query(TEXTS), atol=1e-4
     )
 
 
-def test_static_embeddings_run_on_sentence_transformers(tmp_path):
-    static = modules.StaticEmbedding(
-        Tokenizer.from_file(str(locate(MINILM).folder / "tokenizer.json")), embedding_dim=8
+def test_sharded_weights_compile(tmp_path):
+    whole, sharded = small_model(tmp_path / "whole"), small_model(tmp_path / "sharded")
+    (sharded / "model.safetensors").unlink()
+    transformers.AutoModel.from_pretrained(whole).save_pretrained(sharded, max_shard_size="50KB")
+    ours = textkin.load_encoder(f"sbert:{sharded},precision=fp32")
+    assert len(list(sharded.glob("*.safetensors"))) > 2
+    assert ours.engine.runtime == "onnx"
+    np.testing.assert_allclose(ours.encode(TEXTS), reference(whole).encode(TEXTS), atol=1e-4)
+
+
+def chat_model(folder, template):
+    network = small_model(
+        folder / "network", "qwen3", ROBERTA, num_key_value_heads=4, head_dim=8, num_hidden_layers=1
     )
-    static.tokenizer.enable_truncation(16)
-    SentenceTransformer(modules=[static]).save(str(tmp_path), create_model_card=False)
-    ours = textkin.load_encoder(f"sbert:{tmp_path}")
-    np.testing.assert_allclose(ours.encode(TEXTS[:2]), reference(tmp_path).encode(TEXTS[:2]), atol=1e-6)
-    assert not np.allclose(*ours.encode(["word " * 20 + "cat", "word " * 20 + "dog"]))
+    (network / "chat_template.jinja").write_text(template)
+    parts = [modules.Transformer(str(network)), modules.Pooling(32, "lasttoken"), modules.Normalize()]
+    SentenceTransformer(modules=parts, prompts={"query": "Find passages."}).save(
+        str(folder / "model"), create_model_card=False
+    )
+    return folder / "model"
+
+
+def test_a_saved_chat_template_is_applied(tmp_path):
+    folder = chat_model(tmp_path, CHAT_TEMPLATE)
+    ours, theirs = textkin.load_encoder(f"sbert:{folder}"), reference(folder)
+    texts = [TEXTS[0], *TEXTS[2:]]
+    np.testing.assert_allclose(ours.encode(texts, "query"), theirs.encode_query(texts), atol=1e-4)
+    np.testing.assert_allclose(ours.encode(texts), theirs.encode_document(texts), atol=1e-4)
+
+    without = textkin.load_encoder(f"sbert:{folder},chat_template=false")
+    assert cosines(without.encode(texts), ours.encode(texts)).max() < 0.99
+    assert load_stored(f"sbert:{folder}", without.fingerprint).fingerprint == without.fingerprint
+    assert load_stored(f"sbert:{folder}", ours.fingerprint).fingerprint == ours.fingerprint
+
+
+def test_a_chat_template_that_rewrites_the_text_is_refused(tmp_path):
+    folder = chat_model(tmp_path, CHAT_TEMPLATE.replace("m.content", "m.content | upper"))
+    with pytest.raises(ModelError, match="chat template"):
+        textkin.load_encoder(f"sbert:{folder}")
+
+
+def test_a_query_that_merges_with_its_prompt_is_known(tmp_path):
+    folder = pipeline(
+        tmp_path, modules.Pooling(32), kind="roberta", tokenizer=ROBERTA, prompts={"query": "Query:"}
+    )
+    words = Tokenizer.from_file(str(folder / "tokenizer.json")).to_str()
+    # As in Qwen's vocabulary, a colon and the word after it can be one token.
+    merging = json.loads(words)
+    merging["added_tokens"].append(
+        {**merging["added_tokens"][0], "id": 50265, "content": ":cat", "special": False}
+    )
+    merging["model"]["vocab"][":cat"] = merging["model"]["vocab"].pop("madeupword0002")
+    (folder / "tokenizer.json").write_text(json.dumps(merging))
+    ours = textkin.load_encoder(f"sbert:{folder},precision=fp32")
+    assert len(ours.tokenizer.ids(["Query:cat"])[0]) == len(ours.tokenizer.ids(["Query:"])[0])
+    assert ours.embed(["cat", "?!"], "query").known.tolist() == [True, False]
+
+
+@pytest.mark.parametrize(("kind", "tokenizer"), [("bert", MINILM), ("roberta", ROBERTA)])
+def test_an_english_model_does_not_know_chinese(tmp_path, kind, tokenizer):
+    ours = textkin.load_encoder(f"sbert:{small_model(tmp_path, kind, tokenizer)},precision=fp32")
+    texts = ["我的中文名字是王明。", "如何重置 PIN？", "Reset the password (密码)", "Café crème"]
+    assert ours.embed(texts).known.tolist() == [False, False, True, True]
+
+
+def test_a_saved_truncate_dim_is_honoured_and_allows_fewer_dimensions(tmp_path):
+    folder = pipeline(tmp_path, modules.Pooling(32), modules.Normalize(), truncate_dim=16)
+    spec, theirs = f"sbert:{folder},precision=fp32", reference(folder)
+    ours, whole = textkin.load_encoder(spec), textkin.load_encoder(spec, truncate_dim="none")
+    assert (ours.dim, whole.dim) == (16, 32)
+    np.testing.assert_allclose(ours.encode(TEXTS), theirs.encode(TEXTS), atol=1e-4)
+    np.testing.assert_allclose(
+        with_dimensions(ours, 4).encode(TEXTS),
+        theirs.encode(TEXTS, truncate_dim=4, normalize_embeddings=True),
+        atol=1e-4,
+    )
+    assert (load_stored(spec, whole.fingerprint).dim, load_stored(spec, ours.fingerprint).dim) == (32, 16)
+    with pytest.raises(InputError, match="from 1 to 16"):
+        with_dimensions(ours, 17)
+
+
+def test_fewer_dimensions_are_refused_unless_the_model_or_the_spec_allows_them():
+    plain = textkin.load_encoder(MINILM)
+    assert with_dimensions(plain, 384) is plain
+    with pytest.raises(InputError, match="Leave out dimensions"):
+        with_dimensions(plain, 64)
+    assert with_dimensions(textkin.load_encoder(MINILM, truncate_dim=384), 64).encode(["a"]).shape == (1, 64)
+
+
+def test_windows_end_at_512_tokens_unless_asked_for_or_stored(tmp_path):
+    folder = pipeline(tmp_path, modules.Pooling(32), kind="modernbert")
+    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 2048}')
+    spec, text = f"sbert:{folder},precision=fp32", "word " * 1000
+    usual, raised = textkin.load_encoder(spec), textkin.load_encoder(spec, max_tokens=2048)
+    assert (usual.embed([text]).windows[0], len(usual.passages([text])[0])) == (2, 2)
+    np.testing.assert_allclose(raised.encode([text]), reference(folder).encode([text]), atol=1e-4)
+    for built_with in (usual, raised):
+        assert load_stored(spec, built_with.fingerprint).fingerprint == built_with.fingerprint
 
 
 def test_a_long_text_is_the_mean_of_its_windows():

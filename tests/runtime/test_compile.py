@@ -27,6 +27,7 @@ def test_a_model_whose_vectors_all_look_alike_is_not_trusted_to_int8(tmp_path, s
     assert cosines(chosen.encode(sentences), forced.encode(sentences)).min() > 0.9999
 
 
+@pytest.mark.large_model
 def test_the_narrower_weights_for_cpus_without_vnni_are_faithful_too(monkeypatch, sentences):
     monkeypatch.setattr(compiler, "weight_limit", lambda: 64)
     narrow, exact = (

@@ -1,14 +1,14 @@
 """`bert`: a plain BERT-family model's hidden states, pooled."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.spec import Spec
-from textkin.embeddings.transformer import Recipe, TransformerEncoder, token_limit
+from textkin.embeddings.transformer import Recipe, TransformerEncoder, pin, token_limit
 from textkin.errors import InputError, ModelError
-from textkin.runtime.engines import RunOptions, open_engine
+from textkin.runtime.engines import RunOptions, check_runnable, open_engine
 from textkin.runtime.hub import locate
 from textkin.runtime.network import Pooling, Readout
 from textkin.runtime.tokenizer import load_tokenizer
@@ -27,7 +27,9 @@ class BertOptions(RunOptions):
 
 def load(spec: Spec) -> Encoder:
     options = spec.read(BertOptions)
-    files = locate(spec.model or DEFAULT_MODEL, options.revision)
+    files = locate(
+        spec.model or DEFAULT_MODEL, options.revision, lambda found: check_runnable(found, True, options)
+    )
     config = files.settings("config.json")
     depth = config.get("num_hidden_layers") or config.get("n_layers")
     if not depth:
@@ -38,11 +40,16 @@ def load(spec: Spec) -> Encoder:
     # bert-base-chinese keeps case and has no capitals, so GPU and SSD would both be [UNK].
     if lower := not tokenizer.spells_capitals:
         tokenizer = load_tokenizer(files, lower=True)
+    described = {"layers": layers, "scale": readout.scale, "pooling": readout.pooling}
     recipe = Recipe(
-        token_limit(files, options.max_tokens), lower, {"query": "", "document": ""}, False, asdict(readout)
+        token_limit(files, options.max_tokens), lower, {"query": "", "document": ""}, False, described
     )
     return TransformerEncoder(
-        spec, files, tokenizer, open_engine(files, readout, tokenizer, recipe.limit, options), recipe
+        pin(spec, files),
+        files,
+        tokenizer,
+        open_engine(files, readout, tokenizer, recipe.limit, options),
+        recipe,
     )
 
 

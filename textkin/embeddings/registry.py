@@ -1,8 +1,8 @@
 """Encoders by name. Other packages add theirs through the `textkin.encoders` entry point."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
-from typing import cast
+from typing import Any, cast
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.spec import Spec
@@ -13,6 +13,8 @@ Factory = Callable[[Spec], Encoder]
 
 DEFAULT = "sbert"
 BUILT_IN = {
+    "granite": "textkin.embeddings.granite:load",
+    "granite-fast": "textkin.embeddings.granite:load",
     "sbert": "textkin.embeddings.sbert:load",
     "bert": "textkin.embeddings.bert:load",
     "word2vec": "textkin.embeddings.word2vec:Word2vecEncoder",
@@ -33,6 +35,23 @@ def load_encoder(spec: str | Spec | Encoder = DEFAULT, **options: object) -> Enc
     parsed = (spec if isinstance(spec, Spec) else Spec.parse(str(spec))).having(**options)
     encoder = _factory(parsed.name)(parsed.having(whiten=None))
     return whitened(encoder, parsed.options["whiten"]) if "whiten" in parsed.options else encoder
+
+
+def load_stored(
+    spec: str, fingerprint: Mapping[str, Any], load: Callable[[str], Encoder] = load_encoder
+) -> Encoder:
+    """A collection's encoder, with the settings that it was built with where the defaults have since changed.
+
+    `load` loads a spec. The caller still has to compare the fingerprints.
+    """
+    encoder = load(spec)
+    now, kept = encoder.fingerprint, {}
+    if fingerprint.get("limit", 0) > now.get("limit", 0) > 0 and "max_tokens" not in encoder.spec.options:
+        kept["max_tokens"] = fingerprint["limit"]
+    for setting, off in (("truncate_dim", "none"), ("chat_template", False)):
+        if setting in now and setting not in fingerprint:
+            kept[setting] = off
+    return load(str(Spec.parse(spec).having(**kept))) if kept else encoder
 
 
 def _factory(name: str) -> Factory:

@@ -1,15 +1,12 @@
 """Scoring given documents for a query, above all with cross-encoders, which read the two together."""
 
-import threading
 from functools import lru_cache
-from operator import methodcaller
 from typing import Protocol
 
 import numpy as np
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.similarity import measure
-from textkin.errors import ModelError, require
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.checks import check_text, check_texts
 
@@ -37,30 +34,7 @@ class Reranker(Protocol):
 
 @lru_cache(maxsize=2)
 def load_reranker(model: str) -> Reranker:
-    from textkin.runtime.devices import choose_device
-    from textkin.runtime.hub import locate
-    from textkin.runtime.torch import cross_encoder
+    from textkin.embeddings.cross_encoder import load_cross_encoder
+    from textkin.runtime.engines import RunOptions
 
-    require("sentence_transformers", extra="torch", purpose="Reranking")  # Before any download.
-    files = locate(model)
-    if not any(
-        name.endswith(("ForSequenceClassification", "ForCausalLM"))
-        for name in files.settings("config.json").get("architectures", [])
-    ):
-        raise ModelError(
-            f"{model} is no cross-encoder. Name one, such as cross-encoder/ms-marco-MiniLM-L6-v2."
-        )
-    network, turn = cross_encoder(files, choose_device("auto")), threading.Lock()
-
-    def score(query: str, passages: list[str], *, sigmoid: bool = False) -> Floats:
-        with turn:  # Its tokenizer changes settings on every call.
-            scores: Floats = network.predict(
-                [(query, passage) for passage in passages],
-                activation_fn=methodcaller("sigmoid") if sigmoid else None,
-                show_progress_bar=False,
-            )
-        if scores.ndim != 1:
-            raise ModelError(f"{model} gives several labels, not one score. Name a reranking model.")
-        return scores
-
-    return score
+    return load_cross_encoder(model, RunOptions())

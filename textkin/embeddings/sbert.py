@@ -1,37 +1,26 @@
 """`sbert`: sentence-transformers models, following each model's own settings."""
 
 import math
-import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from textkin.embeddings.encoder import Embedding, Encoder, Role
+from textkin.embeddings.prompts import read_prompts
 from textkin.embeddings.spec import Spec
-from textkin.embeddings.transformer import Recipe, TransformerEncoder, pin, token_limit
-from textkin.errors import ModelError
-from textkin.runtime.devices import choose_device
-from textkin.runtime.engines import RunOptions, open_engine
+from textkin.embeddings.transformer import Recipe, TransformerEncoder, pin, pipeline_limit
+from textkin.embeddings.truncation import TruncatedEncoder
+from textkin.errors import InputError, ModelError
+from textkin.runtime import head, torch
+from textkin.runtime.engines import RunOptions, check_runnable, open_engine
 from textkin.runtime.hub import ModelFiles, locate
 from textkin.runtime.models import describe
 from textkin.runtime.network import Readout
-from textkin.runtime.tokenizer import load_tokenizer
+from textkin.runtime.pipeline import Module, Pipeline
+from textkin.runtime.tokenizer import chat_frame, load_tokenizer
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-
-# These families were trained with prompts that their model cards give and their files do not.
-_CARD_PROMPTS = {
-    r"(multilingual-)?e5-(small|base|large)(-v2|-unsupervised)?": {
-        "query": "query: ",
-        "document": "passage: ",
-    },
-    r"bge-(small|base|large)-en(-v1\.5)?": {
-        "query": "Represent this sentence for searching relevant passages: "
-    },
-    r"bge-(small|base|large)-zh(-v1\.5)?": {"query": "为这个句子生成表示以用于检索相关文章："},
-}
-_POOLING_FLAGS = {"cls_token": "cls", "max_tokens": "max", "mean_tokens": "mean"}
 
 
 @dataclass(frozen=True)
@@ -40,94 +29,120 @@ class SbertOptions(RunOptions):
     max_tokens: int | None = None
     query_prompt: str | None = None
     document_prompt: str | None = None
+    truncate_dim: int | Literal["none"] | None = None
+    chat_template: bool = True
 
 
 def load(spec: Spec) -> Encoder:
     options = spec.read(SbertOptions)
-    files = locate(spec.model or DEFAULT_MODEL, options.revision)
-    modules = files.settings("modules.json") or [
-        {"type": "Transformer", "path": ""},
-        {"type": "Pooling", "path": "1_Pooling"},
-    ]
-    kinds = [module["type"].rpartition(".")[2] for module in modules]
-    prompts = _prompts(files, options)
-    if kinds[0] != "Transformer":
-        return _UnlimitedEncoder(spec, files, prompts, options)
-
-    network = ModelFiles(files.name, files.revision, files.folder / modules[0]["path"])
-    settings = network.settings("sentence_bert_config.json")
-    pooling = (
-        files.settings(f"{modules[kinds.index('Pooling')]['path']}/config.json") if "Pooling" in kinds else {}
+    files = locate(
+        spec.model or DEFAULT_MODEL, options.revision, lambda found: _check(Pipeline(found), options)
     )
-    modes, pools_prompt = _pooling_modes(pooling), pooling.get("include_prompt", True)
-    normalise = kinds[-1] == "Normalize"
+    pipeline, spec = Pipeline(files), pin(spec, files)
+    prompts = read_prompts(pipeline, options.query_prompt, options.document_prompt)
+    tail = _own_tail(pipeline, options)
+    if tail and not all(module.has_readable_weights for module in tail):
+        tail = None
+    encoder: Encoder
+    if pipeline.kinds[0] == "Transformer":
+        encoder = _transformer(spec, pipeline, prompts, tail, options)
+    elif tail is not None and pipeline.network.safetensors:
+        from textkin.embeddings.static import StaticEncoder
+
+        encoder = StaticEncoder(spec, pipeline, prompts, head.module_steps(tail))
+    else:
+        encoder = _UnlimitedEncoder(spec, files, prompts, options)
+    return _truncated(encoder, pipeline, options.truncate_dim)
+
+
+def _own_tail(pipeline: Pipeline, options: SbertOptions) -> list[Module] | None:
+    """The modules after pooling, if textkin can run the whole model without sentence-transformers."""
+    if pipeline.kinds[0] == "StaticEmbedding":
+        tail = pipeline.modules[1:]
+    elif (
+        pipeline.pooling
+        and describe(pipeline.network.settings("config.json"))
+        and not (pipeline.has_chat_template and options.chat_template)
+        and (
+            pipeline.pools_prompt
+            or not any(read_prompts(pipeline, options.query_prompt, options.document_prompt).values())
+        )
+    ):
+        tail = pipeline.modules[2:]
+    else:
+        return None
+    return tail if all(map(head.runs_in_numpy, tail)) else None
+
+
+def _check(pipeline: Pipeline, options: SbertOptions) -> None:
+    runs_here = _own_tail(pipeline, options) is not None
+    if pipeline.kinds[0] == "Transformer":
+        check_runnable(pipeline.network, runs_here, options)
+    elif not runs_here:
+        torch.require_torch(pipeline.files)
+
+
+def _transformer(
+    spec: Spec, pipeline: Pipeline, prompts: dict[Role, str], tail: list[Module] | None, options: SbertOptions
+) -> Encoder:
+    files, network = pipeline.files, pipeline.network
     recipe = Recipe(
-        limit=token_limit(network, options.max_tokens or settings.get("max_seq_length")),
-        lower=settings.get("do_lower_case", False),
+        limit=pipeline_limit(pipeline, options.max_tokens),
+        lower=pipeline.settings.get("do_lower_case", False),
         prompts=prompts,
-        normalise=normalise,
-        pooling={"modules": kinds, "modes": modes, "include_prompt": pools_prompt},
+        normalise=pipeline.kinds[-1] == "Normalize",
+        pooling={
+            "modules": pipeline.kinds,
+            "modes": pipeline.pooling_modes,
+            "include_prompt": pipeline.pools_prompt,
+        },
     )
     tokenizer, model = load_tokenizer(network, lower=recipe.lower), describe(network.settings("config.json"))
-    plain = kinds == ["Transformer", "Pooling", *["Normalize"] * normalise] and (
-        pools_prompt or not any(prompts.values())
-    )
-    if model and plain and modes in (["mean"], ["cls"], ["max"]):
-        engine = open_engine(
-            network, Readout((len(model.layers),), 1.0, modes[0]), tokenizer, recipe.limit, options
+    if tail is not None and model and pipeline.pooling:
+        readout = Readout((len(model.layers),), 1.0, pipeline.pooling)
+        engine = open_engine(network, readout, tokenizer, recipe.limit, options)
+        steps = head.module_steps(tail[:-1] if recipe.normalise else tail)
+        return TransformerEncoder(spec, files, tokenizer, engine, recipe, steps)
+    engine, frames = open_engine(files, None, tokenizer, recipe.limit, options), None
+    if pipeline.has_chat_template and options.chat_template:
+        frames = {
+            role: chat_frame(files, tokenizer, torch.templated(engine, prompt, role))
+            for role, prompt in prompts.items()
+        }
+    return TransformerEncoder(spec, files, tokenizer, engine, recipe, chat_frames=frames)
+
+
+def _truncated(encoder: Encoder, pipeline: Pipeline, option: int | Literal["none"] | None) -> Encoder:
+    asked = encoder.dim if option == "none" else option
+    if asked and asked > encoder.dim:
+        raise InputError(
+            f"truncate_dim={asked} is more than the model's {encoder.dim} dimensions. Lower it.",
+            param="encoder",
         )
-    else:
-        engine = open_engine(files, None, tokenizer, recipe.limit, options)
-    return TransformerEncoder(spec, files, tokenizer, engine, recipe)
-
-
-def _pooling_modes(pooling: dict[str, Any]) -> list[Any]:
-    if mode := pooling.get("pooling_mode"):
-        return [mode] if isinstance(mode, str) else mode
-    flags = [
-        key.removeprefix("pooling_mode_")
-        for key, on in pooling.items()
-        if key.startswith("pooling_mode_") and on
-    ]
-    return [_POOLING_FLAGS.get(flag, flag) for flag in flags] or ["mean"]
-
-
-def _prompts(files: ModelFiles, options: SbertOptions) -> dict[Role, str]:
-    settings = files.settings("config_sentence_transformers.json")
-    named = {name: prompt for name, prompt in (settings.get("prompts") or {}).items() if prompt}
-    if not named:
-        # A folder may have been renamed, but its config remembers where it came from.
-        names = f"{files.name}/{files.settings('config.json').get('_name_or_path', '')}"
-        parts = re.split(r"[/\\_]|--", names.lower())
-        named = next(
-            (card for family, card in _CARD_PROMPTS.items() if any(re.fullmatch(family, p) for p in parts)),
-            {},
-        )
-    default = named.get(settings.get("default_prompt_name"), "")
-    query = named.get("query", default)
-    document = named.get("document") or named.get("passage") or named.get("corpus") or default
-    return {
-        "query": query if options.query_prompt is None else options.query_prompt,
-        "document": document if options.document_prompt is None else options.document_prompt,
-    }
+    saved, config = min(pipeline.saved.get("truncate_dim") or 0, encoder.dim), pipeline.modules[0].config
+    # model2vec orders its dimensions by PCA, so the leading ones stand alone there too.
+    allows = any(config.get(key) for key in ("is_matryoshka", "matryoshka_dimensions", "apply_pca"))
+    if not (saved or allows or isinstance(option, int)):
+        return encoder
+    # Collections exist whose static model was cut to its saved size, with no word of it in their fingerprint.
+    implied = None if isinstance(encoder, TransformerEncoder) else saved
+    return TruncatedEncoder(encoder, asked or saved or encoder.dim, implied=implied)
 
 
 class _UnlimitedEncoder(Encoder):
-    """A model that is no transformer, such as static embeddings, and so reads text of any length."""
+    """A model that is no transformer, such as averaged word vectors, and so reads text of any length."""
 
     def __init__(
         self, spec: Spec, files: ModelFiles, prompts: dict[Role, str], options: SbertOptions
     ) -> None:
-        from textkin.runtime.torch import sentence_transformer
-
-        self._model = sentence_transformer(files, choose_device(options.device))
+        self._model = torch.sentence_transformer(files, options.chosen_device)
         if (self._model.max_seq_length or math.inf) < 100_000:
             raise ModelError(
                 f"{files.name} starts with a module that would cut long texts short. Choose another model."
             )
         if hasattr(self._model.tokenizer, "no_truncation"):
             self._model.tokenizer.no_truncation()
-        self.spec, self.dim = pin(spec, files), self._model.encode(["a"]).shape[1]
+        self.spec, self.dim = spec, self._model.encode(["a"]).shape[1]
         self._prompts, self._weights = prompts, files.digest
 
     @property

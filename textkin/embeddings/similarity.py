@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from textkin.embeddings.encoder import Embedding, Encoder, Matrix, Role
+from textkin.embeddings.prompts import pair_roles
 from textkin.embeddings.registry import DEFAULT, load_encoder
 from textkin.embeddings.spec import Spec
 from textkin.files.source import stamp
@@ -52,14 +53,16 @@ def similarity(
     first: str,
     second: str,
     encoder: str | Encoder = DEFAULT,
-    roles: tuple[Role, Role] = ("document", "document"),
+    roles: tuple[Role, Role] | None = None,
 ) -> Similarity:
     """Compare two texts. With `roles=("query", "document")` the figures are those of a search."""
     texts = check_texts([first, second])
     model = (
         _recent(encoder, _stamps(Spec.parse(encoder))) if isinstance(encoder, str) else load_encoder(encoder)
     )
-    one, other = (model.embed([text], role) for text, role in zip(texts, roles, strict=True))
+    one, other = (
+        model.embed([text], role) for text, role in zip(texts, roles or pair_roles(model), strict=True)
+    )
     return _compare(one, other)
 
 

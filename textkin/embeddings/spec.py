@@ -24,6 +24,8 @@ class Spec:
         # Only a comma before `option=` separates, so a path or a prompt may hold commas.
         head, *pairs = re.split(r",\s*(?=\w+=)", text) if isinstance(text, str) else [""]
         name, colon, model = head.strip().partition(":")
+        if re.match(r"[^:]*[/\\]|[A-Za-z]:[/\\]", head.strip()):  # A hub name or a folder, by itself.
+            name, model = "sbert", head.strip()
         if not re.fullmatch(r"[\w.-]+", name) or (colon and not model):
             raise InputError(
                 f"{text!r} is not an encoder spec. "
@@ -66,7 +68,9 @@ def _spell(value: object) -> str:
 
 def _convert(option: str, value: str, hint: Any) -> Any:
     if get_origin(hint) is Union:
-        hint = get_args(hint)[0]
+        hint, *others = get_args(hint)
+        if any(value in get_args(other) for other in others):
+            return value
     if get_origin(hint) is Literal:
         if value in get_args(hint):
             return value

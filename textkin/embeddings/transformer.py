@@ -1,4 +1,4 @@
-"""What `sbert` and `bert` share: prompts, windows over long texts, and passages."""
+"""What the transformer encoders share: prompts, windows over long texts, and passages."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,61 +10,91 @@ import numpy as np
 from textkin.embeddings.encoder import Embedding, Encoder, Role, Span
 from textkin.embeddings.spec import Spec
 from textkin.errors import InputError
+from textkin.runtime import head
 from textkin.runtime.batching import chunk_texts
+from textkin.runtime.excerpts import EXCERPT_CHARACTERS
 from textkin.runtime.hub import ModelFiles
 from textkin.runtime.models import describe
 from textkin.runtime.network import Engine, Floats
-from textkin.runtime.tokenizer import EXCERPT_CHARACTERS, Tokenizer
+from textkin.runtime.pipeline import Pipeline
+from textkin.runtime.tokenizer import Frame, Tokenizer
 from textkin.text.checks import has_content
+from textkin.text.folding import DIGIT, HAN, LETTER, fold
 from textkin.text.passages import split_passages
+
+DEFAULT_MAX_TOKENS = 512
+"""A longer window blurs a search, and attention's memory grows with its square."""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """The settings around a network that decide its vectors."""
+    """The settings around a network that decide its vectors. They are part of the fingerprint."""
 
     limit: int
     lower: bool
     prompts: Mapping[Role, str]
     normalise: bool
     pooling: object
-    """A description, in JSON, of how the engine pools."""
+    """A description, in JSON, of how token vectors become one."""
 
 
 class TransformerEncoder(Encoder):
     def __init__(
-        self, spec: Spec, files: ModelFiles, tokenizer: Tokenizer, engine: Engine, recipe: Recipe
+        self,
+        spec: Spec,
+        files: ModelFiles,
+        tokenizer: Tokenizer,
+        engine: Engine,
+        recipe: Recipe,
+        steps: Sequence[head.Step] = (),
+        chat_frames: Mapping[Role, Frame] | None = None,
     ) -> None:
-        self.spec, self.dim = pin(spec, files), engine.dim
-        self.engine, self.tokenizer, self.recipe = engine, tokenizer, recipe
-        self._weights = files.digest
-        self._room = recipe.limit - len(tokenizer.opening) - len(tokenizer.closing)
-        self._prompt_lengths = {
-            role: len(tokenizer.ids([prompt.rstrip()])[0]) if prompt else 0
+        """`steps` follow the pooling. `chat_frames` take the place of the prompts and special tokens."""
+        self.spec, self.engine, self.tokenizer, self.recipe = spec, engine, tokenizer, recipe
+        self._weights, self._steps, self._chat_frames = files.digest, steps, chat_frames
+        self.dim = head.apply(steps, np.ones((1, engine.dim), np.float32)).shape[1]
+        self._frames = chat_frames or {
+            role: Frame(tokenizer.opening, prompt, tokenizer.closing)
             for role, prompt in recipe.prompts.items()
         }
-        if max(self._prompt_lengths.values()) >= self._room - 1:
+        self._prompt_ids = {
+            role: tokenizer.ids([frame.prompt.rstrip()])[0] if frame.prompt else []
+            for role, frame in self._frames.items()
+        }
+        self._room = {
+            role: recipe.limit - len(frame.opening) - len(self._prompt_ids[role]) - len(frame.closing)
+            for role, frame in self._frames.items()
+        }
+        if min(self._room.values()) <= 1:
             raise InputError(
-                f"The prompt leaves no room for text in {recipe.limit} tokens. Shorten it.", param="encoder"
+                f"The prompt and special tokens leave no room for text in {recipe.limit} tokens. "
+                "Shorten the prompt, or raise max_tokens=.",
+                param="encoder",
             )
 
     @property
     def fingerprint(self) -> dict[str, Any]:
-        return {"encoder": self.spec.name, "weights": self._weights, **vars(self.recipe)}
+        chat = {role: list(frame) for role, frame in (self._chat_frames or {}).items()}
+        recipe = {**vars(self.recipe), **({"chat_template": chat} if chat else {})}
+        return {"encoder": self.spec.name, "weights": self._weights, **recipe}
 
     def embed_batch(self, texts: list[str], role: Role) -> Embedding:
-        tokenizer, prompt, skip = self.tokenizer, self.recipe.prompts[role], self._prompt_lengths[role]
+        (opening, prompt, closing), prompt_ids = self._frames[role], self._prompt_ids[role]
         rows: list[list[int]] = []
-        known, windows, sizes = np.empty(len(texts), np.bool_), np.ones(len(texts), np.int32), []
-        for number, ids in enumerate(tokenizer.ids([prompt + text for text in texts])):
+        skip = len(prompt_ids)
+        sizes: list[int] = []
+        known, windows = np.empty(len(texts), np.bool_), np.ones(len(texts), np.int32)
+        for number, ids in enumerate(self.tokenizer.ids([prompt + text for text in texts])):
             own = ids[skip:]
-            known[number] = has_content(texts[number]) and not tokenizer.meaningless.issuperset(own)
-            count = windows[number] = max(1, -(-len(own) // (self._room - skip)))
-            # Windows of equal size: a last one of a few tokens would be mostly noise.
-            for start, end in pairwise(len(own) * place // count for place in range(count + 1)):
-                rows.append([*tokenizer.opening, *ids[:skip], *own[start:end], *tokenizer.closing])
-                sizes.append(end - start)
-        vectors = self._normalised(self.engine.run(rows, skip and skip + len(tokenizer.opening)))
+            # A prompt's last token can merge with the start of the text, as `:` and `cat` do into `:cat`.
+            merged = [token for token, usual in zip(ids, prompt_ids, strict=False) if token != usual]
+            known[number] = is_known(self.tokenizer, texts[number], merged + own)
+            pieces = split_windows(own, self._room[role])
+            rows += [[*opening, *ids[:skip], *piece, *closing] for piece in pieces]
+            windows[number] = len(pieces)
+            sizes += map(len, pieces)
+        pooled = self.engine.run(rows, skip and skip + len(opening))
+        vectors = self._normalised(head.apply(self._steps, pooled))
         tokens = np.fromiter(map(len, rows), np.int32, len(rows))
         if len(rows) > len(texts):
             firsts = windows.cumsum() - windows
@@ -75,7 +105,7 @@ class TransformerEncoder(Encoder):
         return Embedding(vectors, known, windows, tokens)
 
     def passages(self, texts: Sequence[str]) -> list[list[Span]]:
-        room = self._room - self._prompt_lengths["document"]
+        room = self._room["document"]
         spans = [[(0, len(text))] for text in texts]
         # A character can become several tokens. A text that slips through is still pooled over windows.
         long = [number for number, text in enumerate(texts) if len(text) > room // 2]
@@ -86,9 +116,25 @@ class TransformerEncoder(Encoder):
         return spans
 
     def _normalised(self, vectors: Floats) -> Floats:
-        if self.recipe.normalise:
-            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)
-        return vectors
+        return head.normalise(vectors) if self.recipe.normalise else vectors
+
+
+def split_windows(ids: list[int], room: int) -> list[list[int]]:
+    """As few windows as fit, of equal size: a last one of a few tokens would be mostly noise."""
+    count = max(1, -(-len(ids) // room))
+    return [
+        ids[start:end] for start, end in pairwise(len(ids) * place // count for place in range(count + 1))
+    ]
+
+
+def is_known(tokenizer: Tokenizer, text: str, ids: list[int]) -> bool:
+    if not has_content(text) or tokenizer.meaningless.issuperset(ids):
+        return False
+    if tokenizer.reads_chinese or text.isascii():
+        return True
+    # An English vocabulary has some Chinese characters, or their bytes, but its model has learnt no Chinese.
+    counts = np.bincount(fold(text).kinds, minlength=DIGIT + 1)
+    return bool(counts[HAN] <= counts[LETTER] + counts[DIGIT])
 
 
 def load_vocabulary(encoder: Encoder) -> None:
@@ -100,11 +146,15 @@ def pin(spec: Spec, files: ModelFiles) -> Spec:
     return replace(spec, model=files.name).having(revision=files.revision)
 
 
-def token_limit(files: ModelFiles, preferred: int | None) -> int:
-    """The preferred length or the tokenizer's, and never more than the model has positions for."""
+def pipeline_limit(pipeline: Pipeline, asked: int | None) -> int:
+    return token_limit(pipeline.network, asked, pipeline.settings.get("max_seq_length"))
+
+
+def token_limit(files: ModelFiles, asked: int | None, saved: int | None = None) -> int:
+    """What was asked for, or else the model's own length up to the default; never more than its positions."""
     config = files.settings("config.json")
     counts_from_padding = any(kind in config.get("model_type", "") for kind in ("roberta", "mpnet"))
     offset = model.first_position if (model := describe(config)) else 2 * counts_from_padding
     positions = config.get("max_position_embeddings")
-    stated = preferred or files.settings("tokenizer_config.json").get("model_max_length") or 1 << 30
-    return int(min(stated, positions - offset if positions else 8192))
+    own = saved or files.settings("tokenizer_config.json").get("model_max_length") or DEFAULT_MAX_TOKENS
+    return int(min(asked or min(own, DEFAULT_MAX_TOKENS), positions - offset if positions else 8192))

@@ -16,8 +16,8 @@ from textkin.evaluation.pairs import ALIKE, Pairs, Roles, check_pairs, score_wit
 from textkin.evaluation.progress import Progress, unwatched
 from textkin.evaluation.statistics import MEASURES, Ranked, agreement, interval, resamples
 from textkin.evaluation.thresholds import choose_threshold
+from textkin.runtime.excerpts import EXCERPT_CHARACTERS
 from textkin.runtime.network import Doubles
-from textkin.runtime.tokenizer import EXCERPT_CHARACTERS
 from textkin.text.checks import has_content
 
 DEFAULT_ENCODERS = ("sbert", "blend", "word2vec", "tfidf")

@@ -34,6 +34,10 @@ class Readout:
     layers: tuple[int, ...]
     scale: float
     pooling: Pooling
+    pairs: bool = False
+    """Whether a row is a query and a passage, as for a cross-encoder."""
+    separator: int | None = None
+    """The tokens after the first of these in a row have the second token type."""
 
 
 class Engine(Protocol):

@@ -2,22 +2,34 @@
 
 import json
 import threading
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
 import tokenizers
 from tokenizers import normalizers, pre_tokenizers
 
 from textkin.errors import ModelError, TextkinError
 from textkin.runtime.cache import cached, shared
+from textkin.runtime.excerpts import Excerpts, write_excerpts
 from textkin.runtime.hub import ModelFiles
+from textkin.runtime.samples import sample_texts
+from textkin.runtime.torch import transformers_tokenizer
 
-_VERSION = 1
-EXCERPT_CHARACTERS = 40_000
-_EXCERPT_BUDGET, _COST_OF_A_CALL = 200_000, 100
-"""In characters. By then, the excerpts have taken as long as loading the whole vocabulary does."""
+_VERSION = 2
+_PROBES = ("refund", "如何重置密码？", "Where is order 42?", "7 days, or more.")
+_LEAST_CHINESE = 0.8
+"""The share of everyday Chinese characters that a vocabulary has if its model has learnt the language."""
+
+
+class Frame(NamedTuple):
+    """The tokens before a text, a prompt that is tokenised with it, and the tokens after it."""
+
+    opening: list[int]
+    prompt: str
+    closing: list[int]
 
 
 class Tokenizer:
@@ -27,13 +39,18 @@ class Tokenizer:
         self._folder = folder
         self._whole: tokenizers.Tokenizer | None = None
         self._loading = threading.Lock()
-        self._excerpts = _UnigramExcerpts(folder) if (folder / "pieces.npy").exists() else None
+        self._excerpts = Excerpts.read(folder)
         marks = json.loads((folder / "marks.json").read_bytes())
-        self.opening: list[int] = marks["opening"]
-        self.closing: list[int] = marks["closing"]
+        self.opening: list[int] = marks["single"][0]
+        self.closing: list[int] = marks["single"][1]
+        self._pair: list[list[int]] = marks["pair"]
+        self.type_separator: int | None = marks["type_separator"]
+        """The special token after which a pair has the second token type, if the model is given types."""
+        self.size: int = marks["size"]
         self.meaningless = frozenset(marks["meaningless"])
         """The unknown token and the bare word boundary."""
         self.spells_capitals: bool = marks["spells_capitals"]
+        self.reads_chinese: bool = marks["reads_chinese"]
 
     def ids(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text's tokens, without `opening` and `closing`."""
@@ -44,6 +61,18 @@ class Tokenizer:
             else tokenizer.encode_batch_fast(list(texts), add_special_tokens=False)
         )
         return [[renumbered[id_] for id_ in row.ids] if renumbered else row.ids for row in rows]
+
+    def pair(self, first: list[int], second: list[int]) -> list[int]:
+        """Two texts' tokens as one row, for a cross-encoder."""
+        opening, middle, closing = self._pair
+        # Spelt out in the first text, the separator would switch the token type too soon.
+        return [
+            *opening,
+            *(token for token in first if token != self.type_separator),
+            *middle,
+            *second,
+            *closing,
+        ]
 
     def starts(self, texts: Sequence[str]) -> list[list[int]]:
         """The character at which each token of each text starts."""
@@ -63,93 +92,50 @@ class Tokenizer:
             return self._whole
 
 
-class _UnigramExcerpts:
-    """Tokenises a little text with only those pieces of the vocabulary that occur in it.
-
-    A multilingual Unigram vocabulary takes a second and 280 MB to load, which is most of a
-    one-query process. No other piece can lie on a text's best path, so the tokens are the same.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self._steps = _read(folder / "steps.json")
-        self._pieces, self._scores, self._ids = (
-            np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in ("pieces", "scores", "ids")
-        )
-        notes = json.loads((folder / "unigram.json").read_bytes())
-        self._added: list[str] = notes["added"]
-        self._fixed: list[int] = notes["fixed"]
-        self._spent = 0
-
-    def suits(self, texts: Sequence[str]) -> bool:
-        size = sum(map(len, texts))
-        self._spent += size + _COST_OF_A_CALL
-        affordable = size <= EXCERPT_CHARACTERS and self._spent <= _EXCERPT_BUDGET
-        return affordable and not any(token in text for text in texts for token in self._added)
-
-    def excerpt(self, texts: Sequence[str]) -> tuple[tokenizers.Tokenizer, list[int]]:
-        normalise, split = self._steps.normalizer.normalize_str, self._steps.pre_tokenizer.pre_tokenize_str
-        words = {word for text in texts for word, _ in split(normalise(text))}
-        width = self._pieces.itemsize // 4
-        substrings = {
-            word[start:end]
-            for word in words
-            for start in range(len(word))
-            for end in range(start + 1, min(start + width, len(word)) + 1)
-        }
-        wanted = np.array(list(substrings), dtype=self._pieces.dtype)
-        places = self._pieces.searchsorted(wanted).clip(max=len(self._pieces) - 1)
-        kept = list(dict.fromkeys(self._fixed + places[self._pieces[places] == wanted].tolist()))
-        vocabulary = list(zip(self._pieces[kept].tolist(), self._scores[kept].tolist(), strict=True))
-        tokenizer = tokenizers.Tokenizer(tokenizers.models.Unigram(vocabulary, 0, False))
-        tokenizer.normalizer, tokenizer.pre_tokenizer = self._steps.normalizer, self._steps.pre_tokenizer
-        return tokenizer, self._ids[kept].tolist()
-
-    @staticmethod
-    def write(description: dict[str, Any], folder: Path) -> None:
-        model, added = description["model"], description["added_tokens"]
-        plain = model["type"] == "Unigram" and model["unk_id"] is not None and not model["byte_fallback"]
-        if not (plain and description["normalizer"] and description["pre_tokenizer"]):
-            return
-        pieces, scores = (np.array(column) for column in zip(*model["vocab"], strict=True))
-        order = pieces.argsort()
-        for name, column in (("pieces", pieces[order]), ("scores", scores[order]), ("ids", order)):
-            np.save(folder / f"{name}.npy", column)
-        # An unknown character's penalty derives from the lowest score, so that piece always stays.
-        fixed = order.argsort()[[model["unk_id"], scores.argmin()]].tolist()
-        notes = {"added": [token["content"] for token in added], "fixed": fixed}
-        (folder / "unigram.json").write_text(json.dumps(notes))
-        steps = {
-            **description,
-            "added_tokens": [],
-            "model": {**model, "unk_id": 0, "vocab": [["<unk>", 0.0]]},
-        }
-        (folder / "steps.json").write_text(json.dumps(steps))
-
-
 def has_plain_tokenizer(files: ModelFiles) -> bool:
     """Whether the tokenizer can be built without transformers."""
+    kind = _kind(files)
     if (files.folder / "tokenizer.json").is_file():
-        return True
-    return (files.folder / "vocab.txt").is_file() and _kind(files) == "Bert"
+        return kind in ("Bert", "Roberta", "XLMRoberta", "PreTrained", "TokenizersBackend")
+    return (files.folder / "vocab.txt").is_file() and kind == "Bert"
 
 
-def load_tokenizer(files: ModelFiles, *, lower: bool = False) -> Tokenizer:
-    """The model's tokenizer; with `lower`, it lower-cases text first."""
+def load_tokenizer(files: ModelFiles, *, lower: bool = False, as_saved: bool = False) -> Tokenizer:
+    """The model's tokenizer. `lower` lower-cases text first; `as_saved` reads tokenizer.json alone."""
+    settings = files.settings("tokenizer_config.json")
 
     def build(folder: Path) -> None:
         try:
-            tokenizer = _as_transformers_builds(files)
+            tokenizer = _read(files.folder / "tokenizer.json") if as_saved else _as_transformers_builds(files)
         except TextkinError:
             raise
         except Exception as error:  # tokenizers raises the bare base class.
             raise ModelError(
                 f"Cannot read the tokenizer of {files.name}: {error}. Fetch it again."
             ) from error
-        _write(tokenizer, folder, lower=lower)
+        inputs = settings.get("model_input_names") or ["token_type_ids"] * (_kind(files) == "Bert")
+        _write(tokenizer, folder, lower=lower, gives_types="token_type_ids" in inputs)
 
-    key = [_VERSION, files.digest, files.settings("tokenizer_config.json"), lower]
-    folder = cached("tokenizers", key, build)
+    folder = cached("tokenizers", [_VERSION, files.digest, settings, lower, as_saved], build)
     return shared(folder, lambda: Tokenizer(folder))
+
+
+def chat_frame(files: ModelFiles, tokenizer: Tokenizer, templated: Callable[[str], list[int]]) -> Frame:
+    """What a chat template puts around any text, worked out from the tokens that it gives for a few."""
+    rows = list(map(templated, _PROBES))
+    opening = _shared_start(rows)
+    closing = _shared_start([row[len(opening) :][::-1] for row in rows])[::-1]
+    for gap in ("", " "):  # A space before the text can be part of its first token.
+        if rows == [[*opening, *ids, *closing] for ids in tokenizer.ids([gap + text for text in _PROBES])]:
+            return Frame(opening, gap, closing)
+    raise ModelError(
+        f"The chat template of {files.name} does more than put fixed tokens around a text, "
+        "so textkin cannot apply it. Choose another model, or add chat_template=false to go without it."
+    )
+
+
+def _shared_start(rows: list[list[int]]) -> list[int]:
+    return [column[0] for column in takewhile(lambda column: len(set(column)) == 1, zip(*rows, strict=False))]
 
 
 def _read(path: Path) -> tokenizers.Tokenizer:
@@ -158,7 +144,7 @@ def _read(path: Path) -> tokenizers.Tokenizer:
 
 def _kind(files: ModelFiles) -> str:
     named: str = files.settings("tokenizer_config.json").get("tokenizer_class") or ""
-    usual = {"bert": "Bert", "roberta": "Roberta", "xlm-roberta": "XLMRoberta"}
+    usual = {"bert": "Bert", "roberta": "Roberta", "xlm-roberta": "XLMRoberta", "modernbert": "PreTrained"}
     kind = named.removesuffix("Fast").removesuffix("Tokenizer")
     return kind or usual.get(files.settings("config.json").get("model_type"), "")
 
@@ -166,15 +152,7 @@ def _kind(files: ModelFiles) -> str:
 def _as_transformers_builds(files: ModelFiles) -> tokenizers.Tokenizer:
     """transformers lets tokenizer_config.json and the tokenizer's class overrule tokenizer.json."""
     kind, settings = _kind(files), files.settings("tokenizer_config.json")
-    if not has_plain_tokenizer(files) or kind not in (
-        "Bert",
-        "Roberta",
-        "XLMRoberta",
-        "PreTrained",
-        "TokenizersBackend",
-    ):
-        from textkin.runtime.torch import transformers_tokenizer
-
+    if not has_plain_tokenizer(files):
         return transformers_tokenizer(files)
     if (files.folder / "tokenizer.json").is_file():
         tokenizer = _read(files.folder / "tokenizer.json")
@@ -199,7 +177,7 @@ def _as_transformers_builds(files: ModelFiles) -> tokenizers.Tokenizer:
     return tokenizer
 
 
-def _write(tokenizer: tokenizers.Tokenizer, folder: Path, *, lower: bool) -> None:
+def _write(tokenizer: tokenizers.Tokenizer, folder: Path, *, lower: bool, gives_types: bool) -> None:
     tokenizer.no_padding()
     tokenizer.no_truncation()
     if lower:
@@ -208,16 +186,41 @@ def _write(tokenizer: tokenizers.Tokenizer, folder: Path, *, lower: bool) -> Non
     serialised = tokenizer.to_str()
     (folder / "tokenizer.json").write_text(serialised, encoding="utf-8")
     description = json.loads(serialised)
-    _UnigramExcerpts.write(description, folder)
+    write_excerpts(description, folder)
 
     model = description["model"]
     unknown = model.get("unk_id", tokenizer.token_to_id(model.get("unk_token") or ""))
-    sample = tokenizer.encode("a")
-    own = [place for place, special in enumerate(sample.special_tokens_mask) if not special]
+    single, pair = tokenizer.encode("a"), tokenizer.encode("a", "b")
+    last_of_first_type = pair.ids[pair.type_ids.index(1) - 1] if 1 in pair.type_ids else None
     marks = {
-        "opening": sample.ids[: own[0]],
-        "closing": sample.ids[own[-1] + 1 :],
+        "size": tokenizer.get_vocab_size(),
+        "single": _special_tokens(single),
+        "pair": _special_tokens(pair),
+        "type_separator": last_of_first_type if gives_types else None,
         "meaningless": [token for token in (unknown, tokenizer.token_to_id("▁")) if token is not None],
         "spells_capitals": unknown not in tokenizer.encode("ABCDEFGHIJKLM NOPQRSTUVWXYZ").ids,
+        "reads_chinese": _share_spelt(tokenizer, "".join(sample_texts()["zh"]), unknown) >= _LEAST_CHINESE,
     }
     (folder / "marks.json").write_text(json.dumps(marks))
+
+
+def _special_tokens(encoding: tokenizers.Encoding) -> list[list[int]]:
+    """Those before the first text, and those after each text."""
+    runs: list[list[int]] = [[] for _ in range(encoding.n_sequences + 1)]
+    texts = 0
+    for token, special, previous in zip(
+        encoding.ids, encoding.special_tokens_mask, [1, *encoding.special_tokens_mask], strict=False
+    ):
+        if special:
+            runs[texts].append(token)
+        else:
+            texts += previous
+    return runs
+
+
+def _share_spelt(tokenizer: tokenizers.Tokenizer, text: str, unknown: int | None) -> float:
+    """Of the text's characters, those that are neither unknown nor split into bytes."""
+    encoding = tokenizer.encode(text, add_special_tokens=False)
+    spans = [span for token, span in zip(encoding.ids, encoding.offsets, strict=True) if token != unknown]
+    covered = Counter(place for span in spans for place in range(*span))
+    return sum(count == 1 for count in covered.values()) / len(text)

@@ -1,16 +1,18 @@
 """Runs a network on torch: on GPUs, and for the architectures that are not compiled."""
 
 import logging
+import re
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import tokenizers
 
-from textkin.errors import ModelError, TextkinError, require
+from textkin.errors import ModelError, require
 from textkin.runtime.batching import BatchScheduler, plan_batches
 from textkin.runtime.hub import ModelFiles
-from textkin.runtime.network import Floats, Readout, Rows
+from textkin.runtime.network import Engine, Floats, Readout, Rows
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +27,7 @@ class TorchEngine:
 
     def __init__(self, module: Any, forward: Forward, padding_id: int, device: str, precision: str) -> None:
         self.device, self.precision = device, precision
-        self._module, self._forward, self._padding_id = module, forward, padding_id
+        self.module, self._forward, self._padding_id = module, forward, padding_id
         self._budget = 2048 if device == "cpu" else 32768
         self._scheduler = BatchScheduler(self._run_within_memory, 1, self._budget, _PADDING)
         self._torch = require("torch", extra="torch", purpose="This model")
@@ -73,17 +75,14 @@ class TorchEngine:
 
 
 def sentence_transformer(files: ModelFiles, device: str) -> Any:
-    return _load(
-        files,
-        "sentence_transformers",
-        lambda library: library.SentenceTransformer(str(files.folder), device=device),
-    )
+    """At full width: the encoder applies a saved `truncate_dim` itself."""
+    model = _load(files, "sentence_transformers", "SentenceTransformer", device=device)
+    model.truncate_dim = None
+    return model
 
 
 def cross_encoder(files: ModelFiles, device: str) -> Any:
-    return _load(
-        files, "sentence_transformers", lambda library: library.CrossEncoder(str(files.folder), device=device)
-    )
+    return _load(files, "sentence_transformers", "CrossEncoder", device=device)
 
 
 def pipeline_engine(model: Any, device: str, precision: str) -> TorchEngine:
@@ -98,7 +97,7 @@ def pipeline_engine(model: Any, device: str, precision: str) -> TorchEngine:
 
 def readout_engine(files: ModelFiles, readout: Readout, device: str, precision: str) -> TorchEngine:
     """Pools a transformers model's hidden states."""
-    model = _load(files, "transformers", lambda library: library.AutoModel.from_pretrained(files.folder))
+    model = _load(files, "transformers", "AutoModel.from_pretrained")
 
     def forward(ids: Any, mask: Any, _prompt_length: int) -> Any:
         states = model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
@@ -112,14 +111,57 @@ def readout_engine(files: ModelFiles, readout: Readout, device: str, precision: 
 
 
 def transformers_tokenizer(files: ModelFiles) -> tokenizers.Tokenizer:
-    loaded = _load(files, "transformers", lambda library: library.AutoTokenizer.from_pretrained(files.folder))
+    loaded = _load(files, "transformers", "AutoTokenizer.from_pretrained")
     return tokenizers.Tokenizer.from_str(loaded.backend_tokenizer.to_str())
 
 
-def _load(files: ModelFiles, library: str, load: Callable[[Any], Any]) -> Any:
+def templated(engine: Engine, prompt: str, role: str) -> Callable[[str], list[int]]:
+    """The tokens that a pipeline engine's chat template makes of a text."""
+    assert isinstance(engine, TorchEngine)
+
+    def tokens(text: str) -> list[int]:
+        try:
+            return list(
+                engine.module.preprocess([text], prompt=prompt or None, task=role)["input_ids"][0].tolist()
+            )
+        except Exception as error:  # A template can raise anything.
+            raise ModelError(
+                f"The model's chat template fails on a text ({_plainly(error)}). "
+                "Choose another model, or add chat_template=false to go without it."
+            ) from error
+
+    return tokens
+
+
+def require_torch(files: ModelFiles) -> None:
+    require("sentence_transformers", extra="torch", purpose=f"{files.name} runs on torch, so it")
+    log.info("%s runs on torch, not on the compiled engine.", files.name)
+
+
+def check_loadable(files: ModelFiles) -> None:
+    """Whether torch is here, and transformers knows the architecture. This needs no weights."""
+    if (files.folder / "config.json").is_file():
+        require_torch(files)
+        _load(files, "transformers", "AutoConfig.from_pretrained")
+
+
+def _load(files: ModelFiles, library: str, loader: str, **options: object) -> Any:
+    module = require(library, extra="torch", purpose=f"Running {files.name} this way")
     try:
-        return load(require(library, extra="torch", purpose=f"Running {files.name} this way"))
-    except TextkinError:
-        raise
+        return attrgetter(loader)(module)(str(files.folder), trust_remote_code=False, **options)
     except Exception as error:  # These libraries raise many kinds for an unusable model.
-        raise ModelError(f"{library} cannot load {files.name}: {error}") from error
+        if "trust_remote_code" in str(error):
+            raise ModelError(
+                f"{files.name} needs Python code of its own, which textkin never runs. Choose another model."
+            ) from error
+        raise ModelError(
+            f"{library} cannot load {files.name} ({_plainly(error)}). "
+            "Fetch it again, or choose another model."
+        ) from error
+
+
+def _plainly(error: Exception) -> str:
+    """Without the sentences that advise the library's own arguments, which textkin does not have."""
+    sentences = re.split(r"(?<=[.!])\s+|\n+", str(error).strip())
+    causes = [each for each in sentences if not re.search(r"\w=|_kwargs|ignore_mismatched_sizes", each)]
+    return " ".join(causes[:2]).rstrip(".") or type(error).__name__

@@ -13,6 +13,7 @@ from datasets import Dataset  # type: ignore[import-untyped]
 from sentence_transformers import SentenceTransformerTrainer, SentenceTransformerTrainingArguments
 from sentence_transformers.sentence_transformer.losses import CoSENTLoss
 
+from textkin.embeddings.prompts import pair_roles
 from textkin.embeddings.transformer import TransformerEncoder
 from textkin.errors import ModelError
 from textkin.evaluation.pairs import Pairs
@@ -35,6 +36,7 @@ def fine_tune(
     batch_size: int,
     learning_rate: float,
     seed: int,
+    truncate_dim: int | None,
 ) -> None:
     """Trains a copy of the encoder's model and saves it. `advance` hears of each batch's pairs."""
     assert encoder.spec.model
@@ -44,7 +46,7 @@ def fine_tune(
         model = sentence_transformer(locate(encoder.spec.model, encoder.spec.options.get("revision")), device)
         # Saved with the model, so that its folder needs no options to read text as it was trained to.
         model.max_seq_length, model.prompts = encoder.recipe.limit, dict(encoder.recipe.prompts)
-        model.default_prompt_name = None
+        model.default_prompt_name, model.truncate_dim = None, truncate_dim
         # Most of a multilingual model is this table, and few of its rows occur in anyone's pairs.
         model.float().transformers_model.get_input_embeddings().requires_grad_(False)
         arguments = SentenceTransformerTrainingArguments(
@@ -104,13 +106,14 @@ class LengthGroups:
 
     def __call__(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
         texts, recipe = [row[side] for side in "ab" for row in rows], self.encoder.recipe
+        role, _ = pair_roles(self.encoder)
         lengths = [min(len(ids) + 2, recipe.limit) for ids in self.encoder.tokenizer.ids(texts)]
         groups = plan_batches(lengths, len(texts) * recipe.limit, padding=_PADDING)
         batch = {
             f"group{number}_{name}": value
             for number, group in enumerate(groups)
             for name, value in self.model.preprocess(
-                [texts[place] for place in group], prompt=recipe.prompts["document"] or None
+                [texts[place] for place in group], prompt=recipe.prompts[role] or None
             ).items()
         }
         places = torch.tensor([place for group in groups for place in group]).argsort()

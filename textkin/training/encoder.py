@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from textkin.embeddings.encoder import Encoder
+from textkin.embeddings.prompts import pair_roles
 from textkin.embeddings.registry import DEFAULT, load_encoder
 from textkin.embeddings.spec import Spec
 from textkin.embeddings.transformer import TransformerEncoder
+from textkin.embeddings.truncation import TruncatedEncoder
 from textkin.errors import InputError, require
 from textkin.evaluation.advice import FEWEST_PAIRS
-from textkin.evaluation.pairs import Pairs, check_pairs, score_pairs
+from textkin.evaluation.pairs import Pairs, check_pairs, score_with_each
 from textkin.evaluation.progress import Progress, unwatched
 from textkin.evaluation.statistics import Interval, Ranked, agreement, interval, resamples
 from textkin.runtime.batching import chunk_texts
@@ -97,13 +100,15 @@ def train_encoder(
     from textkin.training.cosent import fine_tune
 
     with replacing_model(folder) as draft:
-        base = _trainable(spec)
-        before = score_pairs(base, judging).cosine
+        base, network = _trainable(spec)
+        roles, truncate_dim = pair_roles(base), base.fingerprint.get("truncate_dim")
+        before = score_with_each([base], judging, roles)[0].cosine
         with progress("Training", epochs * len(training)) as advance:
-            fine_tune(base, training, draft, advance, **asdict(settings))
+            fine_tune(network, training, draft, advance, **asdict(settings), truncate_dim=truncate_dim)
         # The saved files on the engine that will serve them, so that the figure is what a user gets.
         running = {option.name: spec.options.get(option.name) for option in fields(RunOptions)}
-        after = score_pairs(load_encoder(Spec("sbert", str(draft)), **running), judging).cosine
+        trained = load_encoder(Spec("sbert", str(draft)), **running)
+        after = score_with_each([trained], judging, roles)[0].cosine
 
         scores, labels = [Ranked.of(before), Ranked.of(after)], Ranked.of(np.asarray(judging.labels))
         was, now = agreement(scores, labels)[:, :2, 0].tolist()
@@ -117,7 +122,7 @@ def train_encoder(
             trained_pairs=len(training),
             held_out_pairs=len(judging),
             repeats_left_out=0 if test is None else len(given) - len(training),
-            long_texts=_count_long(base, list({*training.first, *training.second})),
+            long_texts=_count_long(network, list({*training.first, *training.second})),
             verdict=_verdict(now[0] - was[0], *gain_interval),
         )
         seal(draft, {"settings": asdict(settings), **asdict(result)})
@@ -160,11 +165,13 @@ def _check_fraction(value: float, name: str, usual: str) -> float:
     return value
 
 
-def _trainable(spec: Spec) -> TransformerEncoder:
+def _trainable(spec: Spec) -> tuple[Encoder, TransformerEncoder]:
+    """The encoder, and the transformer in it, which differs only if its vectors are truncated."""
     if spec.name == "sbert" and "whiten" not in spec.options:
         encoder = load_encoder(spec)
-        if isinstance(encoder, TransformerEncoder):
-            return encoder
+        network = encoder.inner if isinstance(encoder, TruncatedEncoder) else encoder
+        if isinstance(network, TransformerEncoder):
+            return encoder, network
     raise InputError(
         f"{spec} cannot be fine-tuned. Name a transformer as sbert:MODEL, without whiten; "
         "for word vectors there is `textkin train word2vec`.",

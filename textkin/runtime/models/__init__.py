@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from textkin.runtime.models import bert
+from textkin.runtime.models import bert, modernbert
 from textkin.runtime.models.architecture import Architecture
 
-_FAMILIES = dict.fromkeys(("bert", "roberta", "xlm-roberta"), bert.describe)
+_FAMILIES = {
+    **dict.fromkeys(("bert", "roberta", "xlm-roberta"), bert.describe),
+    "modernbert": modernbert.describe,
+}
 
 
 def describe(config: dict[str, Any]) -> Architecture | None:

@@ -1,12 +1,15 @@
 """Reading a model's tensors without torch."""
 
-from typing import Any, cast
+import re
+from typing import Any
 
 import numpy as np
 
 from textkin.errors import ModelError
 from textkin.runtime.hub import ModelFiles
 from textkin.runtime.network import Floats
+
+_BASE_MODEL = re.compile(r"^(bert|roberta|model)\.")
 
 
 class Weights:
@@ -18,23 +21,31 @@ class Weights:
 
         self._model = files.name
         try:
-            self._file = cast(Any, safe_open(files.folder / "model.safetensors", framework="numpy"))
-        except SafetensorError as error:
+            shards: list[Any] = [safe_open(path, framework="numpy") for path in files.safetensors]
+        except (SafetensorError, FileNotFoundError) as error:
             raise ModelError(
                 f"The weights of {files.name} are damaged ({error}). Fetch them again."
             ) from error
-        self._names = {
-            name.removeprefix("bert.")
-            .removeprefix("roberta.")
+        self._places = {
+            _BASE_MODEL.sub("", name)
             .replace("LayerNorm.gamma", "LayerNorm.weight")
-            .replace("LayerNorm.beta", "LayerNorm.bias"): name
-            for name in self._file.keys()  # noqa: SIM118  (not a dict)
+            .replace("LayerNorm.beta", "LayerNorm.bias"): (shard, name)
+            for shard in shards
+            for name in shard.keys()  # noqa: SIM118  (not a dict)
         }
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
+
     def __getitem__(self, name: str) -> Floats:
-        if name not in self._names:
-            raise ModelError(f"{self._model} has no tensor {name}. Try the option runtime=torch.")
-        return np.asarray(self._file.get_tensor(self._names[name]), dtype=np.float32)
+        if name not in self._places:
+            raise ModelError(
+                f"{self._model} has no tensor {name}, which its settings call for. Fetch or save it again."
+            )
+        shard, stored = self._places[name]
+        return np.asarray(shard.get_tensor(stored), dtype=np.float32)
 
     def pair(self, name: str) -> tuple[Floats, Floats]:
-        return self[f"{name}.weight"], self[f"{name}.bias"]
+        """A layer's weight and bias, which is zeros if it has none."""
+        weight = self[f"{name}.weight"]
+        return weight, self[f"{name}.bias"] if f"{name}.bias" in self else np.zeros(len(weight), np.float32)

@@ -2,9 +2,9 @@
 
 import json
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,9 @@ from textkin.runtime.hub import ModelFiles
 from textkin.runtime.models.architecture import Architecture
 from textkin.runtime.models.weights import Weights
 from textkin.runtime.network import Floats, Readout
-from textkin.runtime.onnx.engine import EmbeddingTables, OnnxEngine, open_session, pool_tokens
+from textkin.runtime.onnx.engine import OnnxEngine, open_session
+from textkin.runtime.onnx.inputs import Inputs, write_tables
+from textkin.runtime.samples import sample_texts
 from textkin.runtime.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_VERSION = 3
+_VERSION = 4
 MEAN_FIDELITY = 0.998
 LEAST_FIDELITY = 0.99
 _OUTLIERS = (0, 16, 64)
@@ -36,12 +38,6 @@ def compile_model(
 ) -> OnnxEngine:
     """An engine in `int8`, `fp32` or, for `auto`, int8 if it passes the fidelity check."""
 
-    def write_tables(folder: Path) -> None:
-        weights = Weights(files)
-        np.save(folder / "words.npy", weights[model.words])
-        positions = weights[model.positions][model.first_position :]
-        np.save(folder / "positions.npy", positions + weights[model.token_types][0])
-
     def write_fp32(folder: Path) -> None:
         from textkin.runtime.onnx.graph import encoder_graph
 
@@ -49,14 +45,17 @@ def compile_model(
 
     def write_int8(folder: Path) -> None:
         log.info("Compiling %s for this CPU, once.", files.name)
-        graph, report = _quantise(model, Weights(files), readout, tables, _samples(tokenizer, limit))
+        graph, report = _quantise(Weights(files), inputs, _samples(tokenizer, limit, readout.pairs))
         (folder / "graph.onnx").write_bytes(graph)
         (folder / "report.json").write_text(json.dumps({"model": files.name, **report}))
 
     def engine(folder: Path, chosen: str) -> OnnxEngine:
-        return shared(folder, lambda: OnnxEngine(folder / "graph.onnx", tables, readout.pooling, chosen))
+        return shared(folder, lambda: OnnxEngine(folder / "graph.onnx", inputs, chosen))
 
-    tables = EmbeddingTables(cached("tables", [_VERSION, files.digest], write_tables))
+    tables = cached(
+        "tables", [_VERSION, files.digest], lambda folder: write_tables(model, Weights(files), folder)
+    )
+    inputs = Inputs(tables, model, readout)
     key = [_VERSION, files.digest, asdict(readout)]
     if precision != "fp32":
         folder = cached("graphs", [*key, "int8", weight_limit()], write_int8)
@@ -73,49 +72,48 @@ def weight_limit() -> int:
     """
 
     def write(folder: Path) -> None:
-        from textkin.runtime.onnx.graph import saturation_graph
+        from textkin.runtime.onnx.builder import saturation_graph
 
         (folder / "graph.onnx").write_bytes(saturation_graph())
 
     session = open_session(cached("graphs", [_VERSION, "saturation"], write) / "graph.onnx", 1)
-    sums = [session.run(None, {"embeddings": np.full((rows, 64), 255, np.uint8)})[0] for rows in (1, 17)]
+    sums = [session.run(None, {"bytes": np.full((rows, 64), 255, np.uint8)})[0] for rows in (1, 17)]
     return 127 if all((block == 64 * 255 * 127).all() for block in sums) else 64
 
 
-def _samples(tokenizer: Tokenizer, limit: int) -> list[list[list[int]]]:
-    """The built-in sample texts as token ids, a list for each language."""
-    languages = json.loads((Path(__file__).parents[1] / "samples.json").read_bytes())
-    room = limit - len(tokenizer.opening) - len(tokenizer.closing)
-    return [
-        [[*tokenizer.opening, *ids[:room], *tokenizer.closing] for ids in tokenizer.ids(texts)]
-        for texts in languages.values()
-    ]
+def _samples(tokenizer: Tokenizer, limit: int, pairs: bool) -> list[list[list[int]]]:
+    """The built-in sample texts as rows of token ids, a list for each language."""
+    languages = [tokenizer.ids(texts) for texts in sample_texts().values()]
+    if not pairs:
+        room = limit - len(tokenizer.opening) - len(tokenizer.closing)
+        return [
+            [[*tokenizer.opening, *ids[:room], *tokenizer.closing] for ids in texts] for texts in languages
+        ]
+    room = (limit - len(tokenizer.pair([], []))) // 2
+
+    def pair(texts: list[list[int]], number: int) -> list[int]:
+        """A text and a passage of three, which holds that text in half of the rows."""
+        first = number + (number % 4 > 1)
+        passage = [token for ids in (texts * 2)[first : first + 3] for token in ids]
+        return tokenizer.pair(texts[number][:room], passage[:room])
+
+    return [[pair(texts, number) for number in range(len(texts))] for texts in languages]
 
 
 def _quantise(
-    model: Architecture,
-    weights: Weights,
-    readout: Readout,
-    tables: EmbeddingTables,
-    samples: list[list[list[int]]],
+    weights: Weights, inputs: Inputs, samples: list[list[list[int]]]
 ) -> tuple[bytes, dict[str, Any]]:
     """Calibrates on half of the samples and judges on the other half."""
     from textkin.runtime.onnx.graph import Quantisation, encoder_graph
 
-    calibration = [row for language in samples for row in language[::2]]
-    held_out = [language[1::2] for language in samples]
-    activations, references = _observe(
-        encoder_graph(model, weights, readout, observe=True), tables, readout, calibration, held_out
-    )
+    write = partial(encoder_graph, inputs.model, weights, inputs.readout)
+    activations = _calibrate(write(observe=True), inputs, [row for rows in samples for row in rows[::2]])
+    held_out = [rows[1::2] for rows in samples]
+    references = list(map(OnnxEngine(write(), inputs, "fp32").run, held_out))
     for outliers in _OUTLIERS:
-        graph = encoder_graph(model, weights, readout, Quantisation(weight_limit(), activations, outliers))
-        engine = OnnxEngine(graph, tables, readout.pooling, "int8")
-        cosines = np.concatenate(
-            [
-                _centred_cosines(engine.run(rows), reference)
-                for rows, reference in zip(held_out, references, strict=True)
-            ]
-        )
+        graph = write(Quantisation(weight_limit(), activations, outliers))
+        vectors = map(OnnxEngine(graph, inputs, "int8").run, held_out)
+        cosines = np.concatenate(list(map(_centred_cosines, vectors, references, strict=True)))
         mean, least = float(cosines.mean()), float(cosines.min())
         passed = mean >= MEAN_FIDELITY and least >= LEAST_FIDELITY
         if passed:
@@ -123,33 +121,25 @@ def _quantise(
     return graph, {"passed": passed, "mean": mean, "least": least, "outliers": outliers}
 
 
-def _observe(
-    graph: bytes,
-    tables: EmbeddingTables,
-    readout: Readout,
-    calibration: list[list[int]],
-    held_out: list[list[list[int]]],
-) -> tuple[dict[str, Activations], list[Floats]]:
-    from textkin.runtime.onnx.graph import OUTPUT, Activations
+def _calibrate(graph: bytes, inputs: Inputs, rows: list[list[int]]) -> dict[str, Activations]:
+    from textkin.runtime.onnx.builder import OUTPUT
+    from textkin.runtime.onnx.graph import Activations
 
     session = open_session(graph, cores())
     sites = [output.name for output in session.get_outputs() if output.name != OUTPUT]
     summaries: dict[str, list[list[Floats]]] = defaultdict(list)
-    for row in calibration if sites else []:
-        for site, tokens in zip(sites, session.run(sites, tables.inputs([row])), strict=True):
-            summaries[site].append([tokens.sum(axis=0), tokens.min(axis=0), tokens.max(axis=0)])
+    counts: Counter[str] = Counter()
+    for row in rows if sites else []:
+        for site, tokens in zip(sites, session.run(sites, inputs.feed([row])), strict=True):
+            summaries[site].append([tokens.sum(0), np.square(tokens).sum(0), tokens.min(0), tokens.max(0)])
+            counts[site] += len(tokens)
     activations = {}
-    for site, rows in summaries.items():
-        sums, lows, highs = np.array(rows).transpose(1, 0, 2)
-        mean = sums.sum(axis=0) / sum(map(len, calibration))
-        activations[site] = Activations(mean, np.maximum(highs.max(axis=0) - mean, mean - lows.min(axis=0)))
-    references = [
-        np.vstack(
-            [pool_tokens(session.run([OUTPUT], tables.inputs([row]))[0], readout.pooling) for row in rows]
-        )
-        for rows in held_out
-    ]
-    return activations, references
+    for site, summary in summaries.items():
+        sums, squares, lows, highs = np.array(summary).transpose(1, 0, 2)
+        mean = sums.sum(axis=0) / counts[site]
+        spread = np.maximum(highs.max(axis=0) - mean, mean - lows.min(axis=0))
+        activations[site] = Activations(mean, spread, np.sqrt(squares.sum(axis=0) / counts[site]))
+    return activations
 
 
 def _centred_cosines(vectors: Floats, reference: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Runs a compiled graph on the CPU."""
 
 import threading
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,8 @@ from textkin.errors import ModelError
 from textkin.runtime.batching import BatchScheduler
 from textkin.runtime.devices import cores
 from textkin.runtime.network import Floats, Pooling, Rows
+from textkin.runtime.onnx.inputs import BATCH_TOKENS, Inputs
 
-_BATCH_TOKENS = 256
-"""Small enough for a batch's activations to stay in one core's cache."""
 _THREADS_ON_ONE_BATCH = 8
 
 onnxruntime.disable_telemetry_events()
@@ -37,37 +36,14 @@ def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSess
         ) from error
 
 
-def pool_tokens(states: Floats, pooling: Pooling) -> Floats:
+def pool_tokens(states: Floats, rows: Rows, pooling: Pooling) -> Floats:
     # Not in the graph, where the order of a sum, and so its rounding, depends on the batch's size.
-    if pooling == "cls":
-        return np.asarray(states[0])
-    pooled: Floats = states.sum(axis=0) / np.float32(len(states)) if pooling == "mean" else states.max(axis=0)
-    return pooled
-
-
-class EmbeddingTables:
-    """Looks tokens up outside the graph, so that only the rows in use are ever in memory."""
-
-    def __init__(self, folder: Path) -> None:
-        self._words: Floats = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
-        self._positions: Floats = np.load(folder / "positions.npy")
-        self.width: int = self._words.shape[1]
-
-    def inputs(self, rows: Rows) -> dict[str, np.ndarray]:
-        """What the graph takes: the tokens end to end, and the way to a row for each text and back."""
-        lengths = np.array([len(row) for row in rows])
-        real = np.arange(lengths.max()) < lengths[:, None]
-        places, padded = np.argwhere(real), np.zeros(real.shape, np.int64)
-        padded[real] = np.arange(len(places))
-        embedded = self._words[list(chain.from_iterable(rows))]
-        embedded += self._positions[places[:, 1]]
-        mask = np.where(real, np.float32(0), np.float32(-1e30))[:, None, None].repeat(real.shape[1], axis=2)
-        return {
-            "embeddings": embedded,
-            "padded": padded,
-            "mask": mask,
-            "unpadded": np.ascontiguousarray(places),
-        }
+    if len(states) == len(rows):
+        return states
+    texts = [states[start:end] for start, end in pairwise(accumulate(map(len, rows), initial=0))]
+    if pooling == "mean":
+        return np.array([text.sum(axis=0) / np.float32(len(text)) for text in texts])
+    return np.array([text[0] if pooling == "cls" else text.max(axis=0) for text in texts])
 
 
 class OnnxEngine:
@@ -76,24 +52,20 @@ class OnnxEngine:
     runtime = "onnx"
     device = "cpu"
 
-    def __init__(
-        self, graph: Path | bytes, tables: EmbeddingTables, pooling: Pooling, precision: str
-    ) -> None:
-        self.precision, self.dim = precision, tables.width
-        self._graph, self._tables, self._cores = graph, tables, cores()
-        self._pooling = pooling
+    def __init__(self, graph: Path | bytes, inputs: Inputs, precision: str) -> None:
+        self.precision, self.dim = precision, inputs.model.width
+        self._graph, self._inputs, self._cores = graph, inputs, cores()
         self._sessions: dict[int, onnxruntime.InferenceSession] = {}
         self._opening = threading.Lock()
-        self._scheduler = BatchScheduler(self._run_batch, self._cores, _BATCH_TOKENS, padding=1)
+        self._scheduler = BatchScheduler(self._run_batch, self._cores, BATCH_TOKENS, padding=1)
 
     def run(self, rows: Rows, prompt_length: int = 0) -> Floats:
         return self._scheduler.run(rows, 0, self.dim)
 
     def _run_batch(self, rows: Rows, _prompt_length: int, alone: bool) -> Floats:
         session = self._session(min(self._cores, _THREADS_ON_ONE_BATCH) if alone else 1)
-        [states] = session.run(None, self._tables.inputs(rows))
-        edges = pairwise(accumulate(map(len, rows), initial=0))
-        return np.array([pool_tokens(states[start:end], self._pooling) for start, end in edges])
+        [states] = session.run(None, self._inputs.feed(rows))
+        return pool_tokens(states, rows, self._inputs.readout.pooling)
 
     def _session(self, threads: int) -> onnxruntime.InferenceSession:
         with self._opening:
