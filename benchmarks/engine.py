@@ -1,24 +1,56 @@
-"""The default model on textkin's CPU engine, beside sentence-transformers and CTranslate2."""
+"""textkin's CPU engine beside its peers, on the same models: speed, start-up and fidelity."""
 
+import os
+import pickle
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+import time
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-import ctranslate2
 import numpy as np
-from harness import arguments, corpus, documents, heading, interleave, pairs, ratio, row, spearman, verdict
-from sentence_transformers import SentenceTransformer
+from harness import (
+    arguments,
+    corpus,
+    documents,
+    heading,
+    interleave,
+    json_lines,
+    pairs,
+    ratio,
+    row,
+    spearman,
+    verdict,
+)
 
 import textkin
+from textkin.embeddings.granite import CHECKPOINTS
 from textkin.embeddings.sbert import DEFAULT_MODEL
 from textkin.embeddings.similarity import measure
-from textkin.runtime.batching import plan_batches
-from textkin.runtime.devices import cores
 from textkin.runtime.hub import locate
 
+PARTS = "granite,granite-fast,sbert,defaults,rerank,start,fidelity"
+MODELS = {**{name: each.model for name, each in CHECKPOINTS.items()}, "sbert": DEFAULT_MODEL}
+RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+TORCH = ["torch fp32", "torch bf16"]
+PEERS = {
+    "granite": [
+        *("ONNX fp32", "ONNX int8", "OpenVINO", "OpenVINO int8 weights", "OpenVINO int8"),
+        *("fastembed", "llama.cpp Q8_0"),
+    ],
+    # CTranslate2 has no ModernBERT.
+    "granite-fast": ["CTranslate2 int8"],
+    "sbert": ["CTranslate2 int8"],
+}
+MEAN_FIDELITY, LEAST_FIDELITY = 0.998, 0.99
+# A child's peak counts the memory of the process that forked it, so a small one does the forking.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 # The peer loads from a folder and searches with NumPy: it pays for no network and no index.
 PEER_PROCESS = """
 import sys, numpy as np
@@ -26,117 +58,227 @@ from sentence_transformers import SentenceTransformer
 vector = SentenceTransformer(sys.argv[1], device="cpu").encode("how do I get a refund")
 print(np.argsort(np.load(sys.argv[2]) @ -vector)[:10])
 """
-# A child's peak counts the memory of the process that forked it, so a small one does the forking.
-LAUNCHER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
 
 
-def translated(folder, tokenizer, scratch):
-    """CTranslate2 in int8, given the batches that textkin plans and a worker for each core."""
-    ctranslate2.converters.TransformersConverter(folder).convert(str(scratch / "ct2"), quantization="int8")
-    model = ctranslate2.Encoder(
-        str(scratch / "ct2"), compute_type="int8", inter_threads=cores(), intra_threads=1
+class Contender:
+    """A process of engine_peers.py."""
+
+    def __init__(self, stack, options, kind, model, *, python=sys.executable, checkout=None):
+        folder = Path(options.scratch or stack.enter_context(tempfile.TemporaryDirectory()))
+        script = Path(__file__).with_name("engine_peers.py")
+        self._errors = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115  (the stack closes it)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._errors}
+        command = [python, script, kind, model, folder / Path(model).name]
+        self._process = stack.enter_context(subprocess.Popen(command, env=environment(checkout), **pipes))
+
+    def __call__(self, calls):
+        """The seconds that the calls took, and their results."""
+        time.sleep(0.1)  # Lets the last contender's threads stop spinning.
+        try:
+            pickle.dump(calls, self._process.stdin)
+            self._process.stdin.flush()
+            seconds, results = pickle.load(self._process.stdout)
+        except (EOFError, BrokenPipeError) as error:
+            self._errors.seek(0)
+            raise RuntimeError(self._errors.read().decode().strip().rpartition("\n")[2]) from error
+        return seconds, np.concatenate(results)
+
+
+def environment(checkout):
+    return {**os.environ, "PYTHONPATH": checkout} if checkout else None
+
+
+def race(contenders, calls, rounds):
+    """Each contender's seconds in each round, and its results. They take turns, after an uncounted round."""
+    results = {name: contender(calls)[1] for name, contender in contenders.items()}
+    times = [[contender(calls)[0] for contender in contenders.values()] for _ in range(rounds)]
+    return dict(zip(contenders, np.transpose(times), strict=True)), results
+
+
+def centred_cosines(vectors, reference):
+    centre = reference.mean(axis=0)
+    return measure(vectors - centre, reference - centre)[0]
+
+
+def sentences(data):
+    sources = {"zh_nli": 200, "en_wordnet_examples": 100, "en_stackoverflow_titles": 100}
+    return [text for name, count in sources.items() for text in corpus(data, name, count)]
+
+
+def passages(data, encoder, count):
+    """The first passage of each of some English and Chinese documents."""
+    texts = [
+        text
+        for name in ("scifact", "cmrc2018")
+        for text in list(documents(data, name).values())[: count // 2]
+    ]
+    return [text[slice(*spans[0])] for text, spans in zip(texts, encoder.passages(texts), strict=True)]
+
+
+def encoding(options, name):
+    """The model as published, without granite's mean, so that all contenders give the same vectors."""
+    spec, folder = f"sbert:{MODELS[name]}", str(locate(MODELS[name]).folder)
+    short, long = sentences(options.data), passages(options.data, textkin.load_encoder(spec), 20)
+    with ExitStack() as stack:
+        start = partial(Contender, stack, options)
+        contenders = {"textkin": start("textkin", spec)} | {kind: start(kind, folder) for kind in TORCH}
+        for kind in PEERS[name]:
+            try:
+                (peer := start(kind, folder, python=options.peers))([(short[:1],)])
+                contenders[kind] = peer
+            except RuntimeError as error:
+                print(f"\n{kind} did not run: {error}")
+        jobs = [[(short,)], [(long,)], [([text],) for text in short[::10]]]
+        times, results = zip(*(race(contenders, calls, options.rounds) for calls in jobs), strict=True)
+
+    heading(
+        name, "sentences a second", "passages a second", "one query, ms", "textkin's leads", "centred cosine"
     )
-
-    def encode(texts):
-        rows = [[*tokenizer.opening, *ids, *tokenizer.closing] for ids in tokenizer.ids(texts)]
-
-        def run(batch):
-            return np.asarray(model.forward_batch([rows[place] for place in batch]).last_hidden_state).mean(
-                axis=1
-            )
-
-        with ThreadPoolExecutor(cores()) as pool:
-            return list(pool.map(run, plan_batches([len(ids) for ids in rows], 256)))
-
-    return encode
-
-
-def throughput(data, ours, theirs, other):
-    sentences = (
-        corpus(data, "zh_nli", 500)
-        + corpus(data, "en_wordnet_examples", 250)
-        + corpus(data, "en_stackoverflow_titles", 250)
-    )
-    long = list(documents(data, "scifact").values())[:100] + list(documents(data, "cmrc2018").values())[:100]
-    passages = [text[slice(*spans[0])] for text, spans in zip(long, ours.passages(long), strict=True)]
-    heading("texts a second", "textkin", "sentence-transformers", "ratio", "target", "CTranslate2", "ratio")
-    for name, texts, target in (("sentences", sentences, (2.5, 4)), ("passages", passages, (1.8, 2.5))):
-        times = interleave(
-            {key: partial(encode, texts) for key, encode in enumerate((ours.encode, theirs.encode, other))}
+    leads, faithful = {}, []
+    for kind in contenders:
+        cosines = np.concatenate([centred_cosines(each[kind], each["torch fp32"]) for each in results[:2]])
+        leads[kind] = [ratio(each[kind], each["textkin"]) for each in times]
+        faithful += [kind] * bool(
+            kind != "textkin" and cosines.mean() >= MEAN_FIDELITY and cosines.min() >= LEAST_FIDELITY
         )
-        rates = [f"{len(texts) / np.median(seconds):.0f}" for seconds in times.values()]
-        lead = ratio(times[1], times[0])
+        bulk, passage, single = (np.median(each[kind]) for each in times)
+        figures = (
+            f"{len(short) / bulk:.0f}",
+            f"{len(long) / passage:.1f}",
+            f"{1000 * single / len(jobs[2]):.2f}",
+        )
+        row(
+            kind,
+            *figures,
+            ", ".join(f"{lead:.2f}" for lead in leads[kind]),
+            f"{cosines.mean():.4f}, {cosines.min():.4f}",
+        )
+    if name != "granite":
+        return
+    heading("granite, against", "ratio", "target")
+    for place, texts in enumerate(("sentences", "passages")):
+        fastest = min(faithful, key=lambda kind: leads[kind][place])
+        for kind, label, target in (
+            ("torch fp32", "torch fp32", (5, 8)),
+            ("torch bf16", "torch bf16", (2, 3)),
+            (fastest, f"the fastest faithful peer, {fastest}", (1.2, 2)),
+        ):
+            row(f"{label}, {texts}", f"{leads[kind][place]:.2f}", verdict(leads[kind][place], *target))
+    lead = min(leads[kind][2] for kind in TORCH)
+    row("torch at its faster precision, one query", f"{lead:.2f}", verdict(lead, 4, 6))
+
+
+def defaults(options):
+    """Against `sbert` as the released code runs it, if a checkout of that is given."""
+    texts = sentences(options.data)
+    with ExitStack() as stack:
+        contenders = {name: Contender(stack, options, "textkin", name) for name in MODELS}
+        contenders["baseline"] = Contender(stack, options, "textkin", "sbert", checkout=options.released)
+        times, _ = race(contenders, [(texts,)], 3 * options.rounds)
+    heading("sentences", "a second", "against the baseline's sbert", "target")
+    for name, target in (("granite", (0.7, 0.85)), ("granite-fast", (1.8, 2.2)), ("sbert", None)):
+        lead = ratio(times["baseline"], times[name])
         row(
             name,
-            *rates[:2],
-            f"{lead:.1f}",
-            verdict(lead, *target),
-            rates[2],
-            f"{ratio(times[2], times[0]):.2f}",
+            f"{len(texts) / np.median(times[name]):.0f}",
+            f"{lead:.2f}",
+            verdict(lead, *target) if target else "",
         )
-    return sentences
 
 
-def latency(ours, theirs, sentences, folder, scratch):
-    heading("", "textkin", "sentence-transformers", "ratio", "target")
-
-    def report(name, figures, target):
-        lead = ratio(figures[1], figures[0])
-        row(name, *(f"{np.median(column):.2f}" for column in figures), f"{lead:.1f}", verdict(lead, *target))
-
-    queries = sentences[::10]
-    times = interleave(
-        {model: lambda model=model: [model.encode([query]) for query in queries] for model in (ours, theirs)}
+def rerank(options):
+    """50 passages short enough to fit beside the query, so that both sides read the same tokens."""
+    texts = passages(options.data, textkin.load_encoder("granite,max_tokens=256"), 50)
+    query = json_lines(options.data / "retrieval/scifact/queries.jsonl")[0]["text"]
+    with ExitStack() as stack:
+        kinds, folder = ("textkin reranker", "CrossEncoder"), str(locate(RERANKER).folder)
+        contenders = {kind: Contender(stack, options, kind, folder) for kind in kinds}
+        times, scores = race(contenders, [(query, texts)], options.rounds)
+    heading("reranking 50 passages, ms", "CrossEncoder.predict", "ratio", "target", "scores' correlation")
+    lead, correlation = ratio(times[kinds[1]], times[kinds[0]]), np.corrcoef(*scores.values())[0, 1]
+    row(
+        *(f"{1000 * np.median(each):.0f}" for each in times.values()),
+        f"{lead:.2f}",
+        verdict(lead, 4, 6),
+        f"{correlation:.4f}",
     )
-    report("one query, ms", [1000 * seconds / len(queries) for seconds in times.values()], (4, 6))
-
-    with textkin.Store(scratch / "store") as store:
-        store.create("texts", ours).upsert(
-            {"id": str(number), "text": text} for number, text in enumerate(sentences)
-        )
-    np.save(scratch / "vectors.npy", ours.encode(sentences))
-    commands = [
-        ["-m", "textkin", "search", "texts", "how do I get a refund", "--store", scratch / "store"],
-        ["-c", PEER_PROCESS, folder, scratch / "vectors.npy"],
-    ]
-    peaks = [[], []]
-
-    def launch(side):
-        peaks[side].append(
-            float(subprocess.check_output([sys.executable, "-c", LAUNCHER, sys.executable, *commands[side]]))
-        )
-
-    report(
-        "fresh process to a result, s",
-        list(interleave({side: partial(launch, side) for side in (0, 1)}).values()),
-        (4, 8),
-    )
-    report("its peak memory, MB", peaks, (2, 4))
 
 
-def fidelity(data, ours, theirs):
-    exact = textkin.load_encoder("sbert,device=cpu,precision=fp32")
+def start(options):
+    """A hybrid `textkin search` in a fresh process."""
+    texts, peaks = sentences(options.data), {}
+
+    def launch(name, command, checkout=None):
+        line = [sys.executable, "-c", LAUNCHER, sys.executable, *command]
+        peaks[name] = float(subprocess.check_output(line, env=environment(checkout), cwd=folder))
+
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "texts.txt").write_text("\n".join(texts), encoding="utf-8")
+        jobs = {}
+        for name, encoder, checkout in (
+            ("baseline", "sbert", options.released),
+            *((each, each, None) for each in MODELS),
+        ):
+            launch(
+                name,
+                [
+                    "-m",
+                    "textkin",
+                    "index",
+                    "texts",
+                    "texts.txt",
+                    "--format",
+                    "lines",
+                    "--encoder",
+                    encoder,
+                    "--store",
+                    name,
+                ],
+                checkout,
+            )
+            search = ["-m", "textkin", "search", "texts", "how do I get a refund", "--store", name]
+            jobs[name] = partial(launch, name, search, checkout)
+        np.save(Path(folder, "vectors.npy"), textkin.load_encoder("granite").encode(texts))
+        peer = ["-c", PEER_PROCESS, locate(MODELS["granite"]).folder, "vectors.npy"]
+        jobs["sentence-transformers, on granite"] = partial(launch, "sentence-transformers, on granite", peer)
+        times = interleave(jobs, options.rounds)
     heading(
-        "set", "Spearman", "reference's", "mean cosine (0.998)", "least (0.99)", "fp32's largest error (1e-4)"
+        "a fresh process to its first result",
+        "seconds",
+        "times the baseline's (1.3 at most, aim 1)",
+        "peak MB",
     )
-    for name in ("stsb-zh", "stsb-en"):
-        left, right, labels = pairs(data, f"{name}.test")
-        embedding, reference = ours.embed(left + right), theirs.encode(left + right)
-        fits = embedding.windows == 1
-        cosines = measure(embedding.vectors, reference)[0][fits]
-        error = np.abs(exact.encode(left + right) - reference)[fits].max()
-        scores = (f"{spearman(vectors, labels):.2f}" for vectors in (embedding.vectors, reference))
-        row(name, *scores, f"{cosines.mean():.4f}", f"{cosines.min():.4f}", f"{error:.0e}")
+    for name, seconds in times.items():
+        row(
+            name,
+            f"{np.median(seconds):.2f}",
+            f"{ratio(seconds, times['baseline']):.2f}",
+            f"{peaks[name]:.0f}",
+        )
+
+
+def fidelity(options):
+    """int8 against the engine's own fp32, which the tests hold to sentence-transformers' within 1e-4."""
+    heading("encoder", "set", "Spearman, int8", "fp32", "centred cosine: mean (0.998)", "least (0.99)")
+    for name in MODELS:
+        encoders = [textkin.load_encoder(name, device="cpu", precision=each) for each in ("auto", "fp32")]
+        for part in ("stsb-zh", "stsb-en", "passages"):
+            if part == "passages":
+                vectors = [each.encode(passages(options.data, encoders[0], 100)) for each in encoders]
+                scores = "", ""
+            else:
+                left, right, labels = pairs(options.data, f"{part}.test")
+                vectors = [each.encode(left + right) for each in encoders]
+                scores = [f"{spearman(each, labels):.2f}" for each in vectors]
+            cosines = centred_cosines(*vectors)
+            row(name, part, *scores, f"{cosines.mean():.4f}", f"{cosines.min():.4f}")
 
 
 if __name__ == "__main__":
-    data, folder = arguments(__doc__).data, str(locate(DEFAULT_MODEL).folder)
-    ours, theirs = textkin.load_encoder("sbert,device=cpu"), SentenceTransformer(folder, device="cpu")
-    with tempfile.TemporaryDirectory() as name:
-        sentences = throughput(data, ours, theirs, translated(folder, ours.tokenizer, Path(name)))
-        latency(ours, theirs, sentences, folder, Path(name))
-    fidelity(data, ours, theirs)
+    # --peers is a Python that has the peers, --released a checkout to compare with, and
+    # --scratch a folder in which to keep the peers' converted models between runs.
+    given = arguments(__doc__, parts=PARTS, rounds=3, peers=sys.executable, released="", scratch="")
+    parts = {name: partial(encoding, name=name) for name in MODELS}
+    parts |= {part.__name__: part for part in (defaults, rerank, start, fidelity)}
+    for part in [parts[name] for name in given.parts.split(",")]:
+        part(given)
