@@ -1,5 +1,6 @@
 """LangChain's `Embeddings` and `VectorStore`, from the [langchain] extra."""
 
+from textkin.embeddings.registry import SEARCH_DEFAULT
 import os
 import uuid
 from collections.abc import Callable, Iterable, Sequence
@@ -106,7 +107,7 @@ class TextkinVectorStore(VectorStore):
         if self.name not in self.store:
             with suppress(ConflictError):  # Another writer created it meanwhile.
                 self.store.create(
-                    self.name, *((None, len(vectors[0])) if vectors else (self._encoder or DEFAULT,))
+                    self.name, *((None, len(vectors[0])) if vectors else (self._encoder or SEARCH_DEFAULT,))
                 )
         self.store[self.name].upsert(
             map(Record, names, listed, metadatas or [{}] * len(listed), strict=True), vectors

@@ -27,7 +27,7 @@ def evaluate(
     collection: Annotated[str | None, Option(metavar="NAME", help="Search this collection instead.")] = None,
     encoders: Annotated[
         list[str] | None,
-        Option("--encoder", metavar="SPEC", help="Repeat it for more; sbert and tfidf by default."),
+        Option("--encoder", metavar="SPEC", help="Repeat it for more; granite, sbert and tfidf by default."),
     ] = None,
     rank_by: Annotated[
         list[str] | None, Option(metavar="RANKING", help="hybrid, cosine, euclidean or bm25; all by default.")

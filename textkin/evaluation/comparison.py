@@ -16,11 +16,11 @@ from textkin.evaluation.pairs import ALIKE, Pairs, Roles, check_pairs, score_wit
 from textkin.evaluation.statistics import MEASURES, Ranked, agreement, interval, resamples
 from textkin.evaluation.thresholds import choose_threshold
 from textkin.progress import Progress, unwatched
+from textkin.runtime.excerpts import EXCERPT_CHARACTERS
 from textkin.runtime.network import Doubles
-from textkin.runtime.tokenizer import EXCERPT_CHARACTERS
 from textkin.text.checks import has_content
 
-DEFAULT_ENCODERS = ("sbert", "blend", "word2vec", "tfidf")
+DEFAULT_ENCODERS = ("granite", "sbert", "blend", "word2vec", "tfidf")
 """All that run on the default model or on none; `bert` would be another download."""
 _EXAMPLES = 10
 _WARM_CHARACTERS = 2500

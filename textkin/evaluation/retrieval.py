@@ -1,5 +1,6 @@
 """Which encoder and ranking find the right records for the user's own queries."""
 
+from textkin.embeddings.registry import SEARCH_DEFAULT
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -160,7 +161,7 @@ def _models(
     """All are loaded first, so that a mistake in the last costs no waiting."""
     if rankings == ["bm25"]:
         encoders = None if own is not None else ["tfidf"]  # Any would do, and this one encodes nothing.
-    named = named_encoders(encoders or [DEFAULT, "tfidf"]) if encoders or own is None else {}
+    named = named_encoders(encoders or [SEARCH_DEFAULT, DEFAULT, "tfidf"]) if encoders or own is None else {}
     if encoders and "all" in encoders and "blend" not in encoders:
         named.pop("blend", None)  # It is for pairs.
     built_with, models = None if own is None else own.info().encoder, dict[str, Encoder]()

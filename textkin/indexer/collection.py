@@ -88,7 +88,10 @@ class Collection:
 
         `vectors` are your own or, with an encoder, ones that it made beforehand.
         """
-        return self.write(check_records(records, needs_text=bool(self.bind(load=False)[0].spec)), vectors)
+        rows = check_records(records, needs_text=bool(self.bind(load=False)[0].spec))
+        written = self.write(rows, vectors)
+        writing.warn_of_unknown(self.name, written.unknown, len(rows))
+        return written
 
     def write(
         self,

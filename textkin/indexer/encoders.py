@@ -1,5 +1,7 @@
 """What a collection stores of its encoder, and how that is loaded again."""
 
+from functools import partial
+from textkin.embeddings.registry import load_stored
 import json
 import threading
 from collections import defaultdict
@@ -44,12 +46,16 @@ class Encoders:
             )
         built = f"The collection {meta.name!r} was built with {meta.spec}"
         remedy = f"To change encoder, run `textkin collections reencode {meta.name} --encoder SPEC`."
+        old = json.loads(meta.fingerprint or "{}")
         try:
-            encoder = offered or self.get(meta.spec, fresh=True)
+            encoder = offered
+            # A spec's defaults may have changed since, and the collection keeps the settings that it had.
+            if encoder is None or json.loads(fingerprint(encoder)) != old:
+                spec = str(offered.spec) if offered else meta.spec
+                encoder = load_stored(spec, old, lambda each: offered if offered and each == spec else self.get(each, fresh=True))
         except ModelError as error:
             raise ModelError(t"{built}, which does not load: {error} {remedy}") from error
-        old, new = json.loads(meta.fingerprint or "{}"), json.loads(fingerprint(encoder))
-        if old == new:
+        if old == (new := json.loads(fingerprint(encoder))):
             return encoder.restore(safetensors.numpy.load(state) if state else {})
         changed = [name for name in sorted({*old, *new}) if old.get(name) != new.get(name)]
         changes = "; ".join(f"{name} was {old.get(name)!r}, is {new.get(name)!r}" for name in changed)
@@ -71,7 +77,7 @@ def stored_width(encoder: Encoder) -> int:
     if encoder.sparse and not isinstance(encoder, TfidfEncoder):
         raise InputError(
             f"{encoder.spec.name} compares pairs and cannot hold a collection. "
-            "Use sbert, whose hybrid search joins meaning and keywords, or tfidf.",
+            "Use granite, whose hybrid search joins meaning and keywords, or tfidf.",
             param="encoder",
         )
     return 0 if encoder.sparse else encoder.dim

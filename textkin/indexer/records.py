@@ -1,5 +1,6 @@
 """Records and hits, and what makes a record valid."""
 
+from dataclasses import astuple
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -58,11 +59,11 @@ class Written:
     added: int = 0
     replaced: int = 0
     unchanged: int = 0
+    unknown: int = 0
+    """Of all those, the records in which the encoder knew nothing. Only keywords find them."""
 
     def __add__(self, other: Written) -> Written:
-        return Written(
-            self.added + other.added, self.replaced + other.replaced, self.unchanged + other.unchanged
-        )
+        return Written(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
 class Row(NamedTuple):

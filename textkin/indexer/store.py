@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from textkin.embeddings.encoder import Encoder
-from textkin.embeddings.registry import DEFAULT
+from textkin.embeddings.registry import SEARCH_DEFAULT
 from textkin.errors import ConflictError, InputError, NotFoundError
 from textkin.files.records import Fields
 from textkin.indexer import export, writing
@@ -48,7 +48,7 @@ class Store:
         """A local folder for working files: the store's own or, for Milvus, one in the cache."""
 
     def create(
-        self, name: str, encoder: str | Encoder | None = DEFAULT, dim: int | None = None
+        self, name: str, encoder: str | Encoder | None = SEARCH_DEFAULT, dim: int | None = None
     ) -> Collection:
         """A new collection. With `encoder=None` it holds your own vectors, of `dim` numbers each."""
         check_name(name)
@@ -114,7 +114,7 @@ class Store:
         def target() -> Collection:
             if name not in self:
                 with suppress(ConflictError):  # Another writer created it meanwhile.
-                    return self.create(name, encoder or DEFAULT)
+                    return self.create(name, encoder or SEARCH_DEFAULT)
             return self.open(name, encoder)
 
         with loading.opened(paths, encoding, format, sheet) as sources:
@@ -144,20 +144,22 @@ class Store:
     def reencode(self, name: str, encoder: str | Encoder, progress: Progress = unwatched) -> Collection:
         """Change a collection's encoder. The old one serves, and takes writes, until the new is ready."""
         model = self.encoders.get(encoder, fresh=True)
-        fitted = model if model.state() else None
+        fitted, unknown = model if model.state() else None, 0
 
         def encode(rows: Sequence[Row]) -> tuple[list[Row], bytes | None]:
-            nonlocal fitted
+            nonlocal fitted, unknown
             if blank := next((row for row in rows if not row.text), None):
                 raise InputError(
                     f"The record {blank.id!r} has no text to encode. Give it some, or delete it."
                 )
             encoded, fitted = writing.encoded_rows(rows, fitted or model, {}, fit=not fitted)
+            unknown += writing.count_unknown(encoded)
             advance(len(rows))
             return encoded, packed_state(fitted)
 
-        with progress(f"Encoding {name}", len(self.open(name))) as advance:
+        with progress(f"Encoding {name}", total := len(self.open(name))) as advance:
             self._backend.reencode(name, identity_of(model), packed_state(model), encode)
+        writing.warn_of_unknown(name, unknown, total)
         return self.open(name, model)
 
     def collections(self) -> list[Info]:

@@ -1,5 +1,6 @@
 """Encoding rows, which happens before the write lock is taken, and storing them."""
 
+import logging
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
@@ -13,6 +14,8 @@ from textkin.errors import InputError
 from textkin.indexer.backend import RecordSource, Transaction
 from textkin.indexer.records import Row, Written, check_vectors
 from textkin.text.checks import has_content
+
+log = logging.getLogger(__name__)
 
 Encode = Callable[[Encoder, Iterator[list[Row]]], Iterable[Sequence[Row]]]
 """Gives what `encode_batch` does for every record: in any order and any batches, and even twice.
@@ -81,4 +84,19 @@ def put(
         [each for each in sources if each.id not in unowned and each not in held],
         [each for each in held if each.id not in from_files],
     )
-    return Written(len(rows) - len(stored), len(stored) - len(same), len(same))
+    unknown = count_unknown(rows) if transaction.meta.spec else 0
+    return Written(len(rows) - len(stored), len(stored) - len(same), len(same), unknown)
+
+
+def count_unknown(rows: Sequence[Row]) -> int:
+    return sum(bool(row.vectors) and not any(row.vectors) for row in rows)
+
+
+def warn_of_unknown(name: str, unknown: int, total: int) -> None:
+    """A few are to be expected, such as rows of nothing but punctuation."""
+    if unknown > total / 20:
+        log.warning(
+            "The encoder of %s knows nothing in %s of these %s records, so only keywords will find them. "
+            "If they are in a language that it lacks, re-encode the collection with granite.",
+            *(name, f"{unknown:,}", f"{total:,}"),
+        )

@@ -1,5 +1,6 @@
 """What the routes share: the store, the enabled encoders, the queues and the jobs."""
 
+from textkin.embeddings.registry import DEFAULT
 import logging
 import threading
 from collections.abc import Callable
@@ -33,6 +34,8 @@ class Service:
         self.store, self.settings = store, settings
         self.enabled = settings.encoders or list(BUILT_IN)
         """Encoder specs; the first is the default."""
+        self.for_vectors = (settings.encoders or [DEFAULT])[0]
+        """The default where the caller keeps the vectors or the similarities, and nothing notes what made them."""
         self.reranker, self.segmenter = settings.reranker, settings.segmenter
         # Long requests queue apart, so that they can never take all the places from searches.
         self.light = Gate("light", min(_LIGHT_AT_ONCE, max(settings.queue, 1)), settings.queue)

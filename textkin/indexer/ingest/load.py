@@ -1,5 +1,6 @@
 """Files into a collection: checked whole, written a batch at a time, and then, if asked, synced."""
 
+from textkin.indexer.writing import warn_of_unknown
 import logging
 import os
 import tempfile
@@ -35,6 +36,8 @@ class Indexed:
     added: int
     replaced: int
     unchanged: int
+    unknown: int
+    """Of those read, the records in which the encoder knew nothing."""
     removed: int
     records: int
     """How many the collection now holds."""
@@ -101,6 +104,7 @@ def load(
         with progress(f"Indexing {name}", survey.records) as advance:
             written = Written(unchanged=survey.unchanged) + _write(collection, batches(), encode, advance)
         removed = remove_gone(collection, gone(reader, survey, sync=sync)) if sync or reader.replaces else 0
+    warn_of_unknown(name, written.unknown, survey.records)
     # Otherwise the first search would index these records for itself, while the background did so too.
     backend.finish()
     return Indexed(**vars(written), removed=removed, records=len(collection), skipped=survey.skipped)

@@ -167,6 +167,10 @@ export const PHRASES = {
     "{added} added, {replaced} replaced, {unchanged} unchanged.",
     "新增 {added} 条，替换 {replaced} 条，未变 {unchanged} 条。",
   ],
+  unknownRecords: [
+    "Records in which the encoder knows nothing, and that only keywords will find: {n}.",
+    "编码器无法理解其中 {n} 条，它们只能通过关键词找到。",
+  ],
   skipped: ["Skipped: {n} ({kind}).", "跳过 {n} 项（{kind}）。"],
 
   uploading: ["Uploading…", "正在上传…"],

@@ -1,5 +1,7 @@
 """Other services' interfaces: OpenAI's for embeddings, and Cohere's and Jina's for reranking."""
 
+from textkin.embeddings import granite
+from textkin.embeddings.truncation import with_dimensions
 import base64
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -23,6 +25,7 @@ route = Routes("models", "")
 
 _OPENAI_MODELS = ("text-embedding-3-small", "text-embedding-3-large", "text-embedding-ada-002")
 _DEFAULT_MODELS = {"sbert": sbert.DEFAULT_MODEL, "bert": bert.DEFAULT_MODEL}
+_DEFAULT_MODELS |= {name: each.model for name, each in granite.CHECKPOINTS.items()}
 
 
 class Embed(Request):
@@ -33,7 +36,7 @@ class Embed(Request):
     """One of /v1/models, or its name on the hub. OpenAI's names stand for the server's default."""
     encoding_format: Literal["float", "base64"] | None = None
     dimensions: int | None = None
-    """Must be the model's own."""
+    """Fewer than the model's own, if it allows that."""
     user: str | None = None
     """Accepted and not used."""
     input_type: Role = "document"
@@ -122,14 +125,14 @@ def embed(body: Embed) -> Vectors:
     """Encode texts, as OpenAI's API does."""
     texts = [body.input] if isinstance(body.input, str) else body.input
     check_size(texts, "input")
-    name = body.model if body.model in service().enabled else describe_model(body.model or "").id
+    name = body.model or service().for_vectors
+    name = name if name in service().enabled else describe_model(name).id
     encoder = service().encoder(name)
     if encoder.sparse:
         raise InputError(
             f"{name} gives sparse vectors, which this interface cannot carry. Use another.", param="model"
         )
-    if body.dimensions not in (None, encoder.dim):
-        raise InputError(f"{name} gives {encoder.dim} dimensions. Leave out dimensions.", param="dimensions")
+    encoder = with_dimensions(encoder, body.dimensions)
     embedding = encoder.embed(check_texts(texts, "input"), body.input_type)
     vectors = np.asarray(embedding.vectors, "<f4")
     if body.normalize:
@@ -153,7 +156,7 @@ def list_models() -> Models:
 def describe_model(model: str) -> Model:
     """Describe one of those."""
     names = [each.id for each in list_models().data]
-    if names and (not model or model in _OPENAI_MODELS):
+    if names and model in _OPENAI_MODELS:
         return Model(names[0])
     if found := next((name for name in names if model.lower() in _aliases(name)), None):
         return Model(model if model in names else found)

@@ -81,7 +81,7 @@ class Words:
 @route("POST", "/similarity")
 def compare_two(body: Pair) -> Similarity:
     """Measure how alike two texts are."""
-    return similarity(body.text1, body.text2, service().encoder(body.encoder))
+    return similarity(body.text1, body.text2, service().encoder(body.encoder or service().for_vectors))
 
 
 @route("POST", "/compare", heavy=True)

@@ -32,7 +32,8 @@ function outcome(result) {
   const skipped = Object.entries(result.skipped).map(
     ([kind, { count }]) => ` ${t("skipped", { n: count, kind })}`,
   );
-  return h("p.success", {}, icon("done"), h("span", {}, t("indexed", result), skipped));
+  const unknown = result.unknown > 0 && ` ${t("unknownRecords", { n: result.unknown })}`;
+  return h("p.success", {}, icon("done"), h("span", {}, t("indexed", result), skipped, unknown));
 }
 
 function adding(service, onIndexed) {

@@ -35,7 +35,7 @@ export function compare({ params, service }) {
   const maps = region(h("div.heatmaps"));
   const linked = service.encoders.filter((each) => params.getAll("e").includes(each));
   // Unless it is the default, bert is left for the person to choose: it is another download.
-  let encoders = linked.length ? linked : service.encoders.filter((each, place) => each !== "bert" || !place);
+  let encoders = linked.length ? linked : service.encoders.filter((each, place) => !["bert", "granite-fast"].includes(each) || !place);
   let measure = MEASURES.find((each) => each === params.get("m")) ?? "cosine";
 
   function run() {
