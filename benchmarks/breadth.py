@@ -53,7 +53,7 @@ def prepare(texts, stored, vectors):
         with Path(name).open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows(rows)
     with textkin.Store("store") as store:
-        store.create("texts").upsert(records(stored, 0, len(texts)), vectors[: len(texts)])
+        store.create("texts", "sbert").upsert(records(stored, 0, len(texts)), vectors[: len(texts)])
         store["texts"].optimize()
 
 

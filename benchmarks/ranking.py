@@ -10,7 +10,7 @@ import textkin
 from textkin.evaluation.retrieval import evaluate
 
 RANKINGS = ("cosine", "bm25", "hybrid")
-TARGETS = {"scifact": (70, 73), "cranfield": (39, 41), "cmrc2018": (98.8, 99.3), "xquad-zh": (97, 98)}
+TARGETS = {"scifact": (73, 75), "cranfield": (42, 44), "cmrc2018": (99, 99.3), "xquad-zh": (97, 98)}
 CROSSED = [("xquad-zh", "xquad-en"), ("xquad-en", "xquad-zh")]
 
 

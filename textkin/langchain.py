@@ -1,6 +1,5 @@
 """LangChain's `Embeddings` and `VectorStore`, from the [langchain] extra."""
 
-from textkin.embeddings.registry import SEARCH_DEFAULT
 import os
 import uuid
 from collections.abc import Callable, Iterable, Sequence
@@ -10,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from textkin.embeddings.encoder import Encoder
-from textkin.embeddings.registry import DEFAULT, load_encoder
+from textkin.embeddings.registry import DEFAULT, SEARCH_DEFAULT, load_encoder
 from textkin.errors import ConflictError, InputError, NotFoundError, require
 from textkin.indexer.records import Hit, Record
 from textkin.indexer.search.filters import Where

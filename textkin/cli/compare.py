@@ -26,7 +26,9 @@ def compare(
     encoders: Annotated[
         list[str] | None,
         Option(
-            "--encoder", metavar="SPEC", help="Repeat it for more, or give `all`. By default, all but bert and granite-fast."
+            "--encoder",
+            metavar="SPEC",
+            help="Repeat it for more, or give `all`. By default, all but bert and granite-fast.",
         ),
     ] = None,
     fit: Annotated[bool, Option(help="Fit the encoders on the texts first.")] = True,

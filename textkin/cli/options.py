@@ -18,7 +18,12 @@ StorePath = Annotated[
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 EncoderSpec = Annotated[
-    str | None, Option("--encoder", metavar="SPEC", help="NAME[:MODEL][,option=value...]; granite for a new collection, and else sbert.")
+    str | None,
+    Option(
+        "--encoder",
+        metavar="SPEC",
+        help="NAME[:MODEL][,option=value...]; granite for a new collection, and else sbert.",
+    ),
 ]
 RayAddress = Annotated[
     str | None,

@@ -1,6 +1,5 @@
 """Which encoder and ranking find the right records for the user's own queries."""
 
-from textkin.embeddings.registry import SEARCH_DEFAULT
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +11,7 @@ from typing import Any, get_args
 import numpy as np
 
 from textkin.embeddings.encoder import Encoder
-from textkin.embeddings.registry import DEFAULT, load_encoder
+from textkin.embeddings.registry import DEFAULT, SEARCH_DEFAULT, load_encoder
 from textkin.embeddings.sbert import DEFAULT_MODEL
 from textkin.embeddings.spec import Spec
 from textkin.errors import InputError, Option

@@ -1,7 +1,5 @@
 """What a collection stores of its encoder, and how that is loaded again."""
 
-from functools import partial
-from textkin.embeddings.registry import load_stored
 import json
 import threading
 from collections import defaultdict
@@ -10,7 +8,7 @@ import numpy as np
 import safetensors.numpy
 
 from textkin.embeddings.encoder import Encoder
-from textkin.embeddings.registry import load_encoder
+from textkin.embeddings.registry import load_encoder, load_stored
 from textkin.embeddings.spec import Spec
 from textkin.embeddings.tfidf import TfidfEncoder
 from textkin.errors import ConflictError, InputError, ModelError
@@ -52,7 +50,11 @@ class Encoders:
             # A spec's defaults may have changed since, and the collection keeps the settings that it had.
             if encoder is None or json.loads(fingerprint(encoder)) != old:
                 spec = str(offered.spec) if offered else meta.spec
-                encoder = load_stored(spec, old, lambda each: offered if offered and each == spec else self.get(each, fresh=True))
+                encoder = load_stored(
+                    spec,
+                    old,
+                    lambda each: offered if offered and each == spec else self.get(each, fresh=True),
+                )
         except ModelError as error:
             raise ModelError(t"{built}, which does not load: {error} {remedy}") from error
         if old == (new := json.loads(fingerprint(encoder))):

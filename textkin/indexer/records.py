@@ -1,10 +1,9 @@
 """Records and hits, and what makes a record valid."""
 
-from dataclasses import astuple
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np

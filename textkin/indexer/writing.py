@@ -1,7 +1,7 @@
 """Encoding rows, which happens before the write lock is taken, and storing them."""
 
-import logging
 import heapq
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 

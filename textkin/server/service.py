@@ -1,6 +1,5 @@
 """What the routes share: the store, the enabled encoders, the queues and the jobs."""
 
-from textkin.embeddings.registry import DEFAULT
 import logging
 import threading
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from functools import partial
 from flask import current_app
 
 from textkin.embeddings.encoder import Encoder
-from textkin.embeddings.registry import BUILT_IN
+from textkin.embeddings.registry import BUILT_IN, DEFAULT
 from textkin.embeddings.reranker import load_reranker
 from textkin.embeddings.transformer import load_vocabulary
 from textkin.errors import InputError, TextkinError

@@ -13,11 +13,8 @@ from textkin.embeddings.prompts import pair_roles
 from textkin.embeddings.registry import DEFAULT, load_encoder
 from textkin.embeddings.spec import Spec
 from textkin.embeddings.transformer import TransformerEncoder
-from textkin.errors import InputError, Option, require
-from textkin.evaluation.advice import FEWEST_PAIRS
-from textkin.evaluation.pairs import Pairs, check_pairs, score_pairs
 from textkin.embeddings.truncation import TruncatedEncoder
-from textkin.errors import InputError, require
+from textkin.errors import InputError, Option, require
 from textkin.evaluation.advice import FEWEST_PAIRS
 from textkin.evaluation.pairs import Pairs, check_pairs, score_with_each
 from textkin.evaluation.statistics import Interval, Ranked, agreement, interval, resamples

@@ -1,6 +1,5 @@
 """Files into a collection: checked whole, written a batch at a time, and then, if asked, synced."""
 
-from textkin.indexer.writing import warn_of_unknown
 import logging
 import os
 import tempfile
@@ -21,7 +20,7 @@ from textkin.indexer.collection import Collection
 from textkin.indexer.ingest.read import DOCUMENT, RecordReader, Skipped, in_batches
 from textkin.indexer.ingest.sources import check_ids_are_free, gone, remove_gone
 from textkin.indexer.records import Row, Written
-from textkin.indexer.writing import Encode, reusable
+from textkin.indexer.writing import Encode, reusable, warn_of_unknown
 from textkin.progress import Advance, Progress
 from textkin.runtime.cache import digest
 

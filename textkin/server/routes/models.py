@@ -1,7 +1,5 @@
 """Other services' interfaces: OpenAI's for embeddings, and Cohere's and Jina's for reranking."""
 
-from textkin.embeddings import granite
-from textkin.embeddings.truncation import with_dimensions
 import base64
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -9,10 +7,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator
 
-from textkin.embeddings import bert, sbert
+from textkin.embeddings import bert, granite, sbert
 from textkin.embeddings.encoder import Role
 from textkin.embeddings.reranker import relevance
 from textkin.embeddings.spec import Spec
+from textkin.embeddings.truncation import with_dimensions
 from textkin.errors import InputError, NotFoundError
 from textkin.runtime.network import NumberList
 from textkin.server.api import Routes
