@@ -17,7 +17,7 @@ ROUNDS = 2
 def index(path, *options):
     """Texts a second, from the third batch's arrival to the last but two's; and the seconds in all."""
     with tempfile.TemporaryDirectory() as folder, textkin.Store(folder) as store:
-        collection, arrivals, start = store.create("texts"), {}, time.perf_counter()
+        collection, arrivals, start = store.create("texts", "sbert"), {}, time.perf_counter()
         command = [sys.executable, "-m", "textkin", "index", "texts", path, "--store", folder, *options]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             while process.poll() is None:

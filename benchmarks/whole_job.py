@@ -17,7 +17,7 @@ def textkin_search(path, model):
     import textkin
 
     store = textkin.Store(path.with_name("textkin"))
-    store.index_files("texts", path)
+    store.index_files("texts", path, f"sbert:{model}")
     return lambda query: [hit.id for hit in store["texts"].search(query)], sys.maxsize
 
 

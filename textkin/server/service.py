@@ -34,7 +34,7 @@ class Service:
         self.enabled = settings.encoders or list(BUILT_IN)
         """Encoder specs; the first is the default."""
         self.for_vectors = (settings.encoders or [DEFAULT])[0]
-        """The default where the caller keeps the vectors or the similarities, and nothing notes what made them."""
+        """The default where the caller keeps the results, and so would not notice another encoder."""
         self.reranker, self.segmenter = settings.reranker, settings.segmenter
         # Long requests queue apart, so that they can never take all the places from searches.
         self.light = Gate("light", min(_LIGHT_AT_ONCE, max(settings.queue, 1)), settings.queue)
