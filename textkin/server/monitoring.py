@@ -1,9 +1,10 @@
 """Request ids, Prometheus metrics and the access log. All name the route's pattern, never what was asked."""
 
 import logging
+import random
 import re
-import secrets
 import time
+from functools import cache
 
 from flask import Response, g, request
 from prometheus_client import (
@@ -28,16 +29,17 @@ class Monitor:
     def __init__(self, service: Service) -> None:
         self._logs, self._registry = service.settings.access_log, CollectorRegistry()
         labels = ["method", "route"]
-        self._requests = Counter(
+        requests = Counter(
             "textkin_requests", "Requests answered.", [*labels, "status"], registry=self._registry
         )
-        self._seconds = Histogram(
+        seconds = Histogram(
             "textkin_request_seconds",
             "Time to answer, queueing included.",
             labels,
             buckets=_SECONDS,
             registry=self._registry,
         )
+        self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
         queued = Gauge(
             "textkin_queued", "Requests or jobs running or waiting.", ["queue"], registry=self._registry
         )
@@ -47,15 +49,15 @@ class Monitor:
 
     def start(self) -> None:
         given = request.environ.get("HTTP_X_REQUEST_ID", "")
-        g.began = (given if _GIVEN_ID.fullmatch(given) else secrets.token_hex(8)), time.perf_counter()
+        g.began = (given if _GIVEN_ID.fullmatch(given) else random.randbytes(8).hex()), time.perf_counter()
 
     def finish(self, response: Response) -> None:
         id_, start = g.began
         seconds, rule = time.perf_counter() - start, request.url_rule
         # A client can make up any method or path, and each would be a new series.
         method, route = (request.method, rule.rule) if rule else ("other", "unmatched")
-        self._requests.labels(method, route, response.status_code).inc()
-        self._seconds.labels(method, route).observe(seconds)
+        self._requests(method, route, response.status_code).inc()
+        self._seconds(method, route).observe(seconds)
         response.headers.add("X-Request-ID", id_)
         if self._logs:
             log.info("%s %s %s %d %.1f ms", id_, method, route, response.status_code, 1000 * seconds)

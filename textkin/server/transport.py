@@ -6,6 +6,7 @@ granian's own WSGI interface waits for a stalled body for ever, and passes a cut
 import asyncio
 import io
 import sys
+import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,7 @@ type Allowance = tuple[Access, int]
 
 _LEAST_BYTES_A_SECOND = 1024
 _LARGEST_BODIES_AT_ONCE = 8
+_CHECK_SECONDS = 0.1
 
 
 class _FailedBody(io.RawIOBase):
@@ -62,8 +64,12 @@ class Transport:
                 # A body that the app will refuse by its headers alone is left unread.
                 if stated <= allowance[1] > 0:
                     environ["wsgi.input"] = await self._receive(protocol.reader(), body, allowance, stated)
-                loop = asyncio.get_running_loop()
-                protocol.write_bytes(*await loop.run_in_executor(self._threads, self._answer, environ))
+                # The thread sends the reply, so nothing is in a hurry here. Checking on all requests at
+                # the same moments costs far less than waking this thread for each.
+                answer = self._threads.submit(self._answer, environ, protocol)
+                while not answer.done():
+                    await asyncio.sleep(_CHECK_SECONDS - time.monotonic() % _CHECK_SECONDS)
+                answer.result()
             finally:
                 self._spooled[allowance] -= body.seek(0, io.SEEK_END)
 
@@ -96,8 +102,7 @@ class Transport:
             error = StorageError(f"The body cannot be saved ({failure.strerror}). Free some space in TMPDIR.")
         return _FailedBody(error)
 
-    def _answer(self, environ: WSGIEnvironment) -> list[Any]:
-        """The status, headers and content."""
+    def _answer(self, environ: WSGIEnvironment, protocol: Any) -> None:
         head: list[Any] = []
 
         def start_response(status: str, headers: list[tuple[str, str]], exc_info: Any = None) -> Any:
@@ -109,7 +114,7 @@ class Transport:
         finally:
             if hasattr(blocks, "close"):
                 blocks.close()
-        return [*head, content]
+        protocol.write_bytes(*head, content)
 
 
 def _environ(scope: Scope) -> WSGIEnvironment:
