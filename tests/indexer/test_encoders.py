@@ -49,7 +49,7 @@ def test_a_collection_built_with_longer_windows_than_the_default_keeps_them(tmp_
     with textkin.Store(tmp_path) as store:
         store.create("old", f"sbert:{model},max_tokens=1024")
     with closing(sqlite3.connect(tmp_path / "textkin.sqlite", isolation_level=None)) as connection:
-        connection.execute("UPDATE collections SET spec = ?", [f"sbert:{model}"])  # As 0.1.0 stored it.
+        connection.execute("UPDATE catalogue SET spec = ?", [f"sbert:{model}"])  # As 0.1.0 stored it.
     for offered in (None, f"sbert:{model}", f"sbert:{model},precision=fp32"):
         with textkin.Store(tmp_path) as store:
             assert len(store.open("old", offered).encoder.passages([text])[0]) == 1

@@ -122,6 +122,12 @@ def test_filters_and_min_cosine_apply_before_ranking(shop, rank_by):
     assert shop.search("the orbit of my planet", rank_by=rank_by, min_cosine=0.8) == []
 
 
+def test_a_record_just_under_min_cosine_takes_no_other_s_place(store):
+    own = store.create("own", encoder=None, dim=2)
+    own.upsert([{"id": "a", "text": "refund refund"}, {"id": "b"}, {"id": "c"}], [[0, 1], [0.1, 1], [-1, 0]])
+    assert ids(own.search("refund", 1, vector=[1, 0], min_cosine=1e-6)) == ["b"]
+
+
 def test_many_queries_answer_as_each_would_alone(shop, sbert):
     queries = ["退款", sbert.encode(["invoice"])[0], "退款", "lost parcel"]
     assert shop.search_many(queries, k=3) == [shop.search(query, k=3) for query in queries]

@@ -68,6 +68,15 @@ def test_released_exports_import(released):
         assert_whole(store, released, "folder")
 
 
+def test_an_older_process_that_has_the_store_open_can_write_nothing_after_a_migration(released):
+    with closing(sqlite3.connect(released / "store" / "textkin.sqlite")) as older:
+        start_of_every_write = "SELECT * FROM collections"
+        assert older.execute(start_of_every_write).fetchall()
+        textkin.Store(released / "store").close()
+        with pytest.raises(sqlite3.OperationalError):
+            older.execute(start_of_every_write)
+
+
 KILLED = """
 import os, signal, sqlite3, sys, textkin
 connect = sqlite3.connect

@@ -1,5 +1,8 @@
 import http.client
 import os
+import socket
+import struct
+import sys
 from contextlib import closing
 
 import pytest
@@ -8,6 +11,7 @@ import textkin
 from tests.support import run, serving
 from textkin.errors import InputError
 from textkin.server.app import OPERATIONS
+from textkin.server.peers import is_another_user
 
 SITE = "https://app.example"
 
@@ -90,6 +94,21 @@ def test_under_another_wsgi_server_a_remote_client_needs_a_key_or_the_waiver(cli
     assert (status(client()), status(client(no_auth=True), Host="search.internal")) == (403, 200)
     monkeypatch.setenv("TEXTKIN_API_KEY", "first second")
     assert (status(client()), status(client(), **bearer("second"))) == (401, 200)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux says whose a socket is.")
+@pytest.mark.parametrize(("ending", "refused"), [("open", False), ("closed", True), ("reset", True)])
+def test_a_client_that_has_left_no_owner_behind_is_not_taken_for_this_user(ending, refused):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_connection(listener.getsockname()) as client,
+    ):
+        accepted, address = listener.accept()
+        with accepted:
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", ending == "reset", 0))
+            if ending != "open":
+                client.close()
+            assert is_another_user(address, listener.getsockname()) == refused
 
 
 def test_an_empty_key_is_no_key(client, tmp_path):

@@ -74,7 +74,8 @@ def search(
 
 def _say_fields(collection: Collection) -> None:
     """A filter on a misspelt field, or with a string for a number, is valid, and matches nothing."""
-    fields = {name: value for record in collection.page() for name, value in record.metadata.items()}
+    found = [pair for record in collection.page() for pair in record.metadata.items()]
+    fields = dict(found) | {name: value for name, value in reversed(found) if value}
     say('Check the names and kinds of values in --where: "1" is not 1. The first records have these fields:')
     for name, value in islice(fields.items(), 20):
         say(f"  {excerpt(f'{name}: {orjson.dumps(value).decode()}')}")

@@ -153,7 +153,5 @@ def missing(name: object, names: Sequence[str]) -> NotFoundError:
 
 def taken(name: str) -> ConflictError:
     return ConflictError(
-        f"The collection {name!r} exists. Use it as it is (in Python, store[{name!r}]), drop it, "
-        "or choose another name.",
-        param="name",
+        f"The collection {name!r} exists. Use it, drop it, or choose another name.", param="name"
     )

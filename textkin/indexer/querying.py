@@ -24,6 +24,8 @@ def check_options(**options: Any) -> dict[str, Any]:
         check_choice(options["rank_by"], "rank_by", get_args(RankBy))
     if options.get("min_cosine") is not None:
         check_number(options["min_cosine"], "min_cosine", -1, 1)
+    if not isinstance(options.get("rerank") or "", str):
+        raise InputError("rerank takes a cross-encoder. Give its name or folder as a string.", param="rerank")
     return options | {"k": check_count(options["k"], "k"), "filter": parse_filter(options["where"])}
 
 
@@ -32,7 +34,9 @@ def check_query(
 ) -> Query:
     if isinstance(given, str):
         if fault := text_fault(given):
-            raise InputError(f"{name} {fault}", param="query")
+            raise InputError(
+                f"{name} {fault if given.strip() else 'is blank. Give it some text.'}", param="query"
+            )
         return Query(**options, text=given, vector=vector)
     if given is None:
         raise InputError(f"{name} is None. Give a text or a vector.", param="query")
@@ -77,6 +81,6 @@ def resolve(query: Query, meta: Meta) -> Query:
     if query.vector is not None:
         if not meta.dim:
             raise InputError("A tfidf collection is searched by text. Give the query as text.", param="query")
-        query.vector = check_vectors(query.vector, (meta.dim,), "query")
+        query.vector = check_vectors(query.vector, (meta.dim,), "vector" if text else "query")
     query.terms = QueryTerms(text, phrases=rank_by == "hybrid") if text and needs_terms else None
     return query

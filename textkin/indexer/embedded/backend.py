@@ -30,7 +30,7 @@ class FolderBackend:
     def __init__(self, path: Path, *, create: bool) -> None:
         if not create and not (path / FILE).is_file():
             raise NotFoundError(
-                f"There is no store in {path}. Run `textkin index` first, or name another with --store."
+                f"There is no store in {path}. Run `textkin index` first, or name another store."
             )
         self.location, self.scratch, self._database = str(path), path, Database(path)
         self._background, self._indexes = Background(), dict[str, Index]()

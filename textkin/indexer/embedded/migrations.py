@@ -35,9 +35,11 @@ def _format_2(connection: sqlite3.Connection) -> None:
         "DELETE FROM segments",
         "CREATE INDEX segments_by_collection ON segments (collection, low)",
         f"UPDATE collections SET next_key = next_key + (number << {KEY_BITS})",
+        # So that an older process that still has the store open fails, and acknowledges no write.
+        "ALTER TABLE collections RENAME TO catalogue",
     ):
         connection.execute(statement)
-    for (n,) in connection.execute("SELECT number FROM collections ORDER BY number").fetchall():
+    for (n,) in connection.execute("SELECT number FROM catalogue ORDER BY number").fetchall():
         key = f"key + {n << KEY_BITS}"
         connection.execute(
             f"INSERT INTO records SELECT {key}, {n}, id, metadata, spans, text FROM records_{n}"

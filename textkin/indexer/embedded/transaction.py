@@ -48,7 +48,7 @@ class SavedSegment(NamedTuple):
 
 
 def collection_names(connection: sqlite3.Connection) -> list[str]:
-    rows = connection.execute("SELECT name FROM collections WHERE name NOT LIKE '.%' ORDER BY name")
+    rows = connection.execute("SELECT name FROM catalogue WHERE name NOT LIKE '.%' ORDER BY name")
     return [name for (name,) in rows]
 
 
@@ -59,9 +59,7 @@ def segment_names(connection: sqlite3.Connection) -> set[str]:
 class FolderTransaction:
     def __init__(self, connection: sqlite3.Connection, name_or_number: str | int) -> None:
         column = "name" if isinstance(name_or_number, str) else "number"
-        row = connection.execute(
-            f"SELECT * FROM collections WHERE {column} = ?", (name_or_number,)
-        ).fetchone()
+        row = connection.execute(f"SELECT * FROM catalogue WHERE {column} = ?", (name_or_number,)).fetchone()
         if row is None:
             raise missing(name_or_number, collection_names(connection))
         self.meta, self._connection = FolderMeta(*row), connection
@@ -70,7 +68,7 @@ class FolderTransaction:
     @staticmethod
     def create(connection: sqlite3.Connection, name: str, identity: Identity) -> FolderTransaction:
         insert = (
-            "INSERT OR IGNORE INTO collections (name, token, spec, fingerprint, dim) VALUES (?, ?, ?, ?, ?)"
+            "INSERT OR IGNORE INTO catalogue (name, token, spec, fingerprint, dim) VALUES (?, ?, ?, ?, ?)"
         )
         if not connection.execute(insert, (name, secrets.token_hex(8), *identity)).rowcount:
             raise taken(name)
@@ -207,11 +205,11 @@ class FolderTransaction:
             self._run(f"DELETE FROM {table} WHERE key >= ? AND key < ?", self.first_key, self.meta.next_key)
         for table in ("deletions", "sources", "states", "segments"):
             self._run(f"DELETE FROM {table} WHERE collection = #")
-        self._run("DELETE FROM collections WHERE number = #")
+        self._run("DELETE FROM catalogue WHERE number = #")
 
     def _update(self, **columns: Any) -> None:
         assignments = ", ".join(f"{name} = ?" for name in columns)
-        self._run(f"UPDATE collections SET {assignments} WHERE number = #", *columns.values())
+        self._run(f"UPDATE catalogue SET {assignments} WHERE number = #", *columns.values())
         self.meta = replace(self.meta, **columns)
 
     def _run(self, statement: str, *parameters: object) -> sqlite3.Cursor:

@@ -4,7 +4,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -86,16 +86,22 @@ def load(
         return False
 
     def keep(row: Row, source: RecordSource | None) -> None:
-        spool.write(orjson.dumps((row[:3], source and source[:]), option=orjson.OPT_APPEND_NEWLINE))
+        try:
+            spool.write(orjson.dumps((row[:3], source and source[:]), option=orjson.OPT_APPEND_NEWLINE))
+        except OSError as error:
+            raise _no_room(error) from error
 
     def batches() -> Iterator[Batch]:
-        spool.seek(0)
+        try:
+            spool.seek(0)
+        except OSError as error:
+            raise _no_room(error) from error
         kept = ((Row(*row), source and RecordSource(*source)) for row, source in map(orjson.loads, spool))
         return in_batches(kept, lambda pair: len(pair[0].text) + len(pair[0].metadata) // 16)
 
     # Records wait on disk: files are parsed once, and what is written is what was checked.
     # Loads take turns, or each one's sync would remove what the other had just written.
-    with _spool() as spool, FileLock(backend.scratch / f"load-{digest(name)}.lock"):
+    with _spool() as spool, _turn(backend.scratch / f"load-{digest(name)}.lock"):
         survey = reader.survey(keep, lambda source: exists and is_held(source))
         collection = target()
         for batch in batches() if len(collection) else ():
@@ -158,11 +164,23 @@ def _write(
 
 @contextmanager
 def _spool() -> Iterator[IO[bytes]]:
-    try:
-        with tempfile.TemporaryFile() as file:
+    with tempfile.TemporaryFile() as file:
+        try:
             yield file
+        finally:
+            with suppress(OSError):  # Closing would try again to write what the disk had no room for.
+                file.close()
+
+
+def _turn(lock: Path) -> AbstractContextManager[object]:
+    try:
+        return FileLock(lock).acquire()
     except OSError as error:
-        raise StorageError(
-            f"Cannot keep the records in {tempfile.gettempdir()} while they are checked ({error}). "
-            "Free some space, or set TMPDIR."
-        ) from error
+        raise StorageError(f"Cannot write in {lock.parent} ({error}). Check its permissions.") from error
+
+
+def _no_room(error: OSError) -> StorageError:
+    return StorageError(
+        f"Cannot keep the records in {tempfile.gettempdir()} while they are checked ({error}). "
+        "Free some space, or set TMPDIR."
+    )

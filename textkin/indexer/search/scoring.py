@@ -190,6 +190,7 @@ def _shortlist(query: Query, segment: Candidates, fusion: _Fusion | None) -> Off
         cosines = segment.cosines(found)
         if least is not None:
             found, cosines = found[kept := cosines >= least - ROUNDING], cosines[kept]
+            k += int(np.count_nonzero(cosines < least + ROUNDING))  # These may yet fail, once measured.
         scores = np.add(*fusion.parts(cosines, segment.bm25(found)))
         return found[top_k(scores, k, ROUNDING / _LEAST_COSINE_STD)]
     while True:

@@ -159,7 +159,8 @@ def describe_model(model: str) -> Model:
         return Model(names[0])
     if found := next((name for name in names if model.lower() in _aliases(name)), None):
         return Model(model if model in names else found)
-    raise NotFoundError(f"There is no such model here. Use one of {', '.join(names)}.", param="model")
+    remedy = f"Use one of {', '.join(names)}" if names else "Ask the operator to enable a dense encoder"
+    raise NotFoundError(f"There is no such model here. {remedy}.", param="model")
 
 
 def _aliases(spec: str) -> tuple[str, ...]:
