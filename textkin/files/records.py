@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
 from textkin.errors import InputError, MissingExtraError, Option
 from textkin.files.documents import DOCUMENT_FORMATS, document_text, read_document
+from textkin.files.entries import PROBLEM_NAMES, QUESTION_NAMES, is_answer, is_variants, split_variants
 from textkin.files.folders import walk
 from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, TITLE_NAMES, Objects, read_objects
 from textkin.files.rows import (
@@ -35,11 +36,13 @@ _TEXTS = (
     *("text", "content", "contents", "question", "body", "sentence"),
     *("文本", "正文", "内容", "內容", "问题", "問題", "句子"),
     *TITLE_NAMES,
-    "query",
+    *QUESTION_NAMES,
 )
 _TEXT_OPTION = t"{Option('text_field')} or, if those are no headings, give the column's number"
 _UNREAD = (".doc", ".zip", ".tar", ".tgz", ".bz2", ".xml", ".rtf", ".pptx", ".odt", ".epub")
 _JSON_START = re.compile(r"""\s*(\[\s*$|\[?\s*\{\s*("[^"]*"\s*:|$)|\["[^"]*"\s*[],])""")
+
+_is_question = lru_cache(maxsize=256)(Headings(QUESTION_NAMES).__contains__)
 
 Unchanged = Callable[[Source, dict[str, Any]], bool]
 """Whether a document, with this metadata, need not be read again."""
@@ -67,6 +70,7 @@ class FileRecord:
     """If it has no text, the kind of thing that it is."""
     detail: str | None = None
     """What went wrong in reading it."""
+    variants: Sequence[str] = ()
 
 
 def read_records(
@@ -155,7 +159,7 @@ def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[
             if any(isinstance(item[name], str) and item[name] for name in present(_TEXTS, names)):
                 item = {name: value for name, value in item.items() if name not in blank}
                 id_, *texts = _choose(fields, [*item])
-        yield _record(source, line, item, [*filter(None, texts)], id_)
+        yield _record(source, line, item, [*filter(None, texts)], id_, fields)
 
 
 def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
@@ -173,7 +177,11 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
         detail = f"{source.label}, line {line}: {' '.join(filter(None, row))[:60]}"
         yield FileRecord(source, line, None, "", {}, TITLE_LINES, detail)
     sheet = {"sheet": source.sheet} if table.among_several and "sheet" not in table.header else {}
-    numbers = {name: NumberReader(name) for name in table.header if name not in (*texts, id_)}
+    numbers = {
+        name: NumberReader(name)
+        for name in table.header
+        if name not in (*texts, id_) and not is_variants(name)
+    }
     places = [table.header.index(name) for name in texts]
 
     def filled() -> Iterator[tuple[int, list[tuple[str, str]]]]:
@@ -194,7 +202,7 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
             for name, cell in pairs
             if (value := numbers[name].read(cell) if name in numbers else cell) is not None
         }
-        yield _record(source, line, cells | sheet, texts, id_)
+        yield _record(source, line, cells | sheet, texts, id_, fields)
 
 
 def _choose(fields: Fields, names: Sequence[str]) -> list[str | None]:
@@ -202,12 +210,22 @@ def _choose(fields: Fields, names: Sequence[str]) -> list[str | None]:
     if {"textkin", "fingerprint"} <= set(names):
         raise InputError("this is a collection's export. Read it with `textkin collections import`.")
     id_ = find(Column("the id", ID_NAMES, stated=fields.id, required=False), names)
-    texts = [find(Column("the text", _TEXTS, _TEXT_OPTION, name), names) for name in fields.text or [""]]
+    problems = PROBLEM_NAMES if any(map(is_answer, names)) else ()
+    usual = [name for name in _TEXTS if name not in TITLE_NAMES and name != "query"] + [*problems, *_TEXTS]
+    texts = [find(Column("the text", usual, _TEXT_OPTION, name), names) for name in fields.text or [""]]
     return [id_, *dict.fromkeys(texts if fields.text else [*present(TITLE_NAMES, names)[:1], *texts])]
 
 
 def _tell_text(source: Source, fields: Fields, chosen: Sequence[str | None], names: Sequence[str]) -> None:
-    if source.tell and not fields.text and (others := [name for name in names if name not in chosen]):
+    if (
+        source.tell
+        and not fields.text
+        and (
+            others := [
+                name for name in names if name not in chosen and not (is_answer(name) or is_variants(name))
+            ]
+        )
+    ):
         source.tell(
             f"{source.label}: the text is {listing([*filter(None, chosen[1:])])}, and not {listing(others)}. "
             "Repeat --text-field to join columns."
@@ -215,7 +233,7 @@ def _tell_text(source: Source, fields: Fields, chosen: Sequence[str | None], nam
 
 
 def _record(
-    source: Source, line: int, item: dict[str, Any], texts: list[str], id_name: str | None
+    source: Source, line: int, item: dict[str, Any], texts: list[str], id_name: str | None, fields: Fields
 ) -> FileRecord:
     parts = [item[name] for name in texts if item.get(name) is not None]
     if not all(isinstance(part, str) for part in parts):
@@ -228,10 +246,24 @@ def _record(
     if text and id_name and id_ in (None, ""):
         raise source.fault(line, f"{id_name} is empty. Give every row an id, or remove that column.")
     metadata = {name: value for name, value in item.items() if name not in texts and name != id_name}
+    variants: list[str] = []
+    for name in [*metadata]:
+        if is_variants(name) and (listed := split_variants(metadata[name])) is not None:
+            variants += listed
+            del metadata[name]
+        elif (
+            not fields.text
+            and isinstance(metadata[name], str)
+            and _is_question(name)
+            and _is_question(texts[-1])
+        ):
+            variants += [metadata[name].strip()] * bool(metadata[name].strip())
+    if not text and variants and id_ not in (None, "") and not fields.text:
+        text, *variants = variants  # As where only one language's question is filled in.
     if isinstance(metadata.get("metadata"), dict | None) and not metadata.keys() & (
         metadata.get("metadata") or {}
     ):
         metadata |= metadata.pop("metadata", None) or {}
     # pandas turns a column of whole numbers into floats.
     whole = type(id_) is int or (type(id_) is float and id_.is_integer() and abs(id_) < 2**53)
-    return FileRecord(source, line, str(int(id_ or 0)) if whole else id_, text, metadata)
+    return FileRecord(source, line, str(int(id_ or 0)) if whole else id_, text, metadata, variants=variants)

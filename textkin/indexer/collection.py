@@ -18,7 +18,7 @@ from textkin.indexer.querying import check_options, check_query, encode, resolve
 from textkin.indexer.records import Hit, Record, RecordLike, Row, Written, check_ids, check_records
 from textkin.indexer.search.filters import Where, parse_filter
 from textkin.indexer.search.query import Query, RankBy
-from textkin.indexer.search.scoring import reranked, top_hits
+from textkin.indexer.search.scoring import finished, top_hits
 from textkin.runtime.batching import DynamicBatcher
 from textkin.runtime.devices import cores
 from textkin.runtime.network import Floats
@@ -65,7 +65,7 @@ class Collection:
         """The encoder as this collection fitted it; None if the vectors are the user's own."""
         encoder = self.bind()[1]
         if encoder and encoder.sparse and len(self):
-            return encoder.fit(record.text for record in self)
+            return encoder.fit("\n".join([record.text, *record.variants]) for record in self)
         return encoder
 
     def bind(self, offered: Encoder | None = None, *, load: bool = True) -> tuple[Meta, Encoder | None]:
@@ -166,14 +166,14 @@ class Collection:
     ) -> list[Hit]:
         """The best `k` records for a text or a vector. `vector` is a text's own, where you bring your own.
 
-        `Query` declares the further options: `min_cosine`, `all_terms`, `exact` and `rerank`.
+        `Query` declares the further options: `min_confidence`, `min_cosine`, `all_terms`, `exact` and `rerank`.
         """
         checked = check_query(query, check_options(k=k, rank_by=rank_by, where=where, **options), vector)
         # Quick searches that arrive together share a batch of the model, and one thread then ranks them in
         # turn. Ranking is many short NumPy calls, so side by side they would contend for Python's lock.
         is_plain = self.backend.is_local and not checked.exact and checked.min_cosine is None
         is_quick = is_plain and checked.depth <= 100 and len(checked.text or "") <= 500
-        return reranked(checked, self._batcher.run(checked) if is_quick else self._search([checked])[0])
+        return finished(checked, self._batcher.run(checked) if is_quick else self._search([checked])[0])
 
     def search_many(
         self,
@@ -188,7 +188,7 @@ class Collection:
             raise InputError("Expected a list of queries. Write [query], or call search.", param="queries")
         options = check_options(k=k, rank_by=rank_by, where=where, **options)
         checked = [check_query(query, options, name=f"Query {place}") for place, query in enumerate(queries)]
-        return list(map(reranked, checked, self._search(checked), strict=True))
+        return list(map(finished, checked, self._search(checked), strict=True))
 
     def neighbours(
         self,
@@ -208,8 +208,13 @@ class Collection:
         options = check_options(
             k=check_count(k, "k") + 1, rank_by=rank_by or "cosine", where=where, **options
         )
-        query = Query(**options, text=row.text or None, vector=row.matrix(dim).mean(axis=0) if dim else None)
-        return [hit for hit in reranked(query, self._search([query])[0]) if hit.id != id][:k]
+        query = Query(
+            **options,
+            is_record=True,
+            text=row.text or None,
+            vector=row.matrix(dim).mean(axis=0) if dim else None,
+        )
+        return [hit for hit in finished(query, self._search([query])[0]) if hit.id != id][:k]
 
     def duplicates(self, min_cosine: float = 0.95, min_overlap: float = 0.6) -> list[list[Duplicate]]:
         """Groups of near-duplicates, each led by its oldest record.

@@ -49,6 +49,11 @@ def export_collection(backend: Backend, name: str, path: Path) -> int:
                     "metadata": orjson.Fragment(row.metadata),
                 }
                 record |= {"passages": row.passages(), "vectors": row.matrix(meta.dim)}
+                if row.entry or row.variants != "[]":
+                    record |= {
+                        "variants": orjson.Fragment(row.variants),
+                        "entry": np.frombuffer(row.entry, "<f2").tolist(),
+                    }
                 file.write(
                     orjson.dumps(record, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
                 )
@@ -112,8 +117,20 @@ def _blaming(source: Source, line: int) -> Iterator[None]:
 def _imported_row(source: Source, number: int, line: str, dim: int) -> Row:
     with _blaming(source, number):
         item: dict[str, Any] = orjson.loads(line)
-        record = check_record({field: item[field] for field in ("id", "text", "metadata")}, needs_text=False)
+        listed = item.get("variants", [])
+        fields = {name: item[name] for name in ("id", "text", "metadata")}
+        flat = [each if isinstance(each, str) else each[0] for each in listed]
+        record = check_record(fields | {"variants": flat}, needs_text=False)._replace(
+            variants=orjson.dumps(listed).decode()
+        )
         passages = [(int(start), int(end)) for start, end in item["passages"]]
-        if not passages or not all(0 <= start <= end <= len(record.text) for start, end in passages):
+        inside = [
+            0 <= start <= end <= len(record.text) or (start == -1 and 0 <= end < len(flat))
+            for start, end in passages
+        ]
+        if not (passages and all(inside) and passages[0][0] >= 0):
             raise InputError("its passages lie outside its text. Export it again.")
-        return record.encoded(passages, check_vectors(item["vectors"], (len(passages), dim), "vectors"))
+        entry = check_vectors(item["entry"], (dim,), "entry").clip(-1, 1) if item.get("entry") else ()
+        return record.encoded(
+            passages, check_vectors(item["vectors"], (len(passages), dim), "vectors"), entry
+        )

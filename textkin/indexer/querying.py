@@ -11,6 +11,7 @@ from textkin.errors import InputError, Option
 from textkin.indexer.backend import Meta
 from textkin.indexer.records import check_vectors
 from textkin.indexer.search.bm25 import QueryTerms
+from textkin.indexer.search.confidence import model_name
 from textkin.indexer.search.filters import parse_filter
 from textkin.indexer.search.query import OPTIONS, Query, RankBy
 from textkin.text.checks import check_choice, check_count, check_number, text_fault
@@ -24,6 +25,8 @@ def check_options(**options: Any) -> dict[str, Any]:
         check_choice(options["rank_by"], "rank_by", get_args(RankBy))
     if options.get("min_cosine") is not None:
         check_number(options["min_cosine"], "min_cosine", -1, 1)
+    if options.get("min_confidence") is not None:
+        check_number(options["min_confidence"], "min_confidence", 0, 1)
     if not isinstance(options.get("rerank") or "", str):
         raise InputError("rerank takes a cross-encoder. Give its name or folder as a string.", param="rerank")
     return options | {"k": check_count(options["k"], "k"), "filter": parse_filter(options["where"])}
@@ -82,5 +85,11 @@ def resolve(query: Query, meta: Meta) -> Query:
         if not meta.dim:
             raise InputError("A tfidf collection is searched by text. Give the query as text.", param="query")
         query.vector = check_vectors(query.vector, (meta.dim,), "vector" if text else "query")
-    query.terms = QueryTerms(text, phrases=rank_by == "hybrid") if text and needs_terms else None
+    query.terms = QueryTerms(text, hybrid=rank_by == "hybrid") if text and needs_terms else None
+    if text and not query.is_record:
+        query.calibration = model_name(meta.spec, vector=has_vector, terms=needs_terms)
+    elif query.min_confidence is not None:
+        raise InputError(
+            t"Only a text query's hits have a confidence. Use {Option('min_cosine')}.", param="min_confidence"
+        )
     return query

@@ -11,16 +11,19 @@ import orjson
 from numpy.typing import ArrayLike, NDArray
 
 from textkin.errors import InputError
+from textkin.files.entries import is_answer
 from textkin.runtime.network import Floats
 from textkin.text.checks import text_fault
 
 MAX_ID_CHARACTERS = 1024
 MAX_METADATA_BYTES = 1_000_000
 MAX_METADATA_DEPTH = 16
+MAX_VARIANTS = 1000
+MAX_VARIANT_CHARACTERS = 2000
 MAX_DIM = 65_536
 MAX_MAGNITUDE = 1e15
 
-_FIELDS = frozenset(("id", "text", "metadata"))
+_FIELDS = frozenset(("id", "text", "metadata", "variants"))
 _ID = re.compile(rf"[^\x00\ud800-\udfff]{{1,{MAX_ID_CHARACTERS}}}")
 
 
@@ -29,6 +32,8 @@ class Record:
     id: str
     text: str
     metadata: dict[str, Any] = field(default_factory=dict)
+    variants: list[str] = field(default_factory=list)
+    """Other wordings of the text."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,10 @@ class Hit:
     """Under `hybrid`, the standardised `cosine` and `bm25` that add up to the score."""
     matches: list[tuple[int, int]]
     """Where the query's terms stand in `text`."""
+    variant: str | None
+    """The wording that `cosine` and `euclidean` describe, if that is a variant and not the text."""
+    confidence: float | None
+    """From 0 to 1, the chance that this is what a text query wanted. None for other queries."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +80,17 @@ class Row(NamedTuple):
     id: str
     text: str
     metadata: str
+    variants: str = "[]"
+    """JSON. One that an operator added, and that a file does not give, stands in a list of its own."""
     spans: bytes | None = None
-    """Each passage's start and end as little-endian int32; None for one passage of the whole text."""
+    """Each passage's start and end as little-endian int32; None for one passage of the whole text.
+
+    The variants follow, each as -1 and its number.
+    """
     vectors: bytes = b""
-    """Each passage's vector as little-endian float32; empty until they are made or read."""
+    """A vector for each span as little-endian float32; empty until they are made or read."""
+    entry: bytes = b""
+    """For a short record with variants or an answer, one vector for all of it, as little-endian float16."""
 
     def passages(self) -> list[tuple[int, int]]:
         if self.spans is None:
@@ -84,13 +100,42 @@ class Row(NamedTuple):
     def matrix(self, dim: int) -> Floats:
         return np.frombuffer(self.vectors, "<f4").reshape(-1 if dim else 1, dim)
 
-    def encoded(self, passages: Sequence[Sequence[int]], vectors: Floats) -> Row:
+    def encoded(self, passages: Sequence[Sequence[int]], vectors: Floats, entry: ArrayLike = ()) -> Row:
         is_whole = len(passages) == 1 and tuple(passages[0]) == (0, len(self.text))
         spans = None if is_whole else np.array(passages, "<i4").tobytes()
-        return Row(*self[:3], spans, vectors.astype("<f4", copy=False).tobytes())
+        return Row(
+            *self[:4], spans, vectors.astype("<f4", copy=False).tobytes(), np.asarray(entry, "<f2").tobytes()
+        )
+
+    def variant_texts(self) -> list[str]:
+        listed = () if self.variants == "[]" else orjson.loads(self.variants)
+        return [each if isinstance(each, str) else each[0] for each in listed]
+
+    def wordings(self) -> str:
+        return "\n".join([self.text, *self.variant_texts()])
+
+    def answer(self) -> str:
+        """The first field of the metadata that is named as answers usually are."""
+        fields = () if self.metadata == "{}" else orjson.loads(self.metadata).items()
+        return next(
+            (value for name, value in fields if isinstance(value, str) and is_answer(name)), ""
+        ).strip()
+
+    def content(self) -> tuple[str, str, str]:
+        """All that its vectors derive from."""
+        return self.text, self.variants, self.answer()
+
+    def adding(self, texts: Iterable[str]) -> Row:
+        """With variants that indexing its file again will not remove."""
+        known = {self.text, *self.variant_texts()}
+        listed = orjson.loads(self.variants) + [[text] for text in dict.fromkeys(texts) if text not in known]
+        return Row(*self[:3], orjson.dumps(listed).decode())
+
+    def added_variants(self) -> list[str]:
+        return [each[0] for each in orjson.loads(self.variants) if isinstance(each, list)]
 
     def record(self) -> Record:
-        return Record(self.id, self.text, orjson.loads(self.metadata))
+        return Record(self.id, self.text, orjson.loads(self.metadata), self.variant_texts())
 
 
 RecordLike = Record | Mapping[str, Any]
@@ -178,14 +223,15 @@ def check_record(fields: Any, needs_text: bool) -> Row:
         )
     if not _FIELDS.issuperset(fields):
         extra = next(name for name in fields if name not in _FIELDS)
-        raise InputError(f"{extra!r} is not id, text or metadata. Move it into metadata.")
+        raise InputError(f"{extra!r} is not id, text, metadata or variants. Move it into metadata.")
     id_, text, metadata = fields.get("id"), fields.get("text"), fields.get("metadata")
     if not _is_id(id_):
         raise InputError(_id_fault(id_))
     if (needs_text or text not in (None, "")) and (fault := text_fault("" if text is None else text)):
         raise InputError(f"its text {fault}")
+    variants = "[]" if (given := fields.get("variants")) in (None, [], ()) else _checked_variants(given, text)
     if metadata is None:
-        return Row(id_, text or "", "{}")
+        return Row(id_, text or "", "{}", variants)
     if not isinstance(metadata, dict):
         raise InputError(f"its metadata is {type(metadata).__name__}. Give a dictionary.")
     _check_values(metadata.values(), MAX_METADATA_DEPTH)
@@ -195,7 +241,18 @@ def check_record(fields: Any, needs_text: bool) -> Row:
         raise InputError(f"its metadata is not JSON ({error}). Give that key or value as a string.") from None
     if len(encoded) > MAX_METADATA_BYTES:
         raise InputError(f"its metadata is over {MAX_METADATA_BYTES:,} bytes. Keep bulky data elsewhere.")
-    return Row(id_, text or "", encoded.decode())
+    return Row(id_, text or "", encoded.decode(), variants)
+
+
+def _checked_variants(given: object, text: str | None) -> str:
+    if not isinstance(given, list | tuple) or len(given) > MAX_VARIANTS:
+        raise InputError(f"its variants are not a list of at most {MAX_VARIANTS:,} texts. Give such a list.")
+    for each in given:
+        if fault := text_fault(each):
+            raise InputError(f"a variant {fault}")
+        if len(each) > MAX_VARIANT_CHARACTERS:
+            raise InputError(f"a variant has over {MAX_VARIANT_CHARACTERS:,} characters. Make it a record.")
+    return orjson.dumps([each for each in dict.fromkeys(given) if each != text]).decode()
 
 
 def _check_values(values: Iterable[object], depth: int) -> None:

@@ -3,7 +3,6 @@
 import heapq
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,9 +12,13 @@ from textkin.embeddings.similarity import measure
 from textkin.errors import InputError
 from textkin.indexer.backend import RecordSource, Transaction
 from textkin.indexer.records import Row, Written, check_vectors
+from textkin.indexer.search.entries import entry_vector
 from textkin.text.checks import has_content
 
 log = logging.getLogger(__name__)
+
+_ANSWER_CHARACTERS = 400
+"""So much of an answer is encoded. All of it is indexed for keywords."""
 
 Encode = Callable[[Encoder, Iterator[list[Row]]], Iterable[Sequence[Row]]]
 """Gives what `encode_batch` does for every record: in any order and any batches, and even twice.
@@ -24,26 +27,34 @@ It may take batches from the iterator on another thread, and as far ahead as it 
 """
 
 
-def reusable(transaction: Transaction, rows: Sequence[Row]) -> dict[str, Row]:
-    """By their text, the stored rows whose text has not changed."""
-    stored = transaction.get([row.id for row in rows], vectors=True)
-    return {row.text: old for row in rows if (old := stored.get(row.id)) and old.text == row.text}
+def reusable(transaction: Transaction, rows: Sequence[Row]) -> dict[object, Row]:
+    """The stored rows of these ids, by their content, which tells whether their vectors still serve."""
+    return {old.content(): old for old in transaction.get([row.id for row in rows], vectors=True).values()}
 
 
 def encoded_rows(
-    rows: Sequence[Row], encoder: Encoder, known: Mapping[str, Row], *, fit: bool
+    rows: Sequence[Row], encoder: Encoder, known: Mapping[object, Row], *, fit: bool
 ) -> tuple[list[Row], Encoder]:
-    """The rows with passages and vectors, which come from `known` for the texts that it has."""
+    """The rows with passages and vectors, which come from `known` for the contents that it has."""
     if encoder.sparse:
-        return [Row(*row[:3]) for row in rows], encoder
-    fresh, made = list({row.text: row for row in rows if row.text not in known}.values()), {**known}
-    spans = encoder.passages([row.text for row in fresh])
-    passages = [row.text[start:end] for row, own in zip(fresh, spans, strict=True) for start, end in own]
-    encoder = encoder.fit(passages) if fit else encoder
-    vectors, edges = encoder.embed(passages).comparable(), pairwise(accumulate(map(len, spans), initial=0))
-    for row, own, (start, end) in zip(fresh, spans, edges, strict=True):
-        made[row.text] = row.encoded(own, vectors[start:end])
-    return [Row(*row[:3], *made[row.text][3:]) for row in rows], encoder
+        return [Row(*row[:4]) for row in rows], encoder
+    contents, made = [row.content() for row in rows], {**known}
+    fresh = {content: row for content, row in zip(contents, rows, strict=True) if content not in known}
+    plans, texts = [], list[str]()
+    for (content, row), spans in zip(fresh.items(), encoder.passages([key[0] for key in fresh]), strict=True):
+        variants, answer, first = row.variant_texts(), content[2], len(texts)
+        texts += [row.text[start:end] for start, end in spans] + variants
+        is_entry, last = len(spans) == 1 and bool(variants or answer), len(texts)
+        texts += [f"{row.text}\n{answer[:_ANSWER_CHARACTERS]}"] * bool(is_entry and answer)
+        plans.append(
+            (content, [*spans, *((-1, n) for n in range(len(variants)))], is_entry, first, last, len(texts))
+        )
+    encoder = encoder.fit(texts) if fit else encoder
+    vectors = encoder.embed(texts).comparable()
+    for content, spans, is_entry, first, last, end in plans:
+        entry = entry_vector(vectors[first:last], vectors[last:end]) if is_entry else ()
+        made[content] = fresh[content].encoded(spans, vectors[first:last], entry)
+    return [Row(*row[:4], *made[content][4:]) for row, content in zip(rows, contents, strict=True)], encoder
 
 
 def encode_batch(encoder: Encoder, rows: Sequence[Row]) -> list[Row]:
@@ -56,6 +67,8 @@ def with_vectors(rows: Sequence[Row], given: ArrayLike, dim: int, encoder: Encod
     if not dim:
         raise InputError("A tfidf collection counts its own terms. Leave out vectors.", param="vectors")
     vectors = check_vectors(given, (len(rows), dim), "vectors")
+    if encoder and any(row.variants != "[]" for row in rows):
+        raise InputError("Variants need vectors of their own. Leave out vectors.", param="vectors")
     if encoder:
         places = heapq.nsmallest(3, range(len(rows)), key=lambda place: len(rows[place].text))
         made = encoder.encode([rows[place].text for place in places])
@@ -67,7 +80,7 @@ def with_vectors(rows: Sequence[Row], given: ArrayLike, dim: int, encoder: Encod
             )
         vectors = np.where([[has_content(row.text)] for row in rows], vectors, np.float32(0))
     blobs = map(np.ndarray.tobytes, vectors.astype("<f4", copy=False))
-    return [Row(row.id, row.text, row.metadata, None, blob) for row, blob in zip(rows, blobs, strict=True)]
+    return [Row(*row[:4], None, blob) for row, blob in zip(rows, blobs, strict=True)]
 
 
 def put(
@@ -75,7 +88,7 @@ def put(
 ) -> Written:
     """Without `force`, a row whose text and metadata are stored already is left as it is."""
     stored = transaction.get([row.id for row in rows])
-    same = set() if force else {row.id for row in rows if stored.get(row.id, ())[:3] == row[:3]}
+    same = set() if force else {row.id for row in rows if stored.get(row.id, ())[:4] == row[:4]}
     transaction.write([row for row in rows if row.id not in same], [*stored.keys() - same])
     # A record that a program wrote, before or after a file gave the very same, stays the program's.
     held, from_files = set(transaction.sources([*same])), {each.id for each in sources}

@@ -29,7 +29,7 @@ VERSION = 1
 Ids = NDArray[np.uint64]
 
 _UNITS = ("words", "characters", "bigrams")
-_PART = re.compile(r"[^\d.+#-]+|\d[\d.]*")
+_PART = re.compile(r"[^\d.#-]+|\d[\d.]*")
 _MOST_PARTS = 4
 """A word of more is a hash or a serial number."""
 _SPACE = np.uint32(32)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from textkin.indexer.embedded.segments import Segment, wants_ann
-from textkin.indexer.embedded.snapshot import LiveSegment, Snapshot
+from textkin.indexer.embedded.snapshot import Entries, LiveSegment, Snapshot
+from textkin.indexer.search.entries import Space, units
 from textkin.indexer.search.query import Metric
 from textkin.indexer.search.scoring import ROUNDING, SAMPLE, Passages, top_k
 from textkin.runtime.network import Doubles, Floats
@@ -48,12 +49,6 @@ class DenseScorer:
             return Passages(np.zeros_like(norms), norms, np.zeros(len(norms), np.bool_), firsts)
         blocks = (segment.vectors(passages[at : at + _BLOCK]) for at in range(0, len(passages), _BLOCK))
         return Passages.of(blocks, self._raw, firsts)
-
-    def mean_and_std(self) -> tuple[float, float]:
-        cosines = np.einsum(
-            "ij,j->i", self._snapshot.memo("sample", lambda: _sample(self._snapshot)), self._unit
-        )
-        return (float(cosines.mean()), float(cosines.std())) if len(cosines) else (0.0, 0.0)
 
     def _approximate(
         self, segment: Segment, mask: Flags | None, metric: Metric, k: int, *, filtered: bool
@@ -117,14 +112,22 @@ class DenseScorer:
         return np.concatenate(blocks) if blocks else np.empty(0, np.float32)
 
 
-def _sample(snapshot: Snapshot) -> Floats:
-    """Unit vectors chosen by a hash of their content, so the order of writes does not change scores."""
-    hashes, units = [], []
-    for live in snapshot.segments:
-        segment, (own, passages) = live.segment, live.segment.sample
-        kept = slice(None) if live.alive is None else live.alive[segment.owners[passages]]
+def fit_space(entries: dict[LiveSegment, Entries]) -> Space:
+    """From vectors chosen by a hash of their content, so the order of writes does not change scores."""
+    hashes, picks = [], list[tuple[LiveSegment, int]]()
+    for live in entries:
+        own, passages = live.segment.sample
+        kept = slice(None) if live.alive is None else live.alive[live.segment.owners[passages]]
         hashes.append(own[kept][:SAMPLE])
-        units.append(
-            segment.vectors(chosen := passages[kept][:SAMPLE]) / segment.norms[chosen, None].clip(1e-30)
+        picks += [(live, passage) for passage in passages[kept][:SAMPLE].tolist()]
+    chosen = [picks[place] for place in np.unique(np.concatenate(hashes), return_index=True)[1][:SAMPLE]]
+    sample, groups = np.empty((len(chosen), next(iter(entries.values())).vectors.shape[1]), np.float32), []
+    for live, found in entries.items():
+        segment, places = live.segment, [place for place, (owner, _) in enumerate(chosen) if owner is live]
+        sample[places] = segment.vectors(
+            passages := np.array([chosen[place][1] for place in places], np.int64)
         )
-    return np.concatenate(units)[np.unique(np.concatenate(hashes), return_index=True)[1][:SAMPLE]]
+        if segment.is_split and len(records := np.intersect1d(segment.owners[passages], found.rows)):
+            passages, firsts = segment.passages_of(records)
+            groups += np.split(segment.vectors(passages), firsts[1:])
+    return Space.fit(units(sample), groups)

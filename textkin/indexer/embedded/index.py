@@ -107,7 +107,9 @@ class Index:
             # Among the user's own vectors, keywords are indexed when first searched for: many never are.
             for analyser in (record_analyser(), pair_analyser()) if meta.spec else ():
                 new.postings(transaction, analyser)
-            if meta.spec and not meta.dim:
+            if meta.spec and meta.dim:
+                new.entries(transaction)
+            elif meta.spec:
                 new.postings(transaction, TfidfEncoder(Spec.parse(meta.spec)).analyser)
             new.columns(
                 transaction, {name for live in self._snapshot.segments for name in live.segment.fields}

@@ -23,10 +23,12 @@ def _format_1(connection: sqlite3.Connection) -> None:
 
 
 def _format_2(connection: sqlite3.Connection) -> None:
-    """All collections share four tables. With four each, every new collection made the next one slower."""
+    """All collections share their tables. With tables of its own, every new collection made the next one slower."""
     for statement in (
         """CREATE TABLE records (key INTEGER PRIMARY KEY, collection INTEGER NOT NULL, id TEXT NOT NULL,
-            metadata TEXT NOT NULL, spans BLOB, text TEXT NOT NULL, UNIQUE (collection, id))""",
+            metadata TEXT NOT NULL, spans BLOB, text TEXT NOT NULL, variants TEXT NOT NULL,
+            UNIQUE (collection, id))""",
+        "CREATE TABLE entries (key INTEGER PRIMARY KEY, data BLOB NOT NULL)",
         "CREATE TABLE vectors (key INTEGER PRIMARY KEY, data BLOB NOT NULL)",
         """CREATE TABLE deletions (collection INTEGER, version INTEGER, key INTEGER,
             PRIMARY KEY (collection, version, key)) WITHOUT ROWID""",
@@ -42,7 +44,7 @@ def _format_2(connection: sqlite3.Connection) -> None:
     for (n,) in connection.execute("SELECT number FROM catalogue ORDER BY number").fetchall():
         key = f"key + {n << KEY_BITS}"
         connection.execute(
-            f"INSERT INTO records SELECT {key}, {n}, id, metadata, spans, text FROM records_{n}"
+            f"INSERT INTO records SELECT {key}, {n}, id, metadata, spans, text, '[]' FROM records_{n}"
         )
         connection.execute(f"INSERT INTO vectors SELECT {key}, data FROM vectors_{n}")
         connection.execute(f"INSERT INTO sources SELECT {n}, * FROM claims_{n}")

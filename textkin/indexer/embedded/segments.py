@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from textkin.indexer.search.query import Metric
 from textkin.runtime.network import Floats
 from textkin.text.folding import Flags, Offsets
 
-Blocks = Iterator[tuple[list[int], list[str]]]
+Blocks = Iterator[tuple[list[int], list[Any]]]
 
 _MOST_PARTS = 1100
 """Enough for every field of the largest filter."""
@@ -51,7 +51,7 @@ class Segment:
         # A checksum cannot tell one-hot vectors apart; their projections on an arbitrary direction can.
         hashes, direction = [np.empty(0, np.uint32)], np.sin(np.arange(1, width + 1, dtype=np.float32) ** 1.5)
         with (folder / "vectors.f32").open("wb") if folder else io.BytesIO() as sink:
-            for block in transaction.scan("data", low, high):
+            for block in transaction.scan("vectors", low, high):
                 block_keys, blobs = zip(*block, strict=True)
                 keys += block_keys
                 sizes += [len(blob) // (4 * width) for blob in blobs] if width else [1] * len(blobs)
@@ -160,7 +160,7 @@ class Segment:
     def scan[Built](
         self,
         transaction: FolderTransaction,
-        column: Literal["text", "metadata"],
+        column: str,
         build: Callable[[Blocks], Built],
     ) -> tuple[Built, Offsets]:
         """What `build` makes of blocks of record numbers and their values, and the records that are gone."""

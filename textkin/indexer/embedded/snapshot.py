@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from textkin.indexer.embedded.segments import Blocks, Segment
 from textkin.indexer.embedded.transaction import FolderTransaction
@@ -16,6 +17,14 @@ from textkin.indexer.search.postings import Postings
 from textkin.runtime.cache import digest
 from textkin.text.analyser import Analyser
 from textkin.text.folding import Flags, Offsets
+
+
+@dataclass(frozen=True)
+class Entries:
+    """The records of a segment that have an entry vector, ascending, and those vectors."""
+
+    rows: Offsets
+    vectors: NDArray[np.float16]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +53,7 @@ class LiveSegment:
 
         names = [f"terms-{digest(analyser.fingerprint)}"]
         return self.segment.parts(
-            Postings, names, self.alive, lambda _: self.segment.scan(transaction, "text", build)
+            Postings, names, self.alive, lambda _: self.segment.scan(transaction, "rows", build)
         )[0]
 
     def columns(self, transaction: FolderTransaction, fields: Collection[str]) -> dict[str, Column]:
@@ -57,6 +66,22 @@ class LiveSegment:
 
         segment.fields = tuple({**dict.fromkeys(fields), **dict.fromkeys(segment.fields)})[:8]
         return dict(zip(fields, segment.parts(Column, [*by_file], self.alive, build), strict=True))
+
+    def entries(self, transaction: FolderTransaction) -> Entries:
+        def build(blocks: Blocks) -> Entries:
+            numbers, data = list[int](), bytearray()
+            for rows, blobs in blocks:
+                numbers += rows
+                data += b"".join(blobs)
+            return Entries(
+                np.array(numbers, np.int64), np.frombuffer(data, "<f2").reshape(-1, transaction.meta.dim)
+            )
+
+        def scan(_: object) -> tuple[list[Entries], Offsets]:
+            # A record that is missing here may have no entry vector, so none is noted as deleted.
+            return [self.segment.scan(transaction, "entries", build)[0]], np.arange(0)
+
+        return self.segment.parts(Entries, ["entries"], self.alive, scan)[0]
 
     def allowed(self, transaction: FolderTransaction, where: Filter | None) -> Flags | None:
         """The live records that pass the filter; `alive` itself if they all do."""

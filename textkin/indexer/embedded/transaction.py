@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import accumulate, batched, chain, islice
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -20,11 +20,17 @@ from textkin.indexer.embedded.migrations import KEY_BITS
 from textkin.indexer.records import Row
 
 _INSERTED_AT_ONCE = 100
+_KEYED = ("records", "vectors", "entries")
 _LISTED = "IN (SELECT value FROM json_each(?))"
-_ROWS = "SELECT key, id, text, metadata, spans FROM records"
-_ROWS_WITH_VECTORS = (
-    "SELECT key, id, text, metadata, spans, ifnull(data, x'') FROM records LEFT JOIN vectors USING (key)"
-)
+_ROWS = "SELECT key, id, text, metadata, variants, spans FROM records"
+_ROWS_WITH_VECTORS = """SELECT key, id, text, metadata, variants, spans, ifnull(vectors.data, x''),
+    ifnull(entries.data, x'') FROM records LEFT JOIN vectors USING (key) LEFT JOIN entries USING (key)"""
+_SCANS = {
+    "rows": "SELECT key, '', text, metadata, variants FROM records",
+    "metadata": "SELECT key, metadata FROM records",
+    "vectors": "SELECT key, data FROM vectors",
+    "entries": "SELECT key, data FROM entries",
+}
 
 
 @dataclass(frozen=True)
@@ -120,12 +126,11 @@ class FolderTransaction:
         with closing(self._run("SELECT key FROM records WHERE collection = # ORDER BY id")) as ordered:
             return list(islice(filter(set(keys).__contains__, chain.from_iterable(ordered)), count))
 
-    def scan(self, column: Literal["text", "metadata", "data"], low: int, high: int) -> Iterator[list[Any]]:
-        """Blocks of (key, value) in key order; `data` is the vectors."""
-        query = f"SELECT key, {column} FROM {'vectors' if column == 'data' else 'records'}"
-        with closing(self._run(f"{query} WHERE key >= ? AND key < ? ORDER BY key", low, high)) as rows:
+    def scan(self, what: str, low: int, high: int) -> Iterator[list[Any]]:
+        """Blocks of keys with one of `_SCANS`, in key order."""
+        with closing(self._run(f"{_SCANS[what]} WHERE key >= ? AND key < ? ORDER BY key", low, high)) as rows:
             while block := rows.fetchmany(2048):
-                yield block
+                yield [(each[0], Row(*each[1:])) for each in block] if what == "rows" else block
 
     def deleted_since(self, version: int) -> list[int]:
         return self._column("SELECT key FROM deletions WHERE collection = # AND version > ?", version)
@@ -157,9 +162,10 @@ class FolderTransaction:
             # OR FAIL spares a statement its undo log.
             self._insert(
                 "OR FAIL INTO records",
-                ((k, meta.number, r.id, r.metadata, r.spans, r.text) for k, r in keyed),
+                ((k, meta.number, r.id, r.metadata, r.spans, r.text, r.variants) for k, r in keyed),
             )
             self._insert("OR FAIL INTO vectors", ((key, row.vectors) for key, row in keyed))
+            self._insert("OR FAIL INTO entries", ((key, row.entry) for key, row in keyed if row.entry))
             self._update(version=meta.version + 1, next_key=end, records=meta.records + len(rows))
 
     def delete(self, keys: Sequence[int]) -> None:
@@ -167,8 +173,8 @@ class FolderTransaction:
             listed, ids = _json(keys), f"(SELECT id FROM records WHERE key {_LISTED})"
             self._update(version=self.meta.version + 1, records=self.meta.records - len(keys))
             self._run(f"DELETE FROM sources WHERE collection = # AND id IN {ids}", listed)
-            self._run(f"DELETE FROM records WHERE key {_LISTED}", listed)
-            self._run(f"DELETE FROM vectors WHERE key {_LISTED}", listed)
+            for table in _KEYED:
+                self._run(f"DELETE FROM {table} WHERE key {_LISTED}", listed)
             self._run("INSERT INTO deletions SELECT #, ?, value FROM json_each(?)", self.meta.version, listed)
 
     def freeze(self, state: bytes | None) -> bool:
@@ -201,7 +207,7 @@ class FolderTransaction:
             raise taken(name) from None
 
     def drop(self) -> None:
-        for table in ("records", "vectors"):
+        for table in _KEYED:
             self._run(f"DELETE FROM {table} WHERE key >= ? AND key < ?", self.first_key, self.meta.next_key)
         for table in ("deletions", "sources", "states", "segments"):
             self._run(f"DELETE FROM {table} WHERE collection = #")

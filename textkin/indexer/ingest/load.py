@@ -87,7 +87,7 @@ def load(
 
     def keep(row: Row, source: RecordSource | None) -> None:
         try:
-            spool.write(orjson.dumps((row[:3], source and source[:]), option=orjson.OPT_APPEND_NEWLINE))
+            spool.write(orjson.dumps((row[:4], source and source[:]), option=orjson.OPT_APPEND_NEWLINE))
         except OSError as error:
             raise _no_room(error) from error
 
@@ -128,13 +128,9 @@ def _write(
 
     def take(batch: Batch) -> list[Row]:
         waiting.update({row.id: source for row, source in batch})
-        # A document that is named alone keeps the folder that it was first indexed under.
-        alone = [
-            row.id for row, source in batch if source and source.origin == DOCUMENT and row.metadata == "{}"
-        ]
         with collection.reading() as transaction:
-            stored = transaction.get(alone)
-        return [Row(row.id, row.text, stored.get(row.id, row).metadata) for row, _ in batch]
+            stored = transaction.get([row.id for row, _ in batch])
+        return [_updated(stored[row.id], row, source) if row.id in stored else row for row, source in batch]
 
     def write(given: Sequence[Row], *, is_encoded: bool = False) -> None:
         rows = list({row.id: row for row in given if row.id in waiting}.values())
@@ -146,8 +142,8 @@ def _write(
         for rows in map(take, batches):
             with collection.reading() as transaction:
                 known = reusable(transaction, rows)
-            write([row for row in rows if row.text in known])
-            if fresh := [row for row in rows if row.text not in known]:
+            write([row for row in rows if row.content() in known])
+            if fresh := [row for row in rows if row.content() not in known]:
                 yield fresh
 
     # The first batch fits the encoder here, and tfidf has nothing to encode.
@@ -160,6 +156,13 @@ def _write(
     if next(batches, None) is not None or waiting:
         raise ModelError("Some records never came back from encoding. Index the files again to finish.")
     return sum(totals, Written())
+
+
+def _updated(old: Row, new: Row, source: RecordSource | None) -> Row:
+    # A document that is named alone keeps the folder that it was first indexed under.
+    if source and source.origin == DOCUMENT and new.metadata == "{}":
+        new = new._replace(metadata=old.metadata)
+    return new if old.variants == "[]" else new.adding(old.added_variants())
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import xxhash
 
 from textkin.errors import InputError, Option
+from textkin.files.entries import is_answer
 from textkin.files.records import (
     BLANK_ROWS,
     EMPTY_FILES,
@@ -172,7 +173,7 @@ class RecordReader:
             origins: dict[str | None, str | None] = {}
             name = self.name(source)
             repeats: Counter[int] = Counter()
-            for row in read_records(source, self.fields, unchanged):
+            for row in _merged(read_records(source, self.fields, unchanged)):
                 id_ = row.id
                 if row.line is None and not source.is_pipe:
                     # A document may be named both alone and through its folder.
@@ -235,7 +236,28 @@ def describe(skipped: dict[str, Skipped]) -> Iterator[str]:
 
 
 def _as_record(row: FileRecord, id_: Any) -> dict[str, Any]:
-    return {"id": id_, "text": row.text, "metadata": row.metadata}
+    return {"id": id_, "text": row.text, "metadata": row.metadata, "variants": [*row.variants]}
+
+
+def _merged(rows: Iterable[FileRecord]) -> Iterator[FileRecord]:
+    """Rows that share an id and an answer are wordings of one entry, which comes where the first stood."""
+    entries: dict[object, tuple[FileRecord, list[str]]] = {}
+    for row in rows:
+        answers = (
+            value for name, value in row.metadata.items() if isinstance(value, str) and is_answer(name)
+        )
+        key = (
+            (row.id, answer)
+            if isinstance(row.id, str) and row.text and (answer := next(answers, ""))
+            else None
+        )
+        if key in entries:
+            entries[key][1].extend([row.text, *row.variants])
+        elif key or entries:
+            entries[key or len(entries)] = row, [*row.variants]
+        else:
+            yield row
+    yield from (replace(row, variants=variants) for row, variants in entries.values())
 
 
 def _stamp(document: Source, metadata: dict[str, Any]) -> str:

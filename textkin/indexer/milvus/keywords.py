@@ -13,14 +13,18 @@ import numpy as np
 from textkin.indexer.milvus.client import Entity, in_blocks
 from textkin.indexer.milvus.records import Records
 from textkin.indexer.milvus.schema import LOTS, NO_TERMS, units_of
+from textkin.indexer.records import Row
 from textkin.indexer.search.bm25 import length_norms, pair_analyser, record_analyser
+from textkin.indexer.search.entries import Space
 from textkin.indexer.search.postings import Postings
 from textkin.indexer.search.scoring import SAMPLE
-from textkin.runtime.network import Doubles, Floats
+from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids
 
 Sparse = dict[int, float]
 
+_MOST_WORDINGS = 64
+"""A sampled record of more rows is not read, since it is likely a long document."""
 _DEPTH = 512
 _THINNING = 8
 _QUERIES_A_CALL = 64
@@ -42,7 +46,7 @@ class CollectionStats:
     """What scores need to know of a whole collection, from a sample."""
 
     records: int
-    units: Floats
+    space: Space
     lengths: dict[Analyser, float]
     """The average number of terms."""
     expires: float
@@ -53,7 +57,7 @@ class CollectionStats:
         count, now, common = records.count(), time.monotonic(), earlier and earlier.common
         if not common or count <= SAMPLE or now > common.expires or abs(count - common.records) > count / 50:
             common = _CommonTerms({}, count, now + _COMMON_KEPT_SECONDS)
-        heads = list(records.fetch(records.sample(SAMPLE, count), "vector", *_analysers()).values())
+        heads = list(records.fetch(records.sample(SAMPLE, count), "vector", "size", *_analysers()).values())
         vectors = np.array([head["vector"] for head in heads], np.float32).reshape(-1, max(records.dim, 2))
         lengths = {
             each: sum(head[name] for head in heads) / max(len(heads), 1)
@@ -61,7 +65,11 @@ class CollectionStats:
         }
         # One write changes a small collection's figures noticeably, so those are not kept.
         expires = now + (_KEPT_SECONDS if count > SAMPLE else -1)
-        return CollectionStats(count, units_of(vectors[:, : records.dim]), lengths, expires, common)
+        short = records.read([head["key"] for head in heads if 1 < head["size"] <= _MOST_WORDINGS])
+        entries = [each.row.matrix(records.dim) for each in short if each.row.entry]
+        return CollectionStats(
+            count, Space.fit(units_of(vectors[:, : records.dim]), entries), lengths, expires, common
+        )
 
     def doc_freqs(self, records: Records, places: Sequence[int]) -> dict[int, float]:
         known = self.common.doc_freqs
@@ -75,18 +83,18 @@ class CollectionStats:
         return counts
 
 
-def keyword_fields(texts: list[str], stats: CollectionStats) -> list[Entity]:
-    """For the heads of these texts, as they join the collection."""
-    fields = list[Entity]({"terms": {}} for _ in texts)
+def keyword_fields(rows: list[Row], stats: CollectionStats) -> list[Entity]:
+    """For the heads of these rows, as they join the collection."""
+    fields = list[Entity]({"terms": {}} for _ in rows)
     for name, analyser in _analysers().items():
-        index = Postings.build(analyser, [(range(len(texts)), texts)], len(texts))
-        total = stats.records * stats.lengths[analyser] + int(index.lengths.sum())
-        norms = length_norms(index.lengths, total / (stats.records + len(texts)) or 1)
+        index = Postings.build(analyser, [(range(len(rows)), rows)], len(rows))
+        total = stats.records * stats.lengths[analyser] + float(index.lengths.sum())
+        norms = length_norms(index.lengths, total / (stats.records + len(rows)) or 1)
         gains, places = index.counts / (index.counts + norms[index.rows]), dimensions(index.ids)
         for row, term, gain in zip(index.rows.tolist(), index.terms.tolist(), gains.tolist(), strict=True):
             fields[row]["terms"][places[term]] = gain
         for own, length in zip(fields, index.lengths.tolist(), strict=True):
-            own[name] = length
+            own[name] = round(length)
     return [own | {"terms": own["terms"] or NO_TERMS} for own in fields]
 
 

@@ -103,7 +103,8 @@ def entities_of(
     row: Row, sources: Sequence[RecordSource], version: str, dim: int, keywords: Entity
 ) -> list[Entity]:
     """The head, and then the parts."""
-    body = orjson.dumps([row.text, row.metadata, row.passages()]).decode()
+    entry = [row.variants, row.entry.hex()] if row.entry or row.variants != "[]" else []
+    body = orjson.dumps([row.text, row.metadata, row.passages(), *entry]).decode()
     packed = orjson.dumps([source[1:] for source in sources])
     if len(packed) > MAX_STRING_BYTES:
         raise InputError(
@@ -146,8 +147,8 @@ def sources_of(head: Entity) -> list[RecordSource]:
 
 def stored_of(entities: Sequence[Entity], dim: int) -> Stored:
     head = entities[0]
-    text, metadata, passages = orjson.loads("".join(entity["body"] for entity in entities))
+    text, metadata, passages, *more = orjson.loads("".join(entity["body"] for entity in entities))
     vectors = np.array([entity["vector"] for entity in entities[: len(passages)]], "<f4")[:, :dim]
-    return Stored(
-        Row(id_of(head["key"]), text, metadata).encoded(passages, vectors), Version.of(head), sources_of(head)
-    )
+    variants, entry = more or ("[]", "")
+    row = Row(id_of(head["key"]), text, metadata, variants).encoded(passages, vectors)
+    return Stored(row._replace(entry=bytes.fromhex(entry)), Version.of(head), sources_of(head))

@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
-from itertools import islice, takewhile
+from functools import cache, cached_property, partial
+from itertools import chain, islice, takewhile
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,16 @@ import numpy as np
 from textkin.indexer.milvus.catalogue import Entry
 from textkin.indexer.milvus.client import MAX_RESULTS, in_blocks, listed
 from textkin.indexer.milvus.filters import expression
-from textkin.indexer.milvus.keywords import dimensions, survey
+from textkin.indexer.milvus.keywords import dimensions
 from textkin.indexer.milvus.schema import HEADS, Stored, units_of, widened
 from textkin.indexer.records import Row, stacked
-from textkin.indexer.search.bm25 import idf, length_norms, record_analyser
+from textkin.indexer.search.bm25 import Weights, length_norms, record_analyser
 from textkin.indexer.search.columns import passing
+from textkin.indexer.search.entries import Space
 from textkin.indexer.search.postings import Postings
 from textkin.indexer.search.query import Metric, Query
-from textkin.indexer.search.scoring import ROUNDING, Passages, Statistics
-from textkin.runtime.network import Doubles
+from textkin.indexer.search.scoring import ROUNDING, Passages
+from textkin.runtime.network import Doubles, Floats
 from textkin.text.analyser import Analyser, Ids
 from textkin.text.counts import look_up
 from textkin.text.folding import Offsets
@@ -37,9 +38,8 @@ class _Block:
 
     def __init__(self, stored: list[Stored]) -> None:
         self.rows, self.keys = [each.row for each in stored], [each.version.key for each in stored]
-        texts = [row.text for row in self.rows]
         self.postings = cache(
-            lambda analyser: Postings.build(analyser, [(range(len(texts)), texts)], len(texts))
+            partial(Postings.build, blocks=[(range(len(stored)), self.rows)], size=len(stored))
         )
 
 
@@ -70,29 +70,41 @@ class _Retrieval:
         self._bm25: list[float] = []
         self._numbers: dict[str, int | None] = {}
         """By key, for every record that was read. None if it does not pass."""
-        self._weighed: dict[Analyser, tuple[Ids, Doubles, Doubles]] = {}
+        self.weights: Weights | None = None
         self._sparse: dict[int, float] = {}
         if query.terms and self.segments:
-            fields, stats = query.terms.fields, searcher.stats()
-            counts = stats.doc_freqs(
-                self._records, [each for ids, _ in fields.values() for each in dimensions(ids)]
+            stats, places = (
+                searcher.stats(),
+                {each: dimensions(ids) for each, (ids, _) in query.terms.fields.items()},
             )
+            self._counts = counts = stats.doc_freqs(self._records, [*chain.from_iterable(places.values())])
+            doc_freqs = {
+                each: np.array([counts[place] for place in own], np.float64) for each, own in places.items()
+            }
             # An estimate, or a write since the sample, can put a term in more records than there are.
-            self._size, self._counts = max([stats.records, *counts.values()]), counts
-            for analyser, (ids, repeats) in fields.items():
-                doc_freqs = np.array([counts[place] for place in dimensions(ids)], np.float64)
-                self._weighed[analyser] = ids, (weights := repeats * idf(doc_freqs, self._size)), doc_freqs
-                pairs = zip(dimensions(ids), weights.tolist(), strict=True)
+            size = max([stats.records, *counts.values()])
+            self.weights = query.terms.weigh(doc_freqs, size, stats.lengths[record_analyser()])
+            for analyser, weights in self.weights.by_analyser.items():
+                pairs = zip(places[analyser], weights.tolist(), strict=True)
                 self._sparse |= {place: weight for place, weight in pairs if counts[place]}
 
-    def statistics(self) -> Statistics:
-        cosines = self._searcher.stats().units @ units_of(self._query.vector[None])[0]
-        [(scores, stand_for)] = (
-            survey(self._records, [self._sparse]) if self._sparse else [(np.empty(0),) * 2]
-        )
-        mean, square = (float(stand_for @ scores**power) / max(self._size, 1) for power in (1, 2))
-        spread = (float(cosines.mean()), float(cosines.std())) if len(cosines) else (0.0, 0.0)
-        return Statistics(*spread, mean, square, *self._weighed[record_analyser()][1:])
+    def has_entries(self) -> bool:
+        return bool(self._searcher.meta.spec)
+
+    def space(self) -> Space:
+        return self._searcher.stats().space
+
+    def sparse_cosines(self) -> tuple[float, float]:
+        raise AssertionError("Milvus holds no tfidf collection.")
+
+    def entry_vectors(self, records: Offsets) -> tuple[Floats, Offsets]:
+        rows = [
+            row._replace(vectors=np.frombuffer(row.entry, "<f2").astype("<f4").tobytes())
+            if row.entry
+            else row
+            for row in self.rows(records.tolist())
+        ]
+        return stacked(rows, self._records.dim)
 
     def nearest(self, metric: Metric, k: int) -> Offsets:
         vector = widened(self._query.vector[None])
@@ -165,9 +177,11 @@ class _Retrieval:
     @cached_property
     def _rarest(self) -> tuple[int | None, float]:
         """The needed term that fewest records hold, and how many do."""
-        places = dimensions(self._query.terms.needed) if self._query.terms else []
+        places = dimensions(self._query.terms.needed_plainly) if self._query.terms else []
         return min(
-            ((place, self._counts[place]) for place in places), key=lambda pair: pair[1], default=(None, 0)
+            ((place, self._counts[place]) for place in places),
+            key=lambda pair: pair[1],
+            default=(None, math.inf),
         )
 
     def _everything(self) -> Offsets:
@@ -189,7 +203,9 @@ class _Retrieval:
     def _admit(self, block: _Block) -> None:
         query, scores = self._query, np.zeros(len(block.rows))
         passes = passing(query.filter, [row.metadata for row in block.rows])
-        for analyser, (ids, weights, _) in self._weighed.items():
+        for analyser, (ids, _) in query.terms.fields.items() if query.terms else ():
+            assert self.weights
+            weights = self.weights.by_analyser[analyser]
             postings, average = block.postings(analyser), self._searcher.stats().lengths[analyser]
             scores += postings.matches(ids).bm25(weights, length_norms(postings.lengths, average or 1))
         if query.all_terms and query.terms:

@@ -91,7 +91,7 @@ class MilvusTransaction:
         rows = [row for row in self._written.values() if row]
         rows += [each.row for each in stored if each.version == self._versions.get(each.row.id)]
         if rows:
-            keywords = keyword_fields([row.text for row in rows], self._entry.stats())
+            keywords = keyword_fields(rows, self._entry.stats())
             entities = [
                 schema.entities_of(row, self._sources[row.id], version, self.meta.dim, fields)
                 for row, fields, version in zip(rows, keywords, schema.new_versions(), strict=False)

@@ -1,8 +1,10 @@
 """BM25 over whole records: a query's terms, the formula, and where in a text the terms stand."""
 
+import math
+import re
 from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,18 +12,26 @@ from numpy.typing import NDArray
 from textkin.chinese import is_chinese
 from textkin.embeddings.encoder import Span
 from textkin.runtime.network import Doubles
-from textkin.text.analyser import Analyser, Ids, PairAnalyser, Terms, TextOptions
-from textkin.text.counts import find
+from textkin.text.analyser import Analyser, Ids, PairAnalyser, Terms
+from textkin.text.counts import WORDS_A_TEXT, find, general, look_up
+from textkin.text.spellings import SYLLABIC, SearchAnalyser
 
 _K1, _B = 1.2, 0.75
 _PHRASE_WEIGHT = 0.3
+_RARE_WEIGHT = 4
+"""In deviations of the cosine, what a rare word adds at most under hybrid. A code adds twice that."""
+_RARE_ZIPF = 3
+"""A word is rare at this Zipf frequency, once in a million words, and everyday at ten times that."""
+_CODE = re.compile(r"(?=.*\d)(?:.*[^\d.].+|.+[^\d.].*|.{5,})")
+_VERSION = re.compile(r"v\d+(\.\d+)+")
+_HAS_SYLLABLES = re.compile(f"[{SYLLABIC}]").search
 _MARKED_CHARACTERS = 20_000
 """In a longer record, matches are looked for only in this much around its best passage."""
 
 
 @cache
 def record_analyser() -> Analyser:
-    return Analyser(units="words+characters+bigrams", stem=True, parts=True)
+    return SearchAnalyser("none", for_queries=False)
 
 
 @cache
@@ -31,35 +41,93 @@ def pair_analyser() -> Analyser:
 
 @cache
 def _query_analyser(stopwords: str) -> Analyser:
-    return Analyser(TextOptions(stopwords=stopwords), units="words+bigrams", stem=True, parts=True)
+    return SearchAnalyser(stopwords, for_queries=True)
+
+
+class Weights(NamedTuple):
+    """A query's terms, weighed against a collection."""
+
+    by_analyser: dict[Analyser, Doubles]
+    perfect: float
+    """The plain BM25 score of a record that held every word without end."""
+    length: float
+    """The mean number of terms in a record."""
+
+    @property
+    def deviations(self) -> float:
+        """What a perfect score is worth under hybrid. Shared words say more, the longer the records are."""
+        return min(max(0.45 * math.sqrt(self.length), 1), 10)
 
 
 class QueryTerms:
-    def __init__(self, query: str, *, phrases: bool) -> None:
-        """With `phrases`, a record gains where two of the query's words stand together in it."""
+    def __init__(self, query: str, *, hybrid: bool) -> None:
+        """Under `hybrid`, a record gains by rare words, and where two of the query's words stand together."""
+        self._query, self._hybrid = query, hybrid
         self._terms = _query_analyser("builtin").terms([query])
         if not self._terms.words:  # "To be or not to be" is still a query.
             self._terms = _query_analyser("none").terms([query])
         self.ids, repeats = np.unique(_query_ids(self._terms), return_counts=True)
         self.fields: dict[Analyser, tuple[Ids, NDArray[Any]]] = {record_analyser(): (self.ids, repeats)}
         """The terms to look for under each analyser, and how much each counts."""
-        if phrases and sum(not is_chinese(word) for word in self._terms.words) > 1:
+        if hybrid and sum(not is_chinese(word) for word in self._terms.words) > 1:
             pairs, repeats = np.unique(pair_analyser().terms([query]).ids, return_counts=True)
             self.fields[pair_analyser()] = pairs, _PHRASE_WEIGHT * repeats
 
+    def weigh(self, doc_freqs: dict[Analyser, Doubles], records: float, length: float) -> Weights:
+        found = {each: repeats * idf(doc_freqs[each], records) for each, (_, repeats) in self.fields.items()}
+        weights = Weights(found, float(found[record_analyser()].sum()) or 1.0, length)
+        if self._hybrid and (rarity := self._rarity()).any():
+            # Several rare words share the bonus, and one that many records hold earns less of it.
+            idfs = idf(doc_freqs[record_analyser()], records)
+            whole = max(float(idfs @ rarity.clip(max=1)), math.log1p((records - 0.5) / 1.5))
+            found[record_analyser()] += (
+                idfs * rarity * (_RARE_WEIGHT / whole * weights.perfect / weights.deviations)
+            )
+        return weights
+
+    def _rarity(self) -> Doubles:
+        """For each term: 0 for an everyday word, 1 for a name or a rare word, and 2 for a code."""
+        words, usual, rarity = self._terms.words, general(), np.zeros(len(self.ids))
+        ids = self._terms.ids[: len(words)]
+        counts = look_up(usual.ids, usual.occurrences, ids) * (1e9 / WORDS_A_TEXT / usual.size)
+        for word, place, count in zip(
+            words, self.ids.searchsorted(ids).tolist(), counts.tolist(), strict=True
+        ):
+            if len(word) > (1 if is_chinese(word) else 2) and not _HAS_SYLLABLES(word):
+                share = min(max(_RARE_ZIPF + 1 - math.log10(count + 1), 0), 1)
+                rarity[place] = share * (2 if _CODE.fullmatch(word) else 1)
+        return rarity
+
     @cached_property
     def needed(self) -> Ids:
-        """For `all_terms`. A Chinese word is there if its bigrams are, however the record was segmented."""
-        terms = self._terms
-        words = len(terms.words)
-        inner = {
-            start + 1
-            for first, last in zip(terms.starts[:words].tolist(), terms.ends[:words].tolist(), strict=True)
-            for start in range(first, last - 1)
-        }
-        needed = [not (len(word) > 1 and is_chinese(word)) for word in terms.words]
-        needed += [start + 1 in inner for start in terms.starts[words:].tolist()]
+        """For `all_terms`: the terms that every spelling of the query's words gives."""
+        terms, count = self._terms, len(self._terms.words)
+        spans = list(zip(terms.starts.tolist(), terms.ends.tolist(), strict=True))
+        # A Chinese word is there if its bigrams are, however the record was segmented.
+        inner = {start for first, last in spans[:count] for start in range(first, last - 1)}
+        needed = [
+            not ((len(word) > 1 and is_chinese(word)) or _HAS_SYLLABLES(word) or _VERSION.fullmatch(word))
+            for word in terms.words
+        ]
+        needed += [start in inner or end == start + 1 for start, end in spans[count:]]
+        covered: set[int] = set()
+        for place, (start, end) in reversed([*enumerate(spans[:count])]):  # Compounds come last.
+            pieces = re.split("[.\u2010\u2011-]", self._query[start:end])
+            if len(pieces) > 1 and terms.words[place].isalnum():
+                # Wi-Fi and AB-1234 are needed as wholes, and long-term as its two words.
+                needed[place] = any(len(piece) < 3 or not piece.isalpha() for piece in pieces)
+                covered.update(range(start, end) if needed[place] else ())
+            elif start in covered:
+                needed[place] = False
         return np.unique(_query_ids(terms)[np.array(needed, np.bool_)])
+
+    @cached_property
+    def needed_plainly(self) -> Ids:
+        """Those of them that are numbers or plain words, which every version has indexed alike."""
+        terms = self._terms
+        spelt = (self._query[start:end] for start, end in zip(terms.starts, terms.ends, strict=True))
+        plain = [each.isdecimal() or (each.isalpha() and not _HAS_SYLLABLES(each)) for each in spelt]
+        return np.intersect1d(self.needed, _query_ids(terms)[np.array(plain, np.bool_)])
 
     def matches(self, texts: Sequence[str], passages: Sequence[Span]) -> list[list[Span]]:
         """Where the query's terms stand in each text, in order, overlapping ones joined."""
@@ -90,7 +158,7 @@ def idf(doc_freqs: Doubles, records: float) -> Doubles:
 
 def length_norms(lengths: NDArray[Any], average: float) -> Doubles:
     """A term that occurs `n` times in a record of each length gains `n / (n + norm)` of its weight."""
-    return np.asarray(lengths * (_K1 * _B / average) + _K1 * (1 - _B))
+    return np.asarray(lengths.astype(np.float64) * (_K1 * _B / average) + _K1 * (1 - _B))
 
 
 def _query_ids(terms: Terms) -> Ids:

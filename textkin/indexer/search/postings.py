@@ -1,17 +1,22 @@
 """An inverted index of raw counts, so that any weighting can be applied at query time."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from textkin.indexer.records import Row
+from textkin.indexer.search.bm25 import pair_analyser, record_analyser
 from textkin.runtime.batching import chunk_texts
-from textkin.runtime.network import Doubles
+from textkin.runtime.network import Doubles, Floats
 from textkin.text.analyser import Analyser, Ids
-from textkin.text.counts import Whole, count_terms, find
+from textkin.text.counts import Counts, Whole, count_terms, find
 from textkin.text.folding import Flags, Offsets
+
+_ANSWER_WEIGHT = 0.25
 
 
 class Matches(NamedTuple):
@@ -36,19 +41,26 @@ class Postings:
     starts: Offsets
     rows: Whole
     counts: Whole
-    lengths: Whole
+    lengths: Floats
 
     @staticmethod
-    def build(analyser: Analyser, blocks: Iterable[tuple[Sequence[int], list[str]]], size: int) -> Postings:
-        """From blocks of record numbers and their texts."""
-        lengths, pieces = np.zeros(size, np.int32), []
-        for numbers, texts in blocks:
-            for chunk in chunk_texts(texts):
-                rows, found = np.array(numbers[chunk], np.int32), count_terms(analyser, texts[chunk])
+    def build(
+        analyser: Analyser, blocks: Iterable[tuple[Sequence[int], Sequence[Row]]], size: int
+    ) -> Postings:
+        """From blocks of record numbers and their rows. Only the analysers of BM25 read answers."""
+        lengths, pieces = np.zeros(size, np.float32), []
+        reads_answers = analyser in (record_analyser(), pair_analyser())
+        for numbers, block in blocks:
+            texts = [row.wordings() for row in block]
+            answers = [row.answer() for row in block] if reads_answers else []
+            for chunk in chunk_texts([*map(str.__add__, texts, answers)] if any(answers) else texts):
+                rows, found = (
+                    np.array(numbers[chunk], np.int32),
+                    _counts(analyser, texts[chunk], answers[chunk]),
+                )
                 lengths[rows] = np.bincount(found.texts, found.counts, len(rows))
-                narrow = found.counts.astype(np.min_scalar_type(found.counts.max(initial=0)))
                 pieces.append(
-                    (found.ids, np.bincount(found.terms).astype(np.int32), rows[found.texts], narrow)
+                    (found.ids, np.bincount(found.terms).astype(np.int32), rows[found.texts], found.counts)
                 )
         ids = np.unique(np.concatenate([np.empty(0, np.uint64), *(piece[0] for piece in pieces)]))
         totals, places = np.zeros(len(ids), np.int64), [ids.searchsorted(piece[0]) for piece in pieces]
@@ -89,3 +101,16 @@ class Postings:
     def terms(self) -> Whole:
         """Each entry's place in `ids`."""
         return np.arange(len(self.ids), dtype=np.int32).repeat(np.diff(self.starts))
+
+
+def _counts(analyser: Analyser, texts: list[str], answers: list[str]) -> Counts:
+    """In the narrowest type. A term in an answer counts as a fraction of one, as in BM25F."""
+    if not any(answers):
+        found = count_terms(analyser, texts)
+        return replace(found, counts=found.counts.astype(np.min_scalar_type(found.counts.max(initial=0))))
+    both = count_terms(analyser, [*chain.from_iterable(zip(texts, answers, strict=True))])
+    firsts = np.flatnonzero(np.diff(both.terms * len(texts) + both.texts // 2, prepend=-1))
+    counts: Any = np.add.reduceat(np.where(both.texts % 2, _ANSWER_WEIGHT, 1) * both.counts, firsts)
+    return Counts(
+        len(texts), both.ids, both.terms[firsts], both.texts[firsts] // 2, counts.astype(np.float32)
+    )

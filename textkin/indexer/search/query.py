@@ -22,6 +22,7 @@ class Query:
         default=None, doc='A filter, such as {"year": {"$gte": 2020}}.', metadata={"metavar": "JSON"}
     )
     min_cosine: float | None = field(default=None, doc="Leave out hits that are less alike than this.")
+    min_confidence: float | None = field(default=None, doc="Leave out hits that are less sure than this.")
     all_terms: bool = field(default=False, doc="Only records with every word of the query.")
     exact: bool = field(default=False, doc="Scan every record, however large the collection.")
     rerank: str | None = field(
@@ -35,11 +36,15 @@ class Query:
     terms: QueryTerms | None = None
     tfidf: TfidfEncoder | None = None
     """Stands in for the vector, since its weights depend on the records."""
+    calibration: str | None = None
+    """The model that gives its hits a confidence."""
+    is_record: bool = False
+    """Whether it is a stored record, and no one's question."""
 
     @property
     def depth(self) -> int:
-        """How many hits the first stage gives."""
-        return max(self.k, RERANKED) if self.rerank else self.k
+        """How many hits the first stage gives. A hit's confidence depends on its lead, so at least two."""
+        return max(self.k, RERANKED if self.rerank else 2 if self.text else 1)
 
     @property
     def metric(self) -> Metric:

@@ -47,6 +47,7 @@ class NewRecord(Request):
     id: str
     text: str = ""
     metadata: dict[str, Any] | None = None
+    variants: list[str] | None = None
 
 
 class Upsert(Request):

@@ -1,0 +1,56 @@
+"""The chance that a hit is what a text query wanted: a logistic regression on a few of its figures."""
+
+import json
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from textkin.embeddings import bert, sbert
+from textkin.embeddings.spec import Spec
+from textkin.runtime.network import Doubles
+
+SURE = 0.5
+"""Below this, a hit is more likely wrong than right."""
+COEFFICIENTS = Path(__file__).with_name("confidence.json")
+
+_DEFAULT_MODELS = (None, sbert.DEFAULT_MODEL, bert.DEFAULT_MODEL)
+_KEYWORD_SHARE = 0.2
+
+
+def features(meaning: Doubles, keywords: Doubles, background: float, length: float, adapted: bool) -> Doubles:
+    """A row for each hit, from its cosine and its share of a perfect BM25 score; from the query's mean
+    cosine over the collection; and from the mean number of terms in a record."""
+    meaning = (meaning - background) / max(1 - background, 0.05)
+    strength = meaning + _KEYWORD_SHARE * keywords
+    # A hit's rival is the strongest other one or, where it is alone, an average record.
+    rivals = np.full(len(strength), strength[1:].max(initial=0.0))
+    rivals[1:] = max(strength[0], 0)
+    lead, rows = strength - rivals, np.empty((len(strength), 8))
+    rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3] = (
+        meaning,
+        keywords.clip(max=1),
+        lead.clip(0, 0.3),
+        lead.clip(max=0),
+    )
+    rows[:, 4:] = background, np.log1p(min(length, 500)), adapted, 1
+    return rows
+
+
+def confidences(model: str, rows: Doubles) -> Doubles:
+    return np.asarray(1 / (1 + np.exp(-np.vecdot(rows, _coefficients()[model]).clip(-30, 30))))
+
+
+@lru_cache(maxsize=256)
+def model_name(spec: str | None, *, vector: bool, terms: bool) -> str:
+    """Each built-in encoder has coefficients of its own, for searches with keywords and without."""
+    parsed = Spec.parse(spec or "other")
+    is_usual = parsed.name.startswith("granite") or parsed.model in _DEFAULT_MODELS
+    name = parsed.name if is_usual and "whiten" not in parsed.options else "other"
+    kind = "+keywords" * terms
+    return "keywords" if not vector else name + kind if name + kind in _coefficients() else f"other{kind}"
+
+
+@cache
+def _coefficients() -> dict[str, Doubles]:
+    return {name: np.array(row) for name, row in json.loads(COEFFICIENTS.read_bytes()).items()}
