@@ -25,7 +25,7 @@ def test_a_retriever_filters_scores_and_diversifies(store):
     made = TextkinVectorStore.from_texts(texts, None, [{"n": n} for n in range(4)], store=store)
     [(document, score)] = made.similarity_search_with_score("重置密码", 1, filter={"n": {"$gte": 2}})
     assert document.page_content == texts[2]
-    assert score == pytest.approx(textkin.similarity("重置密码", texts[2]).cosine, abs=1e-5)
+    assert score == pytest.approx(textkin.similarity("重置密码", texts[2], "granite").cosine, abs=1e-5)
 
     def retrieved(kind, **options):
         found = made.as_retriever(search_type=kind, search_kwargs=options).invoke("重置密码")

@@ -31,7 +31,7 @@ def test_index_then_search(tmp_path):
         ("常见问题", 2)
     ]
     assert (
-        "other vectors"
+        "Leave out the encoder"
         in run("index", "常见问题", "faq.csv", "--encoder", f"sbert:{MINILM}", ok=False).stderr
     )
     run("collections", "drop", "常见问题", input="n\n", ok=False)

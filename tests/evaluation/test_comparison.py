@@ -52,7 +52,7 @@ def test_the_winner_of_yes_no_labels_comes_with_a_threshold_that_holds_in_a_sear
     assert sbert.auc == pytest.approx(roc_auc_score([pair[2] for pair in translations], sbert.cosines))
     assert f"min_cosine={sbert.threshold.min_cosine}" in found.recommendation
 
-    collection = store.create("zh")
+    collection = store.create("zh", "sbert")
     collection.upsert({"id": text, "text": text} for text in {pair[1] for pair in translations})
     for (query, text, _), cosine in zip(translations[:20], sbert.cosines, strict=False):
         hits = collection.search(query, k=100, min_cosine=sbert.threshold.min_cosine)

@@ -74,11 +74,11 @@ def test_a_beir_folder_with_ties_and_grades_equals_pytrec_eval(tmp_path, store, 
     }
     found = evaluate(write_beir(tmp_path / "set", records, queries, judged), k=5)
 
-    assert len(found.results) == 7
+    assert len(found.results) == 10
     assert [each.ndcg for each in found.results] == sorted(
         (each.ndcg for each in found.results), reverse=True
     )
-    for name in ("sbert", "tfidf"):
+    for name in ("granite", "sbert", "tfidf"):
         store.create(name, name).upsert(records)
     for result in found.results:
         hits = store[result.encoder or "sbert"].search_many(queries.values(), 5, result.rank_by)
@@ -203,7 +203,7 @@ def test_a_collection_is_evaluated_beside_other_encoders_and_left_as_it_was(tmp_
         return rows, sorted((tmp_path / "store").rglob("indexes/*/*"))
 
     with textkin.Store(tmp_path / "store") as store:
-        store.create("faq").upsert(RECORDS)
+        store.create("faq", "sbert").upsert(RECORDS)
     (tmp_path / "q.tsv").write_text("forgot my password\t007\nwhen is my refund due\t2\n")
     before = state()
     options = "--collection faq --store store --encoder tfidf --encoder sbert"

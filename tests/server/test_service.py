@@ -29,8 +29,9 @@ def server(folder):
 
 @pytest.mark.parametrize("query", ["忘记密码了", "when will I get my money back"])
 @pytest.mark.parametrize("rank_by", ["cosine", "euclidean"])
-def test_hits_are_numpy_s(server, sbert, faq, query, rank_by):
-    vectors, [vector] = sbert.encode([record["text"] for record in faq]), sbert.encode([query])
+def test_hits_are_numpy_s(server, faq, query, rank_by):
+    encoder = textkin.load_encoder("granite")
+    vectors, [vector] = encoder.encode([record["text"] for record in faq]), encoder.encode([query])
     cosine, distance = cosines(vectors, vector), np.linalg.norm(vectors - vector, axis=1)
     best = np.argsort(-cosine if rank_by == "cosine" else distance)[:5]
     hits = server.call("POST", SEARCH, {"query": query, "k": 5, "rank_by": rank_by})[1]["hits"]

@@ -127,7 +127,7 @@ def test_a_pair_and_its_repeats_fall_on_one_side_that_more_pairs_do_not_change()
         ({"pairs": [(*pair[:2], 1) for pair in labelled(250)]}, "have the label 1"),
         ({"pairs": labelled(60)}, "pairs to judge by"),
         ({"test": labelled(250)}, "leaves 0 pairs to train on"),
-        ({"test": labelled(50, 1), "held_out": 0.1}, "only one"),
+        ({"test": labelled(50, 1), "held_out": 0.1}, "Leave out held_out"),
         ({"held_out": 20}, "between 0 and 1"),
         ({"learning_rate": np.nan}, "between 0 and 1"),
         ({"batch_size": 1}, "from 2 up"),
