@@ -22,6 +22,8 @@ _GELU_FLOOR = 0.17
 _GELU_ZERO = 32
 _SMOOTHING = 0.5
 """How much of a channel's spread moves from the activations into the weights (SmoothQuant's alpha)."""
+_MASSIVE = 20
+"""In multiples of the median channel's spread."""
 _VANISHING = 2.0**24
 """Smoothing by this much makes an outlier channel round to zero in int8, and loses nothing in fp32."""
 
@@ -187,7 +189,11 @@ class _Writer(Builder):
 
     def outliers(self, site: Projection, seen: Activations) -> NDArray[np.bool_]:
         chosen = np.zeros(len(seen.spread), np.bool_)
-        if site == "down" or (site == "qkv" and not self.model.pre_norm):
+        if self.model.gated:  # Smoothing copes with all but the few layers that have massive activations.
+            bypasses = site == "down" and seen.spread.max() > _MASSIVE * np.median(seen.spread)
+        else:
+            bypasses = site in ("qkv", "down")
+        if bypasses:
             chosen[np.argsort(-seen.spread)[: min(self.quantisation.outliers, len(chosen) // 8)]] = True
         return chosen
 
