@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
@@ -57,3 +59,15 @@ def test_damaged_weights_are_named(tmp_path):
     weights.write_bytes(weights.read_bytes()[:5000])
     with pytest.raises(ModelError, match="damaged"):
         textkin.load_encoder(f"sbert:{weights.parent}")
+
+
+def test_a_compiled_model_opens_through_a_link_and_names_its_folder_when_damaged(tmp_path):
+    (tmp_path / "缓存").mkdir()
+    (tmp_path / "cache").symlink_to(tmp_path / "缓存")
+    spec = f"sbert:{small_model(tmp_path / 'model', intermediate_size=1024)},precision=fp32"
+    assert textkin.load_encoder(spec).encode(["hello"]).shape == (1, 32)
+    gc.collect()  # An engine that is still alive would be used again.
+    [weights] = (tmp_path / "cache").glob("graphs/*/weights.bin")
+    weights.write_bytes(weights.read_bytes()[:5000])
+    with pytest.raises(ModelError, match=f"Delete .*{weights.parent.name}"):
+        textkin.load_encoder(spec).encode(["hello"])

@@ -31,7 +31,11 @@ def diagnose() -> Diagnosis:
     device, versions = choose_device("auto"), {name: _version(name) for name in _LIBRARIES}
     advice = []
     if not versions["sentence-transformers"]:
-        use = "the NVIDIA GPU here" if nvidia_gpus() else "GPUs and for models outside the BERT family"
+        use = (
+            "the NVIDIA GPU here"
+            if nvidia_gpus()
+            else "GPUs and for models outside the BERT and ModernBERT families"
+        )
         advice.append(f"For {use}, run {install_command('torch')}.")
     elif nvidia_gpus() and device == "cpu":
         advice.append("This build of torch cannot use the NVIDIA GPU here. Install a CUDA build.")

@@ -1,13 +1,16 @@
 """Building an ONNX graph a node at a time."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, load_model_from_string, numpy_helper
+from onnx.external_data_helper import set_external_data
 
 MICROSOFT = "com.microsoft"
 OUTPUT = "states"
+_LARGE_TENSOR = 1 << 16
 
 
 class Builder:
@@ -61,6 +64,19 @@ class Builder:
 
     def serialised(self) -> bytes:
         return bytes(self._model.SerializeToString())
+
+
+def save_graph(graph: bytes, path: Path) -> None:
+    """With its large tensors in a file beside it, which ONNX Runtime maps and so opens sooner."""
+    model = load_model_from_string(graph)
+    # Written here, because onnx's own writer lets only the owner read the file.
+    with path.with_name("weights.bin").open("wb") as file:
+        for tensor in model.graph.initializer:
+            if len(data := tensor.raw_data) > _LARGE_TENSOR:
+                set_external_data(tensor, "weights.bin", file.tell(), len(data))
+                tensor.ClearField("raw_data")
+                file.write(data + bytes(-len(data) % 64))
+    path.write_bytes(model.SerializeToString())
 
 
 def saturation_graph() -> bytes:

@@ -39,14 +39,17 @@ def compile_model(
     """An engine in `int8`, `fp32` or, for `auto`, int8 if it passes the fidelity check."""
 
     def write_fp32(folder: Path) -> None:
+        from textkin.runtime.onnx.builder import save_graph
         from textkin.runtime.onnx.graph import encoder_graph
 
-        (folder / "graph.onnx").write_bytes(encoder_graph(model, Weights(files), readout))
+        save_graph(encoder_graph(model, Weights(files), readout), folder / "graph.onnx")
 
     def write_int8(folder: Path) -> None:
+        from textkin.runtime.onnx.builder import save_graph
+
         log.info("Compiling %s for this CPU, once.", files.name)
         graph, report = _quantise(Weights(files), inputs, _samples(tokenizer, limit, readout.pairs))
-        (folder / "graph.onnx").write_bytes(graph)
+        save_graph(graph, folder / "graph.onnx")
         (folder / "report.json").write_text(json.dumps({"model": files.name, **report}))
 
     def engine(folder: Path, chosen: str) -> OnnxEngine:

@@ -190,7 +190,7 @@ class _Writer(Builder):
     def outliers(self, site: Projection, seen: Activations) -> NDArray[np.bool_]:
         chosen = np.zeros(len(seen.spread), np.bool_)
         if self.model.gated:  # Smoothing copes with all but the few layers that have massive activations.
-            bypasses = site == "down" and seen.spread.max() > _MASSIVE * np.median(seen.spread)
+            bypasses = site == "down" and bool(seen.spread.max() > _MASSIVE * np.median(seen.spread))
         else:
             bypasses = site in ("qkv", "down")
         if bypasses:
