@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 _VERSION = 4
 MEAN_FIDELITY = 0.998
 LEAST_FIDELITY = 0.99
+_FIRST_TOKEN_AIM = 0.9993
+"""Pooling one token averages no errors out, and they are two or three times as large on passages."""
 _OUTLIERS = (0, 16, 64)
 """Channels to keep in fp32, tried in turn: each step is slower and more faithful."""
 
@@ -119,7 +121,7 @@ def _quantise(
         cosines = np.concatenate(list(map(_centred_cosines, vectors, references, strict=True)))
         mean, least = float(cosines.mean()), float(cosines.min())
         passed = mean >= MEAN_FIDELITY and least >= LEAST_FIDELITY
-        if passed:
+        if passed and (inputs.readout.pooling != "cls" or mean >= _FIRST_TOKEN_AIM):
             break
     return graph, {"passed": passed, "mean": mean, "least": least, "outliers": outliers}
 
