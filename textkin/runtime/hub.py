@@ -163,7 +163,7 @@ def _failure(model: str, error: BaseException) -> str:
             f"{model} is not a folder here, and Hugging Face shows no such model. "
             "Check the name; for a private model, set HF_TOKEN to an access token."
         )
-    reason = re.split(r"\n|\. ", str(error.__cause__ or error).strip())[0].removeprefix("Got: ")
+    reason = re.split(r"\n|\. ", str(error.__cause__ or error).strip())[0].removeprefix("Got: ").rstrip(".")
     return (
         f"{model} is not a folder here, and fetching it from Hugging Face failed ({reason}). "
         "Check the name and the connection, set HF_ENDPOINT to a mirror, or give a model folder."

@@ -115,7 +115,8 @@ def _quantise(
     activations = _calibrate(write(observe=True), inputs, [row for rows in samples for row in rows[::2]])
     held_out = [rows[1::2] for rows in samples]
     references = list(map(OnnxEngine(write(), inputs, "fp32").run, held_out))
-    for outliers in _OUTLIERS:
+    # A gated MLP has outliers only where it needs them, and then few, so one try is enough.
+    for outliers in _OUTLIERS[1:2] if inputs.model.gated else _OUTLIERS:
         graph = write(Quantisation(weight_limit(), activations, outliers))
         vectors = map(OnnxEngine(graph, inputs, "int8").run, held_out)
         cosines = np.concatenate(list(map(_centred_cosines, vectors, references, strict=True)))
