@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 _VERSION = 4
 MEAN_FIDELITY = 0.998
 LEAST_FIDELITY = 0.99
+_FIRST_TOKEN_AIM = 0.9993
+"""Pooling one token averages no errors out, and they are two or three times as large on passages."""
 _OUTLIERS = (0, 16, 64)
 """Channels to keep in fp32, tried in turn: each step is slower and more faithful."""
 
@@ -39,14 +41,17 @@ def compile_model(
     """An engine in `int8`, `fp32` or, for `auto`, int8 if it passes the fidelity check."""
 
     def write_fp32(folder: Path) -> None:
+        from textkin.runtime.onnx.builder import save_graph
         from textkin.runtime.onnx.graph import encoder_graph
 
-        (folder / "graph.onnx").write_bytes(encoder_graph(model, Weights(files), readout))
+        save_graph(encoder_graph(model, Weights(files), readout), folder / "graph.onnx")
 
     def write_int8(folder: Path) -> None:
+        from textkin.runtime.onnx.builder import save_graph
+
         log.info("Compiling %s for this CPU, once.", files.name)
         graph, report = _quantise(Weights(files), inputs, _samples(tokenizer, limit, readout.pairs))
-        (folder / "graph.onnx").write_bytes(graph)
+        save_graph(graph, folder / "graph.onnx")
         (folder / "report.json").write_text(json.dumps({"model": files.name, **report}))
 
     def engine(folder: Path, chosen: str) -> OnnxEngine:
@@ -110,13 +115,14 @@ def _quantise(
     activations = _calibrate(write(observe=True), inputs, [row for rows in samples for row in rows[::2]])
     held_out = [rows[1::2] for rows in samples]
     references = list(map(OnnxEngine(write(), inputs, "fp32").run, held_out))
-    for outliers in _OUTLIERS:
+    # A gated MLP has outliers only where it needs them, and then few, so one try is enough.
+    for outliers in _OUTLIERS[1:2] if inputs.model.gated else _OUTLIERS:
         graph = write(Quantisation(weight_limit(), activations, outliers))
         vectors = map(OnnxEngine(graph, inputs, "int8").run, held_out)
         cosines = np.concatenate(list(map(_centred_cosines, vectors, references, strict=True)))
         mean, least = float(cosines.mean()), float(cosines.min())
         passed = mean >= MEAN_FIDELITY and least >= LEAST_FIDELITY
-        if passed:
+        if passed and (inputs.readout.pooling != "cls" or mean >= _FIRST_TOKEN_AIM):
             break
     return graph, {"passed": passed, "mean": mean, "least": least, "outliers": outliers}
 
