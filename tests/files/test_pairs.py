@@ -60,6 +60,22 @@ def test_columns_may_be_named_or_numbered(saved, header, fields):
     assert [(p.text1, p.text2, p.label) for p in pairs] == ROWS
 
 
+@pytest.mark.parametrize(
+    ("header", "label"),
+    [
+        ("id,Question,topic,Answer", None),
+        ("编号,问题,分类,答案", None),
+        ("常见问题汇总\n\n序号,标准问,相似问,标准答案", None),
+        ("ticket,Description,team,Resolution", None),
+        ("编号,问题,标签,答案", "none"),
+    ],
+)
+def test_an_faq_sheet_is_pairs_of_question_and_answer(saved, header, label):
+    source = saved(header + "\n" + lines('{3},"{0}",billing,{1}'), "faq.csv")
+    pairs = read_pairs(source, PairFields(label=label))
+    assert [(p.text1, p.text2, p.label) for p in pairs] == [(a, b, None) for a, b, _ in ROWS]
+
+
 def test_an_unquoted_tsv_keeps_its_quotes(saved):
     pairs = read_pairs(saved('text1\ttext2\n"Go."\tHe said "go".\n'), PairFields())
     assert [(p.text1, p.text2) for p in pairs] == [('"Go."', 'He said "go".')]

@@ -13,6 +13,7 @@ from textkin.evaluation.pairs import check_pairs
 from textkin.training.encoder import train_encoder
 from textkin.training.held_out import split_pairs
 from textkin.training.model_folder import RECORD, replacing_model, seal
+from textkin.training.negatives import KnownPairs, with_negatives
 
 KINDS = [
     ["cat", "dog", "horse"],
@@ -33,6 +34,26 @@ def labelled(count, seed=0):
         (*(" ".join(chance.choices(kind, k=chance.randint(1, 7))) for kind in pair), pair[0] is pair[1])
         for pair in kinds
     ]
+
+
+def answered(count, seed=0):
+    """Questions of one kind of words share an answer, a word that no question holds."""
+    chance = random.Random(seed)
+    return [
+        (" ".join(chance.choices(KINDS[n % 4][:2], k=chance.randint(4, 9))), KINDS[n % 4 - 1][2])
+        for n in range(count)
+    ]
+
+
+def grouped_loss(model, encoder, rows, loss, roles=("document", "document"), known=None):
+    from textkin.training.trainer import GroupedLoss, LengthGroups
+
+    batch, groups = LengthGroups(model, encoder, roles, known)(rows), {}
+    targets = batch.pop("label")
+    for name, value in batch.items():
+        groups.setdefault(name.partition("_")[0], {})[name.partition("_")[2]] = value
+    assert len(groups) > 1
+    return GroupedLoss(model, loss, False, print)(groups.values(), targets).item()
 
 
 def contents(folder):
@@ -95,20 +116,73 @@ def test_grouping_by_length_leaves_the_loss_as_it_is(base):
     from sentence_transformers import SentenceTransformer
     from sentence_transformers.sentence_transformer.losses import CoSENTLoss
 
-    from textkin.training.cosent import GroupedCoSENT, LengthGroups
-
     model = SentenceTransformer(base.removeprefix("sbert:"), device="cpu").eval()
     rows = [{"a": a, "b": b, "label": n % 5 / 2} for n, (a, b, _) in enumerate(labelled(32))]
-    batch, groups = LengthGroups(model, textkin.load_encoder(base))(rows), {}
-    labels = batch.pop("label")
-    for name, value in batch.items():
-        groups.setdefault(name.partition("_")[0], {})[name.partition("_")[2]] = value
     sides = [model.preprocess([row[side] for row in rows]) for side in "ab"]
     expected = CoSENTLoss(model)(sides, torch.tensor([row["label"] for row in rows]))
-    assert len(groups) > 1
-    assert GroupedCoSENT(model, False, print)(groups.values(), labels).item() == pytest.approx(
-        expected.item(), 1e-5
-    )
+    loss = CoSENTLoss(model).compute_loss_from_embeddings
+    assert grouped_loss(model, textkin.load_encoder(base), rows, loss) == pytest.approx(expected.item(), 1e-5)
+
+
+def test_the_in_batch_loss_is_sentence_transformers_with_a_prompt_for_each_side(base):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.losses import MultipleNegativesRankingLoss
+
+    from textkin.training.trainer import in_batch_loss
+
+    model = SentenceTransformer(base.removeprefix("sbert:"), device="cpu").eval()
+    encoder = textkin.load_encoder(f"{base},query_prompt=one ,document_prompt=south east ")
+    rows = [{"a": "cat " * n + "dog", "b": "red " * (9 - n) + "blue"} for n in range(9)]
+    known = KnownPairs(check_pairs([(row["a"], row["b"]) for row in rows]))
+    prompts = encoder.recipe.prompts
+    sides = [
+        model.preprocess([row[side] for row in rows], prompt=prompts[role])
+        for side, role in (("a", "query"), ("b", "document"))
+    ]
+    found = grouped_loss(model, encoder, rows, in_batch_loss, ("query", "document"), known)
+    assert found == pytest.approx(MultipleNegativesRankingLoss(model)(sides, None).item(), 1e-5)
+
+
+def test_a_shared_question_or_answer_is_no_negative():
+    import torch
+
+    from textkin.training.trainer import in_batch_loss
+
+    pairs = check_pairs([("q1", "Yes."), ("q2", "yes"), ("Q1?", "see q3"), ("q3", "q2")])
+    negatives = torch.tensor(KnownPairs(pairs).negatives(pairs.first, pairs.second))
+    assert negatives.tolist() == [[0, 0, 0, 1], [0, 0, 1, 0], [0, 0, 0, 1], [1, 1, 1, 0]]
+    # With equal vectors, a question's loss is the log of how many answers it chooses among.
+    loss = in_batch_loss([torch.ones(4, 3)] * 2, negatives)
+    assert loss.item() == pytest.approx(np.log([2, 2, 2, 4]).mean(), 1e-5)
+
+
+def test_sampled_negatives_are_of_held_out_texts_and_never_a_given_pair():
+    held = [(f"q{n}", f"a{n % 4}") for n in range(100)]
+    training = [(f"q{n}", f"a{(n + 1) % 4}") for n in range(100)] + [("other", "unseen")]
+    judging = with_negatives(check_pairs(held), KnownPairs(check_pairs(held), check_pairs(training)))
+    found = list(zip(judging.first, judging.second, strict=True))
+    assert judging.labels.tolist() == [1] * 100 + [0] * 100
+    assert found[:100] == held
+    assert set(found[100:]) <= {(f"q{n}", f"a{(n + step) % 4}") for n in range(100) for step in (2, 3)}
+
+
+def test_questions_and_answers_without_labels_teach_it_to_answer_new_questions(base, tmp_path):
+    pairs = answered(500)
+    result = train_encoder(pairs, tmp_path / "model", base, **QUICK)
+    assert result.verdict.startswith("The trained model is better")
+    assert result.trained_pairs + result.held_out_pairs == 500
+    assert result.sampled_negatives == result.held_out_pairs
+
+    questions, right = zip(*(set(answered(200, seed=1)) - set(pairs)), strict=True)
+    answers = np.unique(right)
+
+    def accuracy(spec):
+        encoder = textkin.load_encoder(spec)
+        asked, offered = encoder.encode(questions), encoder.encode(answers.tolist())
+        return np.mean(answers[(asked @ offered.T / np.linalg.norm(offered, axis=1)).argmax(axis=1)] == right)
+
+    assert accuracy(base) < 0.5
+    assert accuracy(result.after.encoder) > 0.9
 
 
 def test_a_pair_and_its_repeats_fall_on_one_side_that_more_pairs_do_not_change():
@@ -123,7 +197,8 @@ def test_a_pair_and_its_repeats_fall_on_one_side_that_more_pairs_do_not_change()
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"pairs": [pair[:2] for pair in labelled(250)]}, "no labels"),
+        ({"pairs": [(f"q{n}", "Ask us" + "!" * n) for n in range(250)]}, "none is a mismatch"),
+        ({"pairs": answered(60)}, "pairs to judge by"),
         ({"pairs": [(*pair[:2], 1) for pair in labelled(250)]}, "have the label 1"),
         ({"pairs": labelled(60)}, "pairs to judge by"),
         ({"test": labelled(250)}, "leaves 0 pairs to train on"),
@@ -188,3 +263,13 @@ def test_the_command_leaves_out_pairs_that_the_test_file_holds(base, tmp_path):
     assert f"{record['after']['spearman']:.4f}" in done.stdout
     assert done.stdout.splitlines()[-1] == record["verdict"]
     assert sorted(path.name for path in tmp_path.iterdir()) == ["models", "test.tsv", "train.tsv"]
+
+
+def test_the_command_trains_on_an_faq_sheet_and_says_that_every_pair_is_a_match(base, tmp_path):
+    rows = "".join(f"{n},{question},{answer}\n" for n, (question, answer) in enumerate(answered(250)))
+    (tmp_path / "faq.csv").write_text(f"编号,问题,答案\n{rows}", encoding="utf-8")
+    done = run("train", "encoder", "faq.csv", "--encoder", base, "--json", cwd=tmp_path)
+    result = json.loads(done.stdout)
+    assert result["trained_pairs"] + result["held_out_pairs"] == 250
+    assert "every pair counts as a match" in done.stderr
+    assert f"no labels: {result['held_out_pairs']}." in done.stderr

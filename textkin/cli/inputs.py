@@ -106,7 +106,7 @@ class RecordReading(Reading):
 @dataclass(frozen=True)
 class PairReading(Reading):
     text_field: list[str] | None = _option("COLUMN", "Where a pair's two texts are; give it twice.")
-    label_field: str | None = _option("COLUMN", "Where a pair's label is.")
+    label_field: str | None = _option("COLUMN", "Where a pair's label is, or `none`.")
 
     def pairs(self, path: Path) -> Pairs:
         from textkin.evaluation.pairs import load_pairs

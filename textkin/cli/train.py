@@ -49,7 +49,7 @@ def word2vec(
 
 
 def encoder(
-    pairs: Annotated[Path, Argument(help="Pairs of texts with labels, in any form that `compare` reads.")],
+    pairs: Annotated[Path, Argument(help="Questions with their answers, or labelled pairs of texts.")],
     output: Annotated[Path, Option("--output", "-o", help="The folder to write the model to.")] = Path(
         "models/encoder"
     ),
@@ -64,11 +64,17 @@ def encoder(
     reading: PairReading,
     as_json: options.AsJson = False,
 ) -> None:
-    """Fine-tune an encoder on labelled pairs."""
+    """Fine-tune an encoder on an FAQ or on labelled pairs."""
     from textkin.training.encoder import train_encoder
 
+    given = reading.pairs(pairs)
+    if given.labels is None:
+        say(
+            "No labels were found, so every pair counts as a match. "
+            "If a column holds some, name it with --label-field."
+        )
     result = train_encoder(
-        reading.pairs(pairs),
+        given,
         output,
         encoder,
         test=reading.pairs(test) if test else None,
@@ -80,6 +86,8 @@ def encoder(
         progress=progress,
     )
     say(f"Trained on {result.trained_pairs:,} pairs, and judged by {result.held_out_pairs:,} others.")
+    if result.sampled_negatives:
+        say(f"Mismatches made from the judging pairs, which have no labels: {result.sampled_negatives:,}.")
     if result.repeats_left_out:
         say(f"Pairs left out because the test file has them too: {result.repeats_left_out:,}.")
     if result.long_texts:

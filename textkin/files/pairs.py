@@ -5,9 +5,10 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from textkin.errors import InputError, Option
+from textkin.files.entries import PROBLEM_NAMES, QUESTION_NAMES, is_answer
 from textkin.files.rows import (
     LISTED,
     Column,
@@ -27,11 +28,11 @@ _TEXT_NAMES = [
     *((stem + first, stem + second) for stem in _STEMS.split() for first, second in _ENDINGS),
     ("premise", "hypothesis"),
     ("anchor", "positive"),
-    ("question", "answer"),
     ("source", "target"),
-    ("问题", "答案"),
-    *(("query", other) for other in ("document", "passage", "text", "answer", "candidate")),
+    *(("query", other) for other in ("document", "passage", "text", "candidate")),
 ]
+_QUESTIONS = (*QUESTION_NAMES, *PROBLEM_NAMES)
+_NO_LABEL = "none"
 _LABEL_NAMES = (
     "score label labels similarity similarityscore relatednessscore isduplicate duplicate match similar "
     "sim gold rating 标签 標籤 分数 得分 评分 相似度 是否相似 是否匹配"
@@ -52,6 +53,7 @@ class PairFields:
 
     texts: Sequence[str] = ()
     label: str | None = None
+    """Or "none", for a file whose `label` or 标签 column holds tags."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def read_pairs(source: Source, fields: PairFields) -> Iterator[FilePair]:
     """The pairs in a file of any format that has columns. A file without any is an error."""
     if len(fields.texts) not in (0, 2):
         raise InputError(t"A pair has two texts. Give {Option('text_field')} twice, or not at all.")
-    headings = [*(fields.texts or (name for names in _TEXT_NAMES for name in names))]
+    headings = [*(fields.texts or chain(*_TEXT_NAMES, _QUESTIONS))]
     headings += [fields.label] if fields.label else _LABEL_NAMES.split()
     namer = partial(_headless_names, fields, Headings(headings))
     first, size = None, 0
@@ -84,7 +86,8 @@ def read_pairs(source: Source, fields: PairFields) -> Iterator[FilePair]:
             raise row.source.fault(
                 row.line,
                 t"the label {cell[:40]!r} is not a number, yes or no. "
-                t"Correct it, or name another column with {Option('label_field')}.",
+                t"Correct it, name another column with {Option('label_field')}, "
+                t"or read no labels with {Option('label_field', _NO_LABEL)}.",
             )
         first = first or row
         if bool(cell) != bool(first.cells[2]):
@@ -106,6 +109,7 @@ def read_label(cell: str) -> float | None:
 def _choose(fields: PairFields, names: Sequence[str]) -> list[str | None]:
     texts = [find(Column("a text", (), stated=name), names) for name in fields.texts]
     texts = texts or next(([*found] for pair in _TEXT_NAMES if len(found := present(pair, names)) == 2), [])
+    texts = texts or _question_and_answer(names)
     if not texts:
         raise InputError(
             t"it is not clear which columns hold the two texts. Name two of {listing(names)} with "
@@ -116,6 +120,8 @@ def _choose(fields: PairFields, names: Sequence[str]) -> list[str | None]:
         )
     if texts[0] == texts[1]:
         raise InputError(t"both texts come from {texts[0]!r}. Name two columns with {Option('text_field')}.")
+    if fields.label == _NO_LABEL:
+        return [*texts, None]
     labels = [name for name in present(_LABEL_NAMES.split(), names) if name not in texts]
     if len(labels) > 1 and not fields.label:
         raise InputError(
@@ -125,9 +131,14 @@ def _choose(fields: PairFields, names: Sequence[str]) -> list[str | None]:
     return [*texts, find(Column("the label", labels, stated=fields.label, required=False), names)]
 
 
+def _question_and_answer(names: Sequence[str]) -> list[str | None]:
+    questions, answers = present(_QUESTIONS, names), [*filter(is_answer, names)]
+    return [questions[0], answers[0]] if questions and answers else []
+
+
 def _headless_names(fields: PairFields, headings: Headings, rows: list[list[str]]) -> list[str] | None:
     """Names for the columns, if the first row is plainly a pair like those below it."""
-    if stated := [*fields.texts, *filter(None, [fields.label])]:
+    if stated := [name for name in (*fields.texts, fields.label) if name and name != _NO_LABEL]:
         return numbered(stated, rows) if fields.texts else None
     width = filled_width(rows)
     columns = [[row[place] if place < len(row) else "" for row in rows] for place in range(width)]

@@ -1,4 +1,4 @@
-"""Fine-tuning an `sbert` model on labelled pairs, and measuring what that gained."""
+"""Fine-tuning an `sbert` model on pairs of texts, and measuring what that gained."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -16,7 +16,7 @@ from textkin.embeddings.transformer import TransformerEncoder
 from textkin.embeddings.truncation import TruncatedEncoder
 from textkin.errors import InputError, Option, require
 from textkin.evaluation.advice import FEWEST_PAIRS
-from textkin.evaluation.pairs import Pairs, check_pairs, score_with_each
+from textkin.evaluation.pairs import Pairs, Roles, check_pairs, score_with_each
 from textkin.evaluation.statistics import Interval, Ranked, agreement, interval, resamples
 from textkin.progress import Progress, unwatched
 from textkin.runtime.batching import chunk_texts
@@ -25,6 +25,7 @@ from textkin.text.checks import check_count
 from textkin.training.checks import check_one_judge, check_seed
 from textkin.training.held_out import split_pairs, without
 from textkin.training.model_folder import replacing_model, seal
+from textkin.training.negatives import KnownPairs, with_negatives
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class Training:
     gain_interval: Interval
     trained_pairs: int
     held_out_pairs: int
+    sampled_negatives: int
+    """Mismatches made of the held-out pairs' texts and judged with them, where they have no labels."""
     repeats_left_out: int
     """Pairs that were not trained on because the test pairs hold them too."""
     long_texts: int
@@ -84,27 +87,36 @@ def train_encoder(
     seed: int = 0,
     progress: Progress = unwatched,
 ) -> Training:
-    """Fine-tune on (text, text, label) pairs, into a folder for `sbert:FOLDER`. Higher labels are more alike.
+    """Fine-tune on (text, text, label) or (question, answer) pairs, into a folder for `sbert:FOLDER`.
 
+    Higher labels are more alike. Without labels, every pair is a match.
     The model is judged on `test`, or else on the share `held_out` of the pairs, a fifth by default.
     """
     for library in ("torch", "sentence_transformers", "accelerate", "datasets"):
         require(library, extra="torch", purpose="Training an encoder")
     settings, given = Settings(epochs, batch_size, learning_rate, seed), check_pairs(pairs)
-    training, judging = _divided(given, None if test is None else check_pairs(test), held_out)
+    training, held, judging = _divided(given, None if test is None else check_pairs(test), held_out)
     folder, spec = Path(output).expanduser().resolve(), Spec.parse(encoder)
     if Spec.parse(f"sbert:{folder}").model != str(folder):
         raise InputError(
             f"An encoder spec could not name {str(folder)!r}. Choose a plainer name.", param="output"
         )
-    from textkin.training.cosent import fine_tune
+    from textkin.training.trainer import fine_tune
 
     with replacing_model(folder) as draft:
         base, network = _trainable(spec)
-        roles, truncate_dim = pair_roles(base), base.fingerprint.get("truncate_dim")
+        roles, truncate_dim = _roles(base, held), base.fingerprint.get("truncate_dim")
         before = score_with_each([base], judging, roles)[0].cosine
         with progress("Training", epochs * len(training)) as advance:
-            fine_tune(network, training, draft, advance, **asdict(settings), truncate_dim=truncate_dim)
+            fine_tune(
+                network,
+                training,
+                _roles(base, training),
+                draft,
+                advance,
+                **asdict(settings),
+                truncate_dim=truncate_dim,
+            )
         # The saved files on the engine that will serve them, so that the figure is what a user gets.
         running = {option.name: spec.options.get(option.name) for option in fields(RunOptions)}
         trained = load_encoder(Spec("sbert", str(draft)), **running)
@@ -120,7 +132,8 @@ def train_encoder(
             gain=now[0] - was[0],
             gain_interval=gain_interval,
             trained_pairs=len(training),
-            held_out_pairs=len(judging),
+            held_out_pairs=len(held),
+            sampled_negatives=len(judging) - len(held),
             repeats_left_out=0 if test is None else len(given) - len(training),
             long_texts=_count_long(network, list({*training.first, *training.second})),
             verdict=_verdict(now[0] - was[0], *gain_interval),
@@ -129,7 +142,8 @@ def train_encoder(
     return result
 
 
-def _divided(pairs: Pairs, test: Pairs | None, share: float | None) -> tuple[Pairs, Pairs]:
+def _divided(pairs: Pairs, test: Pairs | None, share: float | None) -> tuple[Pairs, Pairs, Pairs]:
+    """The pairs to train on, those held out, and the latter with labels."""
     check_one_judge(test, share)
     if test is None:
         training, test = split_pairs(
@@ -137,26 +151,38 @@ def _divided(pairs: Pairs, test: Pairs | None, share: float | None) -> tuple[Pai
         )
     else:
         training = without(pairs, test)
-    for part, purpose in ((training, "train on"), (test, "judge by")):
-        if part.labels is None:
+    _labelled(training, "train on")
+    return training, test, _labelled(test, "judge by", training)
+
+
+def _labelled(pairs: Pairs, purpose: str, *others: Pairs) -> Pairs:
+    """The pairs, with negatives if they have no labels. It refuses those that cannot serve the purpose."""
+    if len(pairs) < FEWEST_PAIRS:
+        raise InputError(
+            f"No pair may be both learnt and judged, which leaves {len(pairs)} pairs to {purpose}. "
+            f"Give at least {FEWEST_PAIRS} for each; a useful gain takes hundreds or more.",
+            param="pairs",
+        )
+    if pairs.labels is None:
+        labelled = with_negatives(pairs, KnownPairs(pairs, *others))
+        if len(labelled) == len(pairs):
             raise InputError(
-                f"The pairs to {purpose} have no labels. "
-                "Add a column of grades, or of 1 for a match and 0 for none.",
+                f"In the pairs to {purpose}, every answer goes with every question, so none is a mismatch. "
+                "Give more pairs with other questions and answers.",
                 param="pairs",
             )
-        if len(part) < FEWEST_PAIRS:
-            raise InputError(
-                f"No pair may be both learnt and judged, which leaves {len(part)} pairs to {purpose}. "
-                f"Give at least {FEWEST_PAIRS} for each; a useful gain takes hundreds or more.",
-                param="pairs",
-            )
-        if not np.ptp(part.labels):
-            raise InputError(
-                f"All {len(part):,} pairs to {purpose} have the label {part.labels[0]:g}. "
-                "Give more pairs with another label: both matches and mismatches are needed.",
-                param="pairs",
-            )
-    return training, test
+        return labelled
+    if not np.ptp(pairs.labels):
+        raise InputError(
+            f"All {len(pairs):,} pairs to {purpose} have the label {pairs.labels[0]:g}. "
+            "Give more pairs with another label or, if all are matches, leave out the labels.",
+            param="pairs",
+        )
+    return pairs
+
+
+def _roles(encoder: Encoder, pairs: Pairs) -> Roles:
+    return ("query", "document") if pairs.labels is None else pair_roles(encoder)
 
 
 def _check_fraction(value: float, name: str, usual: str) -> float:

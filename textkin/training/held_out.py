@@ -25,12 +25,13 @@ def without(pairs: Pairs, others: Pairs) -> Pairs:
     return _chosen(pairs, ~np.isin(_identities(pairs), _identities(others)))
 
 
+def bare(text: str) -> str:
+    """Equal for texts that differ only in case, width, spacing or punctuation."""
+    return _MARKS.sub("", unicodedata.normalize("NFKC", text).casefold()) or text.strip()
+
+
 def _identities(pairs: Pairs) -> NDArray[np.uint64]:
-    """Equal for pairs that differ only in order, case, width, spacing or punctuation."""
-
-    def bare(text: str) -> str:
-        return _MARKS.sub("", unicodedata.normalize("NFKC", text).casefold()) or text.strip()
-
+    """Equal for pairs of the same bare texts, in either order."""
     joined = ("\0".join(sorted(map(bare, pair))) for pair in zip(pairs.first, pairs.second, strict=True))
     return np.array([xxhash.xxh3_64_intdigest(each.encode()) for each in joined], np.uint64)
 

@@ -1,4 +1,4 @@
-"""Running sentence-transformers' trainer with the CoSENT loss. Importing this needs the torch extra."""
+"""Running sentence-transformers' trainer on pairs. Importing this needs the torch extra."""
 
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -13,22 +13,28 @@ from datasets import Dataset  # type: ignore[import-untyped]
 from sentence_transformers import SentenceTransformerTrainer, SentenceTransformerTrainingArguments
 from sentence_transformers.sentence_transformer.losses import CoSENTLoss
 
-from textkin.embeddings.prompts import pair_roles
 from textkin.embeddings.transformer import TransformerEncoder
 from textkin.errors import ModelError, Option
-from textkin.evaluation.pairs import Pairs
+from textkin.evaluation.pairs import Pairs, Roles
 from textkin.runtime.batching import plan_batches
 from textkin.runtime.devices import cores
 from textkin.runtime.hub import locate
 from textkin.runtime.torch import sentence_transformer
+from textkin.training.negatives import KnownPairs
 
 _PADDING = 0.35
 """Tighter groups would pad less, but each costs a pass over the weights."""
+_SCALE = 20
+"""The inverse temperature of the in-batch loss, as in sentence-transformers."""
+
+Loss = Callable[[list[torch.Tensor], torch.Tensor], torch.Tensor]
+"""Of the vectors of a batch's first and second texts, and its targets."""
 
 
 def fine_tune(
     encoder: TransformerEncoder,
     pairs: Pairs,
+    roles: Roles,
     folder: Path,
     advance: Callable[[int], None],
     *,
@@ -40,7 +46,6 @@ def fine_tune(
 ) -> None:
     """Trains a copy of the encoder's model and saves it. `advance` hears of each batch's pairs."""
     assert encoder.spec.model
-    assert pairs.labels is not None
     device = encoder.engine.device
     with _quietly(), tempfile.TemporaryDirectory() as unused:
         model = sentence_transformer(locate(encoder.spec.model, encoder.spec.options.get("revision")), device)
@@ -64,12 +69,19 @@ def fine_tune(
             report_to="none",
             disable_tqdm=True,
         )
+        columns: dict[str, Any] = {"a": pairs.first, "b": pairs.second}
+        loss: Loss
+        if pairs.labels is None:
+            loss, known = in_batch_loss, KnownPairs(pairs)
+        else:
+            loss, known = CoSENTLoss(model).compute_loss_from_embeddings, None
+            columns["label"] = pairs.labels
         trainer = _Trainer(
             model=model,
             args=arguments,
-            train_dataset=Dataset.from_dict({"a": pairs.first, "b": pairs.second, "label": pairs.labels}),
-            data_collator=LengthGroups(model, encoder),  # type: ignore[arg-type]
-            loss=GroupedCoSENT(model, has_bf16(device), advance),
+            train_dataset=Dataset.from_dict(columns),
+            data_collator=LengthGroups(model, encoder, roles, known),  # type: ignore[arg-type]
+            loss=GroupedLoss(model, loss, has_bf16(device), advance),
         )
         trainer.remove_callback(transformers.PrinterCallback)
         try:
@@ -105,38 +117,57 @@ class LengthGroups:
 
     model: Any
     encoder: TransformerEncoder
+    roles: Roles
+    known: KnownPairs | None = None
+    """For pairs without labels, whose targets say which of the batch's answers are negatives."""
     valid_label_columns: list[str] = field(default_factory=lambda: ["label"])
 
     def __call__(self, rows: list[dict[str, Any]]) -> dict[str, Any]:
-        texts, recipe = [row[side] for side in "ab" for row in rows], self.encoder.recipe
-        role, _ = pair_roles(self.encoder)
+        first, second = ([row[side] for row in rows] for side in "ab")
+        texts, recipe = first + second, self.encoder.recipe
+        prompts = [recipe.prompts[role] for role in self.roles for _ in rows]
         lengths = [min(len(ids) + 2, recipe.limit) for ids in self.encoder.tokenizer.ids(texts)]
-        groups = plan_batches(lengths, len(texts) * recipe.limit, padding=_PADDING)
+        groups = []
+        for prompt in dict.fromkeys(prompts):
+            alike = [place for place, each in enumerate(prompts) if each == prompt]
+            plan = plan_batches(
+                [lengths[each] for each in alike], len(texts) * recipe.limit, padding=_PADDING
+            )
+            groups += [[alike[each] for each in group] for group in plan]
         batch = {
             f"group{number}_{name}": value
             for number, group in enumerate(groups)
             for name, value in self.model.preprocess(
-                [texts[place] for place in group], prompt=recipe.prompts[role] or None
+                [texts[place] for place in group], prompt=prompts[group[0]] or None
             ).items()
         }
         places = torch.tensor([place for group in groups for place in group]).argsort()
-        return {**batch, "label": (torch.tensor([row["label"] for row in rows]), places)}
+        targets = self.known.negatives(first, second) if self.known else [row["label"] for row in rows]
+        return {**batch, "label": (torch.tensor(targets), places)}
 
 
-class GroupedCoSENT(CoSENTLoss):
-    """CoSENT on what `LengthGroups` collates."""
+def in_batch_loss(sides: list[torch.Tensor], negatives: torch.Tensor) -> torch.Tensor:
+    """InfoNCE: each question's own answer against those of the batch that are negatives for it."""
+    questions, answers = (torch.nn.functional.normalize(side) for side in sides)
+    scores = _SCALE * questions @ answers.T
+    rivals = negatives | torch.eye(len(scores), dtype=torch.bool, device=scores.device)
+    return (scores.masked_fill(~rivals, -torch.inf).logsumexp(dim=1) - scores.diagonal()).mean()
 
-    def __init__(self, model: Any, bf16: bool, advance: Callable[[int], None]) -> None:
-        super().__init__(model)
-        self._bf16, self._advance = bf16, advance
+
+class GroupedLoss(torch.nn.Module):
+    """A loss on what `LengthGroups` collates."""
+
+    def __init__(self, model: Any, loss: Loss, bf16: bool, advance: Callable[[int], None]) -> None:
+        super().__init__()
+        self.model, self._loss, self._bf16, self._advance = model, loss, bf16, advance
 
     def forward(self, sentence_features: Iterable[dict[str, torch.Tensor]], labels: Any) -> torch.Tensor:
-        grades, places = labels
+        targets, places = labels
         # Around the network alone: bf16 is too coarse for the cosines, which the loss multiplies by 20.
         with torch.autocast(places.device.type, torch.bfloat16, enabled=self._bf16):
             vectors = torch.cat([self.model(group)["sentence_embedding"] for group in sentence_features])
-        self._advance(len(grades))
-        return self.compute_loss_from_embeddings(list(vectors.float()[places].chunk(2)), grades)
+        self._advance(len(targets))
+        return self._loss(list(vectors.float()[places].chunk(2)), targets)
 
 
 class _Trainer(SentenceTransformerTrainer):
