@@ -45,18 +45,14 @@ def test_graded_figures_are_scipys(translations, sbert):
     assert (result.auc, result.threshold, result.bytes_per_vector) == (None, None, 4 * 384)
 
 
-def test_the_winner_of_yes_no_labels_comes_with_a_threshold_that_holds_in_a_search(translations, store):
+def test_the_winner_of_yes_no_labels_comes_with_a_threshold_for_pairs_and_none_for_a_search(translations):
     found = textkin.compare(translations, ["tfidf", "sbert"])
     tfidf, sbert = found.results
     assert (found.best, sbert.behind, tfidf.behind.real) == ("sbert", None, True)
     assert sbert.auc == pytest.approx(roc_auc_score([pair[2] for pair in translations], sbert.cosines))
-    assert f"min_cosine={sbert.threshold.min_cosine}" in found.recommendation
-
-    collection = store.create("zh", "sbert")
-    collection.upsert({"id": text, "text": text} for text in {pair[1] for pair in translations})
-    for (query, text, _), cosine in zip(translations[:20], sbert.cosines, strict=False):
-        hits = collection.search(query, k=100, min_cosine=sbert.threshold.min_cosine)
-        assert (text in [hit.id for hit in hits]) == (cosine >= sbert.threshold.min_cosine)
+    assert f"{sbert.threshold.min_cosine} or more between two texts" in found.recommendation
+    assert "`textkin evaluate` advises a min_confidence" in found.recommendation
+    assert "min_cosine" not in found.recommendation
 
 
 def test_no_lead_is_called_real_between_equals_or_on_few_pairs(translations):

@@ -89,4 +89,4 @@ def _show(found: Comparison) -> None:
             print(harmless(f"\n{table.title}. {table.note}\n"))
         print_table(table.headings, table.rows)
     if found.recommendation:
-        print(harmless(f"\n{found.recommendation}".replace("min_cosine=", "--min-cosine ")))
+        print(harmless(f"\n{found.recommendation}"))

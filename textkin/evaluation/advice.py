@@ -34,18 +34,16 @@ def recommend(results: list[Result], criterion: str, unsearchable: Collection[st
         said.append("On these pairs, though, it cannot be told from guessing.")
     if cut := best.threshold:
         said.append(
-            f"Count a cosine of {cut.min_cosine} or more as a match: "
+            f"Count a cosine of {cut.min_cosine} or more between two texts as a match: "
             f"expect precision {cut.precision:.2f} and recall {cut.recall:.2f}."
         )
-    if searchable := next((each for each in (best, *others) if each.encoder not in unsearchable), None):
-        setting = f"min_cosine={searchable.threshold.min_cosine}" if searchable.threshold else ""
-        if searchable is not best:
-            said.append(
-                f"A collection cannot use {best.encoder}, so search with "
-                f"{searchable.encoder}{setting and ' and '}{setting}."
-            )
-        elif setting:
-            said.append(f"In a search, that is {setting}.")
+    searchable = next((each for each in (best, *others) if each.encoder not in unsearchable), best)
+    if searchable is not best:
+        said.append(f"A collection cannot use {best.encoder}, so search with {searchable.encoder}.")
+    if cut:
+        said.append(
+            "That cosine does not hold in a search, for which `textkin evaluate` advises a min_confidence."
+        )
     if figure < _WEAK[criterion] and size >= FEWEST_PAIRS:
         said.append(
             "This agreement with your labels is weak; `textkin train encoder` learns from such pairs."

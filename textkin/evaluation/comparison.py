@@ -37,7 +37,7 @@ def compare(
     """Score (text, text) or (text, text, label) pairs under each encoder and, with labels, judge them.
 
     Encoders that are not fitted yet are fitted on the texts, unless `fit` is false. With yes/no labels the
-    first text is encoded as a query, so that the threshold holds in a search; `roles` overrides that.
+    first text is encoded as a query and the second as a document; `roles` overrides that.
     """
     checked, named = check_pairs(pairs), named_encoders(encoders)
     if checked.labels is not None and len(checked) > 1 and not np.ptp(checked.labels):

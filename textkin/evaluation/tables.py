@@ -134,7 +134,10 @@ def _agreement(results: list[Result], criterion: str) -> Iterator[ReportTable]:
     if rows:
         note = "The threshold gives the best F1; the other figures are cross-validated."
         yield ReportTable(
-            "What counts as a match", note, ["encoder", "min_cosine", "precision", "recall", "F1"], rows
+            "What counts as a match between two texts",
+            note,
+            ["encoder", "cosine from", "precision", "recall", "F1"],
+            rows,
         )
 
 
