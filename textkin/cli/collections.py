@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from textkin.cli import options
-from textkin.cli.terminal import print_json, print_table, progress, say
+from textkin.cli.terminal import excerpt, print_json, print_table, progress, say
 
 if TYPE_CHECKING:
     from textkin.indexer.store import Store
@@ -116,6 +116,50 @@ def reencode(
     with _opened(store) as opened:
         info = opened.reencode(name, encoder, progress).info()
     say(f"{name} now uses {info.encoder}.")
+
+
+@commands.command()
+def unanswered(
+    name: options.Name,
+    clear: Annotated[bool, typer.Option("--clear", help="Delete them instead.")] = False,
+    as_json: options.AsJson = False,
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """List the queries that got no sure answer, grouped by likeness."""
+    with _opened(store) as opened:
+        if clear:
+            opened[name].clear_unanswered()
+            say(f"Deleted the unanswered queries of {name}.")
+            return
+        groups = opened[name].unanswered()
+    if as_json:
+        print_json(groups)
+    elif groups:
+        rows = [
+            (
+                f"{group.count:,}",
+                "\n".join(excerpt(query.text) for query in group.queries),
+                *((group.nearest.id, excerpt(group.nearest.text)) if group.nearest else ("", "")),
+            )
+            for group in groups
+        ]
+        print_table(["asked", "queries", "nearest id", "its text"], rows)
+        say(f"If a record answers one, say so: textkin collections add-variant {name} ID QUERY")
+    else:
+        say("There are none. `serve` and `search` keep them only with --keep-unanswered N.")
+
+
+@commands.command()
+def add_variant(
+    name: options.Name,
+    id_: Annotated[str, typer.Argument(metavar="ID", help="The record's id.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="Another way to ask it.")],
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Give a record another wording, which stays when its file is indexed again."""
+    with _opened(store) as opened:
+        record = opened[name].add_variant(id_, text)
+    say(f"Variants of {excerpt(record.text)}: {len(record.variants):,}.")
 
 
 def _short(spec: str) -> str:

@@ -33,6 +33,9 @@ def evaluate(
         list[str] | None, Option(metavar="RANKING", help="hybrid, cosine, euclidean or bm25; all by default.")
     ] = None,
     k: Annotated[int, Option("-k", help="How many hits count.")] = 10,
+    precision: Annotated[
+        float, Option(help="The share of answers that should be right; a threshold is advised for it.")
+    ] = 0.9,
     split: Annotated[
         str | None, Option(metavar="NAME", help="The file in a BEIR folder's qrels/; test by default.")
     ] = None,
@@ -43,22 +46,31 @@ def evaluate(
     reading: RecordReading,
     as_json: options.AsJson = False,
     csv: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write the table as CSV.")] = None,
+    misses: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write each miss, with what came first instead.")
+    ] = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Write all of it as a report.")] = None,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
     """Judge encoders and rankings on your own queries.
 
+    A query with an empty id should get no answer.
     --format and --sheet are for the file of queries; --text-field and --id-field, for the records.
     """
     from textkin.evaluation import retrieval
     from textkin.evaluation.corpus import CorpusLike
     from textkin.evaluation.judgements import QueryFields, beir_file, beir_files, load_beir, load_judgements
-    from textkin.files.output import write_csv
+    from textkin.evaluation.report import html_report
+    from textkin.files.output import replacing, write_csv
     from textkin.files.source import open_sources
     from textkin.indexer.ingest.read import RecordReader
     from textkin.indexer.locations import home_of
     from textkin.indexer.store import Store
 
-    check_outputs([csv], [queries, *(corpus or ()), *beir_files(queries), *Path(store).glob("textkin.*")])
+    check_outputs(
+        [csv, misses, report],
+        [queries, *(corpus or ()), *beir_files(queries), *Path(store).glob("textkin.*")],
+    )
     if queries.is_dir():
         judged = load_beir(queries, split, reading.encoding)
         corpus = corpus or ([] if collection else [beir_file(queries, "corpus")])
@@ -86,18 +98,30 @@ def evaluate(
             )
         )
         rankings: Any = rank_by
-        found = retrieval.evaluate(judged, records, encoders, rank_by=rankings, k=k, progress=progress)
+        found = retrieval.evaluate(
+            judged, records, encoders, rank_by=rankings, k=k, precision=precision, progress=progress
+        )
 
     for note in _notes(found):
         say(note)
     say_skipped(found.skipped_files)
-    headings = ["encoder", "rank_by", *(f"{name}@{found.k}" for name in ("ndcg", "recall", "mrr"))]
-    rows = [[each.encoder or "", each.rank_by, each.ndcg, each.recall, each.mrr] for each in found.results]
+    table, thresholds = found.ranking_table(), found.answers.threshold_table()
+    headings, rows = table.headings, table.rows
     if as_json:
         print_json(found)
     else:
         print_table(headings, rows)
-        print(f"\n{harmless(found.verdict)}")
+        print(f"\n{harmless(found.verdict)}\n\n{harmless(thresholds.note)}")
+        print_table(thresholds.headings, thresholds.rows)
+        print(f"\n{found.answers.advice}")
+        if found.answers.misses and not (misses or report):
+            say(f"Misses: {len(found.answers.misses):,}. --misses FILE.csv lists them.")
+    if misses:
+        missed = found.answers.miss_table()
+        write_csv(misses, missed.headings, missed.rows)
+    if report:
+        with replacing(report) as file:
+            file.write(html_report(found, queries.name).encode(errors="replace"))
     if csv:
         write_csv(
             csv,
@@ -112,6 +136,7 @@ def evaluate(
 def _notes(found: Evaluation) -> Iterator[str]:
     yield f"Queries: {found.queries:,}. Records: {found.records:,}."
     for what, counted in (
+        ("Further queries that should get no answer", found.unanswerable_queries),
         ("Empty records, left out", found.empty_records),
         ("Right ids that no record has, counted as missed", found.unknown_ids),
         ("Queries without judgements, left out", found.unjudged_queries),

@@ -16,6 +16,14 @@ StorePath = Annotated[
         "--store", envvar="TEXTKIN_STORE", metavar="PLACE", help="The store: a folder, or milvus://HOST:PORT."
     ),
 ]
+KeepUnanswered = Annotated[
+    int,
+    Option(
+        envvar="TEXTKIN_KEEP_UNANSWERED",
+        metavar="N",
+        help="Keep each collection's latest N queries that got no sure answer.",
+    ),
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 EncoderSpec = Annotated[
     str | None,

@@ -34,6 +34,7 @@ def search(
     ] = None,
     reading: Reading,
     as_json: options.AsJson = False,
+    keep_unanswered: options.KeepUnanswered = 0,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
     """Find a collection's best records for a text."""
@@ -48,7 +49,7 @@ def search(
         raise InputError("Give only one of a query, --like ID and --queries FILE.")
     ranking: dict[str, Any] = {name: getattr(asked, name) for name in OPTIONS}
     ranking["where"] = _json_filter(ranking["where"])
-    with Store(store, create=False) as opened:
+    with Store(store, create=False, keep_unanswered=keep_unanswered) as opened:
         collection = opened[name]
         if queries:
             read = filter(None, reading.texts([queries]))
@@ -68,7 +69,9 @@ def search(
         _show(hits, as_json)
         if asked.min_cosine is not None and not hits:
             say(f"Hits with a cosine under {asked.min_cosine} are left out. Try a lower --min-cosine.")
-        if asked.where and not hits:
+        if asked.min_confidence is not None and not hits:
+            say(f"No close match: none has a confidence of {asked.min_confidence} or more.")
+        elif asked.where and not hits:
             _say_fields(collection)
 
 
@@ -85,9 +88,12 @@ def _show(hits: list[Hit], as_json: bool) -> None:
     if as_json:
         print_json(hits)
     elif hits:
-        figures = [
-            name for name in ("score", "bm25", "cosine", "euclidean") if getattr(hits[0], name) is not None
-        ]
+        from textkin.indexer.search.confidence import SURE
+
+        if hits[0].confidence is not None and all((hit.confidence or 0) < SURE for hit in hits):
+            print("No close match. The nearest are:")
+        names = ("confidence", "score", "bm25", "cosine", "euclidean")
+        figures = [name for name in names if getattr(hits[0], name) is not None]
         rows = [[*(getattr(hit, name) for name in figures), hit.id, _described(hit)] for hit in hits]
         print_table([*figures, "id", "text"], rows)
     else:
@@ -99,7 +105,8 @@ def _show(hits: list[Hit], as_json: bool) -> None:
 def _described(hit: Hit) -> str:
     fields = [excerpt(f"{name}: {value}") for name, value in hit.metadata.items() if value not in ("", None)]
     shown = [*fields[:_SHOWN_FIELDS], *["…"] * (len(fields) > _SHOWN_FIELDS)]
-    return "\n  ".join([excerpt(hit.text, *hit.passage), *shown])
+    variant = [excerpt(f"also asked as: {hit.variant}")] if hit.variant else []
+    return "\n  ".join([excerpt(hit.text, *hit.passage), *variant, *shown])
 
 
 def _json_filter(where: str | None) -> Any:

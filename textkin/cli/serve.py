@@ -58,6 +58,7 @@ def serve(
     ] = 60,
     *,
     reading: RecordReading,
+    keep_unanswered: options.KeepUnanswered = 0,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
     """Serve a store over HTTP, with a web page.
@@ -86,7 +87,7 @@ def serve(
     by_name: dict[str, list[Path]] = {}
     for path in paths or []:
         by_name.setdefault(_collection_name(path), []).append(path)
-    with Store(store) as opened:
+    with Store(store, keep_unanswered=keep_unanswered) as opened:
         run.check_models(opened, settings)
         for name, files in by_name.items():
             index_files(opened, name, files, next(iter(settings.encoders), None), reading)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from textkin.errors import InputError
 from textkin.files.records import BLANK_ROWS, EMPTY_FILES
@@ -14,8 +15,8 @@ CorpusLike = Collection | RecordReader | Iterable[RecordLike]
 
 @dataclass(frozen=True)
 class Corpus:
-    batches: Callable[[], Iterable[list[dict[str, str]]]]
-    """Reads the ids and texts again, for each encoder, so that files need not fit in memory."""
+    batches: Callable[[], Iterable[list[dict[str, Any]]]]
+    """Reads the records again, for each encoder, so that files need not fit in memory."""
     empty: int
     """Records without text, which are left out."""
     skipped: dict[str, Skipped] = field(default_factory=dict)
@@ -26,7 +27,7 @@ class Corpus:
         if isinstance(given, RecordReader):
             skipped = given.survey().skipped
             empty = sum(skipped.pop(kind).count for kind in (BLANK_ROWS, EMPTY_FILES) if kind in skipped)
-            return Corpus(lambda: map(_bare, given.batches()), empty, skipped)
+            return Corpus(given.batches, empty, skipped)
         if isinstance(given, Collection):
             empty = 0 if given.info().encoder else sum(not record.text.strip() for record in given)
             return Corpus(lambda: _batched(given), empty)
@@ -37,7 +38,7 @@ class Corpus:
             )
         records = list(given)
         filled = [record for record in records if not _is_blank(record)]
-        checked = [Record(record.id, record.text) for record in check_records(filled, needs_text=True)]
+        checked = [row.record() for row in check_records(filled, needs_text=True)]
         return Corpus(lambda: _batched(checked), len(records) - len(filled))
 
 
@@ -46,10 +47,6 @@ def _is_blank(record: RecordLike) -> bool:
     return isinstance(text, str) and not text.strip()
 
 
-def _batched(records: Iterable[Record]) -> Iterator[list[dict[str, str]]]:
+def _batched(records: Iterable[Record]) -> Iterator[list[dict[str, Any]]]:
     filled = (vars(record) for record in records if record.text.strip())
-    return map(_bare, in_batches(filled, lambda record: len(record["text"])))
-
-
-def _bare(records: Iterable[Mapping[str, str]]) -> list[dict[str, str]]:
-    return [{"id": record["id"], "text": record["text"]} for record in records]
+    return in_batches(filled, lambda record: len(record["text"]))

@@ -38,6 +38,8 @@ class Judgements:
     unjudged_queries: int = 0
     unknown_queries: Sequence[str] = ()
     """Ids that are judged and have no text among the queries."""
+    unanswerable: Sequence[str] = ()
+    """Queries that should get no answer."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class QueryFields:
 
 
 def check_judgements(rows: Judgements | Iterable[Sequence[Any]]) -> Judgements:
-    """From (query, id) or (query, id, grade). A query with several right ids takes a row for each."""
+    """From (query, id) or (query, id, grade). Several right ids take a row each; None means no answer."""
     if isinstance(rows, Judgements):
         return rows
     form = "Write [(query, id)] or [(query, id, grade)]."
@@ -67,9 +69,11 @@ def check_judgements(rows: Judgements | Iterable[Sequence[Any]]) -> Judgements:
         query, id_, grade = row[0], row[1], row[2] if len(row) == 3 else 1
         if reason := text_fault(query):
             raise fault(f"the text {reason}")
-        if not isinstance(id_, str | Integral) or not isinstance(grade, Real):
+        if not isinstance(id_, str | Integral | None) or not isinstance(grade, Real):
             raise fault(f"the id is no string or the grade no number. {form}")
-        _add(graded.setdefault(query, {}), str(id_), float(grade), fault)
+        grades = graded.setdefault(query, {})
+        if id_ not in (None, ""):
+            _add(grades, str(id_), float(grade), fault)
     return _of_texts(graded)
 
 
@@ -207,4 +211,4 @@ def _of_texts(graded: dict[str, dict[str, float]]) -> Judgements:
     found = [JudgedQuery(text, grades) for text, grades in graded.items() if grades]
     if not found:
         raise InputError("No query has a right id. Give at least one.", param="queries")
-    return Judgements(found, len(graded) - len(found))
+    return Judgements(found, unanswerable=[text for text, grades in graded.items() if not grades])

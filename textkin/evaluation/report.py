@@ -1,6 +1,7 @@
-"""A comparison as one HTML file that loads nothing and runs no script."""
+"""A comparison or an evaluation as one HTML file that loads nothing and runs no script."""
 
 from importlib.resources import files
+from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, StrictUndefined
 
@@ -9,19 +10,41 @@ from textkin.evaluation.advice import TITLES
 from textkin.evaluation.findings import Comparison
 from textkin.evaluation.tables import tables
 
+if TYPE_CHECKING:
+    from textkin.evaluation.retrieval import Evaluation
 
-def html_report(comparison: Comparison, subject: str = "") -> str:
-    """`subject` names the data in the heading."""
+_LABELS = {"auc": "with yes/no labels", "spearman": "with graded labels", None: "not judged against labels"}
+
+
+def html_report(comparison: Comparison | Evaluation, subject: str = "") -> str:
+    """Of what `compare` or `evaluate` returned. `subject` names the data in the heading."""
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
-    criterion = comparison.criterion
-    return template.render(
-        comparison=comparison,
-        subject=subject,
-        tables=list(tables(comparison)),
-        label_plots=plots.label_plots(comparison),
-        distribution_plots=plots.distribution_plots(comparison),
-        speed_plot=criterion and plots.speed_plot(comparison, criterion, TITLES[criterion]),
-    )
+    parts = _compared(comparison) if isinstance(comparison, Comparison) else _evaluated(comparison)
+    return template.render(parts, subject=subject)
+
+
+def _compared(found: Comparison) -> dict[str, Any]:
+    criterion = found.criterion
+    return {
+        "title": "Encoders compared",
+        "summary": f"Pairs: {len(found.pairs):,}, {_LABELS[criterion]}.",
+        "advice": found.recommendation,
+        "tables": list(tables(found)),
+        "criterion": criterion,
+        "label_plots": plots.label_plots(found),
+        "distribution_plots": plots.distribution_plots(found),
+        "speed_plot": criterion and plots.speed_plot(found, criterion, TITLES[criterion]),
+    }
+
+
+def _evaluated(found: Evaluation) -> dict[str, Any]:
+    return {
+        "title": "Search evaluated",
+        "summary": f"Records: {found.records:,}. Queries: {found.queries:,}, "
+        f"and {found.unanswerable_queries:,} that should get no answer.",
+        "advice": found.answers.advice,
+        "tables": [found.answers.threshold_table(), found.ranking_table(), found.answers.miss_table()],
+    } | dict.fromkeys(("label_plots", "distribution_plots", "speed_plot"))

@@ -15,11 +15,13 @@ from textkin.embeddings.registry import DEFAULT, SEARCH_DEFAULT, load_encoder
 from textkin.embeddings.sbert import DEFAULT_MODEL
 from textkin.embeddings.spec import Spec
 from textkin.errors import InputError, Option
+from textkin.evaluation.answers import Answers, Outcome, judge_answers
 from textkin.evaluation.comparison import named_encoders
 from textkin.evaluation.corpus import Corpus, CorpusLike
 from textkin.evaluation.judgements import JudgedQuery, Judgements, beir_file, check_judgements, load_beir
 from textkin.evaluation.relevance import measure_ranking
 from textkin.evaluation.statistics import Interval, interval, resamples
+from textkin.evaluation.tables import ReportTable
 from textkin.files.records import Fields
 from textkin.files.source import open_sources
 from textkin.indexer.collection import Collection
@@ -29,7 +31,7 @@ from textkin.indexer.search.query import RankBy
 from textkin.indexer.store import Store
 from textkin.progress import Advance, Progress, unwatched
 from textkin.runtime.network import Doubles
-from textkin.text.checks import check_count
+from textkin.text.checks import check_count, check_number
 
 _HITS_AT_ONCE = 5000
 _FEWEST_DIFFERENCES = 6
@@ -61,8 +63,11 @@ class Evaluation:
     results: list[RankingResult]
     """The best nDCG first. Figures run from 0 to 1, and intervals are 95%."""
     verdict: str
+    answers: Answers
+    """Of the best result or, where a collection was given, of its own default ranking."""
     k: int
     queries: int
+    unanswerable_queries: int
     records: int
     empty_records: int
     skipped_files: dict[str, Skipped]
@@ -73,6 +78,13 @@ class Evaluation:
     queries_without_relevant: int
     """All their grades are 0 or less, so they score 0, as in trec_eval."""
 
+    def ranking_table(self) -> ReportTable:
+        headings = ["encoder", "rank_by", *(f"{name}@{self.k}" for name in ("ndcg", "recall", "mrr"))]
+        rows: list[Sequence[str | float]] = [
+            [each.encoder or "", each.rank_by, each.ndcg, each.recall, each.mrr] for each in self.results
+        ]
+        return ReportTable("Rankings", self.verdict, headings, rows)
+
 
 def evaluate(
     queries: Judgements | Iterable[Sequence[Any]] | str | os.PathLike[str],
@@ -81,13 +93,15 @@ def evaluate(
     *,
     rank_by: Sequence[RankBy] | None = None,
     k: int = 10,
+    precision: float = 0.9,
     split: str | None = None,
     progress: Progress = unwatched,
 ) -> Evaluation:
-    """nDCG, recall and MRR at `k`, for each encoder and ranking.
+    """nDCG, recall and MRR at `k`, for each encoder and ranking, and the threshold that gives `precision`.
 
-    `queries` is a BEIR folder, or (query, right id) or (query, id, grade) rows. `corpus` is records or a
-    collection. A collection is only searched, with its own encoder; others index a temporary copy.
+    `queries` is a BEIR folder, or (query, right id) or (query, id, grade) rows, in which None for the id
+    means that no answer is right. `corpus` is records or a collection. A collection is only searched, with
+    its own encoder; others index a temporary copy.
     """
     listed: Any = [rank_by] if isinstance(rank_by, str) else rank_by or get_args(RankBy)
     k, rankings = check_count(k, "k"), list(dict.fromkeys(listed))
@@ -95,6 +109,7 @@ def evaluate(
         raise InputError(
             f"Unknown ranking {unknown_rankings[0]!r}. Use {', '.join(get_args(RankBy))}.", param="rank_by"
         )
+    check_number(precision, "precision", 0, 1)
     with ExitStack() as stack:
         if isinstance(queries, str | os.PathLike):
             judged = load_beir(Path(queries), split)
@@ -110,19 +125,25 @@ def evaluate(
         records, own = Corpus.of(corpus), corpus if isinstance(corpus, Collection) else None
         count, unknown_ids = _survey(records, judged.queries)
 
-        runs: dict[_Run, Doubles] = {}
+        runs, outcomes = dict[_Run, Doubles](), dict[_Run, list[Outcome]]()
+        asked, usual = [*judged.queries, *(JudgedQuery(text, {}) for text in judged.unanswerable)], None
         for name, collection in _collections(own, _models(encoders, own, rankings), records, count, progress):
             wanted = [(None if each == "bm25" else name, each) for each in rankings if name or each == "bm25"]
             wanted = [run for run in wanted if run not in runs]
-            with progress("Searching", len(wanted) * len(judged.queries)) as advance:
+            if collection is own and wanted:
+                usual = min(wanted, key=lambda run: run[1] != "hybrid")
+            with progress("Searching", len(wanted) * len(asked)) as advance:
                 for run in wanted:
-                    runs[run] = _measure(collection, judged.queries, run[1], k, advance)
+                    runs[run], outcomes[run] = _measure(collection, asked, run[1], k, advance)
     results = _results(runs)
+    chosen = next(each for each in results if usual in (None, (each.encoder, each.rank_by)))
     return Evaluation(
         results=results,
         verdict=_verdict(results, k),
+        answers=judge_answers(chosen.name, outcomes[chosen.encoder, chosen.rank_by], precision),
         k=k,
         queries=len(judged.queries),
+        unanswerable_queries=len(judged.unanswerable),
         records=count,
         empty_records=records.empty,
         skipped_files=records.skipped,
@@ -202,8 +223,9 @@ def _collections(
 
 def _measure(
     collection: Collection, queries: list[JudgedQuery], rank_by: RankBy, k: int, advance: Advance
-) -> Doubles:
-    """A row for each query."""
+) -> tuple[Doubles, list[Outcome]]:
+    """A row of figures for each query that has judgements, and every query's outcome."""
+    outcomes = []
     rows, size = list[tuple[float, float, float]](), max(1, _HITS_AT_ONCE // k)
     for start in range(0, len(queries), size):
         block = queries[start : start + size]
@@ -212,9 +234,11 @@ def _measure(
             [query.text for query in block], k, rank_by, exact=rank_by == "euclidean"
         )
         for query, hits in zip(block, found, strict=True):
-            rows.append(measure_ranking([hit.id for hit in hits], query.grades, k))
+            outcomes.append(Outcome.of(query, hits))
+            if query.grades:
+                rows.append(measure_ranking([hit.id for hit in hits], query.grades, k))
         advance(len(block))
-    return np.array(rows)
+    return np.array(rows), outcomes
 
 
 def _results(runs: dict[_Run, Doubles]) -> list[RankingResult]:

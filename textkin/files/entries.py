@@ -13,7 +13,8 @@ _ANSWER = re.compile(
     "answer|solution|resolution|reply|答案|回答|标准答案|標準答案|回复|回覆|解答|解决方案|解決方案|解决方法|解决办法"
 )
 _VARIANTS = re.compile(
-    r"(variants?|(similar|alternat(iv)?e)questions?|paraphrases?|(相似|扩展|擴展|同义|同義)[问問][题題法句]?)\d*( ?\(\d+\))?"
+    r"(variants?|(similar|alternat(iv)?e)questions?|paraphrases?|"
+    r"(相似|扩展|擴展|同义|同義)[问問][题題法句]?)\d*( ?\(\d+\))?"
 )
 _SEPARATORS = re.compile(r"[\n|｜]+|##+"), re.compile("[;；]")
 
@@ -33,7 +34,7 @@ def is_variants(name: str) -> bool:
 
 
 def split_variants(cell: object) -> list[str] | None:
-    """None for a value that is no text or list of texts. Semicolons part them only where nothing else does."""
+    """None for what is no text or list of texts. Semicolons part them only where nothing else does."""
     if isinstance(cell, str):
         cell = max((each.split(cell) for each in _SEPARATORS), key=lambda parts: len(parts) > 1)
     if not isinstance(cell, list | None) or not all(isinstance(each, str) for each in cell or ()):

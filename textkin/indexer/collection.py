@@ -15,10 +15,20 @@ from textkin.indexer.backend import Backend, Meta, RecordSource, Searcher
 from textkin.indexer.duplicates import Duplicate, duplicate_groups
 from textkin.indexer.encoders import Encoders, packed_state
 from textkin.indexer.querying import check_options, check_query, encode, resolve
-from textkin.indexer.records import Hit, Record, RecordLike, Row, Written, check_ids, check_records
+from textkin.indexer.records import (
+    Hit,
+    Record,
+    RecordLike,
+    Row,
+    Written,
+    check_ids,
+    check_record,
+    check_records,
+)
 from textkin.indexer.search.filters import Where, parse_filter
 from textkin.indexer.search.query import Query, RankBy
 from textkin.indexer.search.scoring import finished, top_hits
+from textkin.indexer.unanswered import UnansweredGroup, UnansweredLog, grouped
 from textkin.runtime.batching import DynamicBatcher
 from textkin.runtime.devices import cores
 from textkin.runtime.network import Floats
@@ -37,7 +47,8 @@ class Info:
 class Collection:
     """Get one from a `Store`. Threads may share it, and every call sees every earlier write."""
 
-    def __init__(self, name: str, backend: Backend, encoders: Encoders) -> None:
+    def __init__(self, name: str, backend: Backend, encoders: Encoders, unanswered: UnansweredLog) -> None:
+        self._unanswered = unanswered
         self.name, self.backend, self._encoders = name, backend, encoders
         self.reading, self.writing = partial(backend.reading, name), partial(backend.writing, name)
         self._bound: tuple[Meta, Encoder | None] | None = None
@@ -119,6 +130,42 @@ class Collection:
                     return writing.put(transaction, ready, sources, force=vectors is not None)
         return Written()
 
+    def add_variant(self, id: str, text: str) -> Record:
+        """Give a record another wording, which stays when its file is indexed again."""
+        while True:
+            (meta, encoder), (old, _) = self.bind(), self._row(id)
+            try:
+                check_record({"id": id, "text": old.text, "variants": [*old.variant_texts(), text]}, False)
+            except InputError as error:
+                raise InputError(t"The record {id!r} cannot take this: {error}", param="text") from None
+            new = old.adding([text])
+            [new] = writing.encode_batch(encoder, [new]) if encoder else [Row(*new[:4], *old[4:])]
+            with self.writing() as transaction:
+                if (
+                    transaction.meta.token == meta.token
+                    and transaction.get([id], vectors=True).get(id) == old
+                ):
+                    writing.put(transaction, [new], transaction.sources([id]), force=False)
+                    break
+        self._unanswered.forget(self.name, text)
+        return new.record()
+
+    def unanswered(self) -> list[UnansweredGroup]:
+        """The kept queries that got no sure answer, grouped by likeness. See `Store`'s `keep_unanswered`."""
+        encoder = self.bind()[1]
+        if not (queries := self._unanswered.read(self.name)):
+            return []
+        groups = grouped(queries, encoder if encoder and len(self) else self._encoders.get("tfidf"))
+        return [
+            UnansweredGroup(group, sum(query.count for query in group), next(iter(hits), None))
+            for group, hits in zip(
+                groups, self.search_many([each[0].text for each in groups], 1), strict=True
+            )
+        ]
+
+    def clear_unanswered(self) -> None:
+        self._unanswered.forget(self.name)
+
     def get(self, ids: Iterable[str]) -> list[Record]:
         """The records with these ids, in that order. Missing ids are left out."""
         with self.reading() as transaction:
@@ -166,14 +213,17 @@ class Collection:
     ) -> list[Hit]:
         """The best `k` records for a text or a vector. `vector` is a text's own, where you bring your own.
 
-        `Query` declares the further options: `min_confidence`, `min_cosine`, `all_terms`, `exact` and `rerank`.
+        `Query` declares the further options, such as `min_confidence`, `all_terms` and `rerank`.
         """
         checked = check_query(query, check_options(k=k, rank_by=rank_by, where=where, **options), vector)
         # Quick searches that arrive together share a batch of the model, and one thread then ranks them in
         # turn. Ranking is many short NumPy calls, so side by side they would contend for Python's lock.
         is_plain = self.backend.is_local and not checked.exact and checked.min_cosine is None
         is_quick = is_plain and checked.depth <= 100 and len(checked.text or "") <= 500
-        return finished(checked, self._batcher.run(checked) if is_quick else self._search([checked])[0])
+        hits = finished(checked, self._batcher.run(checked) if is_quick else self._search([checked])[0])
+        if checked.text:
+            self._unanswered.note(self.name, checked.text, hits)
+        return hits
 
     def search_many(
         self,
@@ -199,12 +249,7 @@ class Collection:
         **options: Any,
     ) -> list[Hit]:
         """The other records most like a stored one, by cosine unless told otherwise."""
-        with self.reading() as transaction:
-            row, dim = transaction.get(check_ids([id]), vectors=True).get(id), transaction.meta.dim
-        if row is None:
-            raise NotFoundError(
-                f"The collection {self.name!r} has no record {id!r}. Check the id.", param="id"
-            )
+        row, dim = self._row(id)
         options = check_options(
             k=check_count(k, "k") + 1, rank_by=rank_by or "cosine", where=where, **options
         )
@@ -242,7 +287,14 @@ class Collection:
     def warm_up(self) -> None:
         """Load the encoder and the indexes now, so that the first search does not wait for them."""
         meta, _ = self.bind()
-        self.search("warm up" if meta.spec else np.ones(meta.dim), k=1)
+        self.search_many(["warm up" if meta.spec else np.ones(meta.dim)], k=1)
+
+    def _row(self, id: str) -> tuple[Row, int]:
+        """With its vectors, and their width."""
+        with self.reading() as transaction:
+            if row := transaction.get(check_ids([id]), vectors=True).get(id):
+                return row, transaction.meta.dim
+        raise NotFoundError(f"The collection {self.name!r} has no record {id!r}. Check the id.", param="id")
 
     def _search(self, queries: list[Query]) -> list[list[Hit]]:
         """Encodes with the encoder that was last seen, and starts again if that has since been replaced."""

@@ -7,6 +7,7 @@ from itertools import batched, chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import orjson
 import safetensors.numpy
 from safetensors import SafetensorError

@@ -20,6 +20,7 @@ from textkin.indexer.ingest import load as loading
 from textkin.indexer.ingest.read import RecordReader
 from textkin.indexer.locations import Location, home_of, locate
 from textkin.indexer.records import MAX_DIM, Row
+from textkin.indexer.unanswered import HIDDEN, UnansweredLog, check_limit
 from textkin.progress import Progress, unwatched
 
 _NAME = re.compile(r"\w[\w.-]{0,127}")
@@ -28,11 +29,20 @@ _NAME = re.compile(r"\w[\w.-]{0,127}")
 class Store:
     """Threads may share one. So may processes: a folder on one machine, and Milvus from any number."""
 
-    def __init__(self, location: Location = None, *, create: bool = True, token: str | None = None) -> None:
+    def __init__(
+        self,
+        location: Location = None,
+        *,
+        create: bool = True,
+        token: str | None = None,
+        keep_unanswered: int = 0,
+    ) -> None:
         """`location` is a folder or `milvus://HOST:PORT`; it defaults to TEXTKIN_STORE, then ./textkin-data.
 
-        `token` is for Milvus, and defaults to TEXTKIN_MILVUS_TOKEN.
+        `token` is for Milvus, and defaults to TEXTKIN_MILVUS_TOKEN. Each collection keeps the latest
+        `keep_unanswered` queries for which `search` had no sure hit.
         """
+        check_limit(keep_unanswered)
         self.encoders = Encoders()
         self._collections: dict[str, Collection] = {}
         self._backend: Backend
@@ -42,6 +52,7 @@ class Store:
             from textkin.indexer.milvus.backend import MilvusBackend
 
             self._backend = MilvusBackend(place, token)
+        self._unanswered = UnansweredLog(self._backend, keep_unanswered)
         self.location = self._backend.location
         """What opens this store again. It never holds a token."""
         self.scratch = self._backend.scratch
@@ -72,7 +83,9 @@ class Store:
         """An existing collection. `encoder` says how to run its own encoder, and any other is refused."""
         check_name(name)
         # One for all threads, so that their searches can be answered together.
-        collection = self._collections.get(name) or Collection(name, self._backend, self.encoders)
+        collection = self._collections.get(name) or Collection(
+            name, self._backend, self.encoders, self._unanswered
+        )
         collection.bind(None if encoder is None else self.encoders.get(encoder, fresh=True), load=False)
         return self._collections.setdefault(name, collection)
 
@@ -125,6 +138,7 @@ class Store:
     def drop(self, name: str) -> None:
         """Delete a collection and all of its records."""
         self._backend.drop(self.open(name).name)
+        self._unanswered.forget(name)
         self._collections.pop(name, None)
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
@@ -166,21 +180,22 @@ class Store:
         infos = []
         for name in self:
             with suppress(NotFoundError):  # It was dropped meanwhile.
-                infos.append(Collection(name, self._backend, self.encoders).info())
+                infos.append(Collection(name, self._backend, self.encoders, self._unanswered).info())
         return infos
 
     def close(self) -> None:
         """Waits for indexes that are being saved. Every write was durable already."""
+        self._unanswered.save()
         self._backend.close()
 
     def __getitem__(self, name: str) -> Collection:
         return self.open(name)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._backend.names()
+        return name in iter(self)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._backend.names())
+        return (name for name in self._backend.names() if not name.startswith(HIDDEN))
 
     def __enter__(self) -> Self:
         return self

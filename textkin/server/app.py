@@ -15,14 +15,24 @@ from textkin.indexer.store import Store
 from textkin.server import guards, openapi
 from textkin.server.monitoring import Monitor, request_id
 from textkin.server.protocol import Error, fault_of, reply
-from textkin.server.routes import collections, keywords, models, page, segments, status, texts, uploads
+from textkin.server.routes import (
+    answers,
+    collections,
+    keywords,
+    models,
+    page,
+    segments,
+    status,
+    texts,
+    uploads,
+)
 from textkin.server.schemas import MAX_BODY_BYTES
 from textkin.server.service import Service
 from textkin.server.settings import Settings
 
 OPERATIONS = [
     operation
-    for module in (collections, page, uploads, texts, segments, keywords, models, status)
+    for module in (collections, answers, page, uploads, texts, segments, keywords, models, status)
     for operation in module.route.operations
 ]
 _BY_ENDPOINT = {f"{each.method} {each.rule}": each for each in OPERATIONS}

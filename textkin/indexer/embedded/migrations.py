@@ -23,7 +23,7 @@ def _format_1(connection: sqlite3.Connection) -> None:
 
 
 def _format_2(connection: sqlite3.Connection) -> None:
-    """All collections share their tables. With tables of its own, every new collection made the next one slower."""
+    """All collections share their tables, since each new table makes the next one slower."""
     for statement in (
         """CREATE TABLE records (key INTEGER PRIMARY KEY, collection INTEGER NOT NULL, id TEXT NOT NULL,
             metadata TEXT NOT NULL, spans BLOB, text TEXT NOT NULL, variants TEXT NOT NULL,

@@ -20,8 +20,10 @@ _K1, _B = 1.2, 0.75
 _PHRASE_WEIGHT = 0.3
 _RARE_WEIGHT = 4
 """In deviations of the cosine, what a rare word adds at most under hybrid. A code adds twice that."""
-_RARE_ZIPF = 3
-"""A word is rare at this Zipf frequency, once in a million words, and everyday at ten times that."""
+_RARE_ZIPF = 2.5
+"""A word is rare at this Zipf frequency, once in three million words, and ordinary at ten times that."""
+_EVERYDAY_ZIPF = 5
+"""From here to ten times as frequent, as "get" and "back" are, an English word loses most of its weight."""
 _CODE = re.compile(r"(?=.*\d)(?:.*[^\d.].+|.+[^\d.].*|.{5,})")
 _VERSION = re.compile(r"v\d+(\.\d+)+")
 _HAS_SYLLABLES = re.compile(f"[{SYLLABIC}]").search
@@ -76,7 +78,11 @@ class QueryTerms:
     def weigh(self, doc_freqs: dict[Analyser, Doubles], records: float, length: float) -> Weights:
         found = {each: repeats * idf(doc_freqs[each], records) for each, (_, repeats) in self.fields.items()}
         weights = Weights(found, float(found[record_analyser()].sum()) or 1.0, length)
-        if self._hybrid and (rarity := self._rarity()).any():
+        if not self._hybrid:
+            return weights
+        rarity, worth = self._frequencies()
+        found[record_analyser()] *= worth
+        if rarity.any():
             # Several rare words share the bonus, and one that many records hold earns less of it.
             idfs = idf(doc_freqs[record_analyser()], records)
             whole = max(float(idfs @ rarity.clip(max=1)), math.log1p((records - 0.5) / 1.5))
@@ -85,18 +91,22 @@ class QueryTerms:
             )
         return weights
 
-    def _rarity(self) -> Doubles:
-        """For each term: 0 for an everyday word, 1 for a name or a rare word, and 2 for a code."""
-        words, usual, rarity = self._terms.words, general(), np.zeros(len(self.ids))
+    def _frequencies(self) -> tuple[Doubles, Doubles]:
+        """For each term, its rarity: 0 for an ordinary word, 1 for a name or a rare word, and 2 for a code.
+        And the share of its weight that it keeps, which is less for an everyday word."""
+        words, usual = self._terms.words, general()
+        rarity, worth = np.zeros(len(self.ids)), np.ones(len(self.ids))
         ids = self._terms.ids[: len(words)]
         counts = look_up(usual.ids, usual.occurrences, ids) * (1e9 / WORDS_A_TEXT / usual.size)
         for word, place, count in zip(
             words, self.ids.searchsorted(ids).tolist(), counts.tolist(), strict=True
         ):
-            if len(word) > (1 if is_chinese(word) else 2) and not _HAS_SYLLABLES(word):
-                share = min(max(_RARE_ZIPF + 1 - math.log10(count + 1), 0), 1)
-                rarity[place] = share * (2 if _CODE.fullmatch(word) else 1)
-        return rarity
+            zipf, in_chinese = math.log10(count + 1), is_chinese(word)
+            if len(word) > (1 if in_chinese else 2) and not _HAS_SYLLABLES(word):
+                rarity[place] = min(max(_RARE_ZIPF + 1 - zipf, 0), 1) * (2 if _CODE.fullmatch(word) else 1)
+            if not in_chinese and word.isalpha():
+                worth[place] = min(max(_EVERYDAY_ZIPF + 1 - zipf, 0.3), 1)
+        return rarity, worth
 
     @cached_property
     def needed(self) -> Ids:

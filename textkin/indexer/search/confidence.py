@@ -24,7 +24,7 @@ def features(meaning: Doubles, keywords: Doubles, background: float, length: flo
     meaning = (meaning - background) / max(1 - background, 0.05)
     strength = meaning + _KEYWORD_SHARE * keywords
     # A hit's rival is the strongest other one or, where it is alone, an average record.
-    rivals = np.full(len(strength), strength[1:].max(initial=0.0))
+    rivals = np.full(len(strength), strength[1:2].max(initial=0.0))
     rivals[1:] = max(strength[0], 0)
     lead, rows = strength - rivals, np.empty((len(strength), 8))
     rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3] = (

@@ -8,7 +8,7 @@ import numpy as np
 from textkin.runtime.network import Floats
 
 _ANSWER_SHARE = 0.4
-_SHRINKAGE = 3
+_SHRINKAGE = 5
 _FEWEST_VARIANTS = 20
 """Fewer say too little about how wordings differ."""
 
@@ -51,6 +51,6 @@ class Space:
     def project(self, vectors: Floats) -> Floats:
         """Unit vectors; zero stays zero. Row by row, so that none depends on which others are there."""
         plain = units(vectors)
-        if self.transform is None:
+        if self.transform is None or self.centre is None:
             return plain
         return units(np.matvec(self.transform, plain - self.centre)) * plain.any(axis=-1, keepdims=True)

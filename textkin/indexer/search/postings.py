@@ -53,7 +53,9 @@ class Postings:
         for numbers, block in blocks:
             texts = [row.wordings() for row in block]
             answers = [row.answer() for row in block] if reads_answers else []
-            for chunk in chunk_texts([*map(str.__add__, texts, answers)] if any(answers) else texts):
+            for chunk in chunk_texts(
+                [*map(str.__add__, texts, answers, strict=True)] if any(answers) else texts
+            ):
                 rows, found = (
                     np.array(numbers[chunk], np.int32),
                     _counts(analyser, texts[chunk], answers[chunk]),

@@ -52,14 +52,20 @@ function excerpt({ text, passage, matches = [] }) {
   ];
 }
 
-function figures({ cosine, euclidean, known }) {
+function figures({ confidence, cosine, euclidean, known }) {
   const figure = (name, value) =>
     h("div", { title: t(`${name}Hint`) }, h("dt", {}, t(name)), h(`dd.${name}`, {}, value.toFixed(3)));
   if (cosine == null) return null;
   return h(
     "div.figures",
-    { "--share": Math.max(cosine, 0) },
-    h("dl", {}, figure("cosine", cosine), figure("euclidean", euclidean)),
+    { "--share": confidence ?? Math.max(cosine, 0) },
+    h(
+      "dl",
+      {},
+      confidence != null && figure("confidence", confidence),
+      figure("cosine", cosine),
+      figure("euclidean", euclidean),
+    ),
     !known && h("small", {}, t("unknown")),
   );
 }
@@ -83,6 +89,7 @@ export function recordItem(collection, record, { onFilter, action } = {}) {
       "div.body",
       {},
       h("p.text", { dir: "auto" }, excerpt(record)),
+      record.variant && h("p.note", {}, h("span.name", {}, t("variant")), " ", cut(record.variant, 240)),
       notes,
       h("div.row.tags", {}, h("code", {}, cut(record.id, 48)), tags, like),
     ),

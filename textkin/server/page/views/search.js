@@ -11,6 +11,7 @@ import { cut, recordItem } from "../parts/record.js";
 import { empty, region } from "../parts/states.js";
 import { t } from "../words.js";
 
+const SURE = 0.5;
 const RANKINGS = ["hybrid", "cosine", "euclidean", "bm25"];
 const PAGE = 10;
 const MOST_HITS = 200;
@@ -106,7 +107,9 @@ function searching(params, collection, collections) {
     if (k > PAGE)
       queueMicrotask(() => items[k - 2 * PAGE]?.querySelector("a").focus({ preventScroll: true }));
     const hasMore = hits.length === k && k < MOST_HITS;
+    const isUnsure = hits.every((hit) => hit.confidence != null && hit.confidence < SURE);
     return [
+      isUnsure && h("p.note.unsure", {}, t("noCloseMatch")),
       h("ol.card.hits", {}, items),
       hasMore && h("button.more", { onclick: () => run(k + 2 * PAGE) }, t("more")),
     ];
