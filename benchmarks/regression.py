@@ -1,4 +1,7 @@
-"""This checkout beside another, on the jobs of index.py and service.py, in one interleaved run."""
+"""This checkout beside another, on the jobs of index.py and service.py, in one interleaved run.
+
+--only index, service or faq chooses the jobs; the last are left out otherwise.
+"""
 
 import os
 import subprocess
@@ -19,7 +22,7 @@ import textkin
 QUERIES, REQUESTS, SECONDS = 300, 20_000, 4
 
 
-def work(texts, vectors, folder):
+def work(texts, vectors, folder, only):
     """In a process of either checkout: runs each job that is named on standard input, and prints its ms."""
     stores, asked, points = {}, texts[index.SIZE :][:QUERIES], vectors[index.SIZE :][:QUERIES]
 
@@ -30,6 +33,24 @@ def work(texts, vectors, folder):
         with tempfile.TemporaryDirectory(dir=folder) as place, textkin.Store(place) as store:
             return [store.create(f"c{number}", None, 2) for number in range(count)]
 
+    def faq(size):
+        """A thousand entries have an answer and, where the checkout knows of them, four variants."""
+        if size not in stores:
+            stores[size] = textkin.Store(folder / f"faq{size}").create("faq", "sbert")
+            stores[size].upsert(
+                {"id": str(n), "text": texts[n], "metadata": {"answer": texts[size + n]}}
+                | (
+                    {"variants": texts[size + n :: 1000][1:5]}
+                    if hasattr(textkin.Collection, "add_variant")
+                    else {}
+                )
+                for n in range(1000)
+            )
+            if size > 1000:
+                stores[size].upsert(index.records(texts, 1000, size), vectors[1000:size])
+            stores[size].optimize()
+        return [stores[size].search(each) for each in asked]
+
     jobs = {
         "ingest": ingest,
         "vector query": lambda: [stores["plain"].search(each) for each in points],
@@ -37,11 +58,14 @@ def work(texts, vectors, folder):
         "bm25, no encoder": lambda: [stores["plain"].search(each) for each in asked],
         "bm25 and cosine": lambda: [stores["encoded"].search(each, rank_by="bm25") for each in asked],
         "hybrid": lambda: [stores["encoded"].search(each) for each in asked],
+        "FAQ of 1,000": lambda: faq(1000),
+        "FAQ of 100,000": lambda: faq(100_000),
         "100 collections": lambda: create(100),
         "1,000 collections": lambda: create(1000),
     }
-    stores["encoded"] = index.our_store(folder / "encoded", texts, vectors, "sbert")
-    print("\t".join(jobs), flush=True)
+    if only != "faq":
+        stores["encoded"] = index.our_store(folder / "encoded", texts, vectors, "sbert")
+    print("\t".join(job for job in jobs if ("FAQ" in job) == (only == "faq")), flush=True)
     for line in sys.stdin:
         start = time.perf_counter()
         jobs[line.strip()]()
@@ -85,7 +109,7 @@ def main(options, texts, vectors, folder):
             compare(job, [lambda each=each, job=job: ask(each, job) for each in workers], rounds)
     with ExitStack() as stack:
         ports = []
-        for side, environment in enumerate(checkouts * (options.only != "index")):
+        for side, environment in enumerate(checkouts * (options.only in ("", "service"))):
             (place := folder / f"service{side}").mkdir()
             subprocess.run([sys.executable, *sys.argv, "--build", place], env=environment, check=True)
             command = [sys.executable, "-P", "-m", "textkin", "serve", "--store", place / "store", "--port"]
@@ -115,7 +139,7 @@ if __name__ == "__main__":
     )
     data = index.embedded(given.data, given.vectors)
     if given.worker:
-        work(*data, Path(given.worker))
+        work(*data, Path(given.worker), given.only)
     elif given.build:
         service.build(Path(given.build), *data)
     else:

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import numpy as np
 
@@ -51,6 +52,11 @@ def small_model(folder, kind="bert", tokenizer=MINILM, seed=0, task="", **config
 def cosines(left, right):
     left, right = np.asarray(left, float), np.asarray(right, float)
     return (left * right).sum(-1) / np.linalg.norm(left, axis=-1) / np.linalg.norm(right, axis=-1)
+
+
+def unrated(hits):
+    """A hit's confidence depends on which others it is ranked among."""
+    return [replace(hit, confidence=None) for hit in hits]
 
 
 def run(*arguments, ok=True, command=COMMAND, **options):

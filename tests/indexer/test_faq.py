@@ -148,6 +148,9 @@ def test_variants_survive_an_export(store, entries, tmp_path):
         "id,问题,variants,答案\n1,退款多久,钱何时退；多久到账,五天\n",
         "id,标准问题,相似问题1,相似问题2,相似问题3,答案\n1,退款多久,钱何时退,多久到账,,五天\n",
         "id,question,问题,相似问,答案\n1,退款多久,钱何时退,多久到账,五天\n",
+        "id,问题,相似问法,答案\n1,退款多久,钱何时退,五天\n,,多久到账,\n,,无,\n",
+        "id,question,问题,variants,答案\n1,,退款多久,钱何时退|-|多久到账,五天\n",
+        "标准问题,相似问题,答案\n退款多久,钱何时退,五天\n退款多久,多久到账,五天\n",
         "id,问题,答案\n1,退款多久,五天\n1,钱何时退,五天\n1,多久到账,五天\n",
     ],
 )
@@ -155,9 +158,10 @@ def test_variants_are_read_as_their_owners_keep_them(tmp_path, content):
     (tmp_path / "faq.csv").write_text(content)
     with textkin.Store(tmp_path / "store") as store:
         store.index_files("faq", tmp_path / "faq.csv", "tfidf")
-        assert list(store["faq"]) == [
-            textkin.Record("1", "退款多久", {"答案": "五天"}, ["钱何时退", "多久到账"])
-        ]
+        [record] = store["faq"]
+    assert (record.text, record.variants) == ("退款多久", ["钱何时退", "多久到账"])
+    assert record.metadata["答案"] == "五天"
+    assert record.metadata.keys() <= {"答案", "问题"}
 
 
 def test_a_ticket_is_found_by_its_title_its_problem_and_its_solution(tmp_path):
@@ -191,6 +195,21 @@ def test_an_added_variant_stays_when_the_file_is_indexed_again(store, granite, t
         store["faq"].add_variant("1", " ")
 
 
+def test_an_added_variant_follows_its_question_when_ids_are_renumbered(store, granite, tmp_path):
+    (path := tmp_path / "faq.csv").write_text("id,question,answer\n1,Refund time?,Five days\n")
+    store.index_files("faq", path, granite)
+    store["faq"].add_variant("1", "money back")
+    path.write_text("id,question,answer\n1,Gift cards?,No\n2,Refund time?,Five days\n")
+    store.index_files("faq", path)
+    assert [record.variants for record in store["faq"]] == [[], ["money back"]]
+
+
+def test_a_lead_among_a_few_records_is_not_taken_for_sure(store, granite):
+    store.create("two", granite).upsert(ENTRIES[:2])
+    assert store["two"].search("change my email", min_confidence=0.5) == []
+    assert [hit.id for hit in store["two"].search("怎么重置密码", min_confidence=0.5)] == ["password"]
+
+
 def test_unanswered_queries_are_kept_only_when_asked_for(store, entries):
     entries.search("weather in Paris")
     assert entries.unanswered() == []
@@ -211,6 +230,7 @@ def test_unanswered_queries_are_kept_only_when_asked_for(store, entries):
     assert len(entries.unanswered()) == 1
     with textkin.Store(store.location, keep_unanswered=1) as keeping:
         keeping["faq"].search("红烧肉怎么做")
-    assert [query.text for group in entries.unanswered() for query in group.queries] == ["红烧肉怎么做"]
+    kept = [query.text for group in entries.unanswered() for query in group.queries]
+    assert (len(kept), "红烧肉怎么做" in kept) == (2, True)
     store.drop("faq")
     assert store.create("faq", None, 1).unanswered() == []

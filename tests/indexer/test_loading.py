@@ -218,7 +218,10 @@ def test_encoding_may_run_elsewhere_out_of_order_and_twice(store, save, faq, mon
 
     assert both(faq[:90]).added == 90
     assert sent == [record["id"] for record in faq[30:90]]
-    again = both([{**faq[0], "text": "企鹅"}, {**faq[1], "metadata": {}}, *faq[2:80]], sync=True)
+    again = both(
+        [{**faq[0], "text": "企鹅"}, {**faq[1], "metadata": faq[1]["metadata"] | {"year": 1}}, *faq[2:80]],
+        sync=True,
+    )
     assert (again.replaced, again.unchanged, again.removed, sent) == (2, 78, 10, [faq[0]["id"]])
     save({"b.txt": "lost"})
     with pytest.raises(ModelError, match="never came back"):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.indexer.lite import folder_only
-from tests.support import cosines
+from tests.support import cosines, unrated
 from textkin.errors import InputError, ModelError, NotFoundError
 
 RANKINGS = ["hybrid", "cosine", "euclidean", "bm25"]
@@ -74,13 +74,14 @@ def test_all_terms_demands_each_word_in_any_order(holding, rank_by):
     assert ids(collection.search("重置密码 apps", rank_by=rank_by, all_terms=True)) == ["0"]
 
 
-def test_hybrid_is_the_default_and_shows_its_parts(shop, sbert, faq):
-    query = "refund to my wallet"
+def test_hybrid_is_the_default_and_shows_its_parts(holding, sbert, faq):
+    query, texts = "refund to my wallet", [record["text"] for record in faq]
+    shop = holding(texts, sbert)
     hits = shop.search(query, k=len(faq))
-    every = cosines(sbert.encode([record["text"] for record in faq]), sbert.encode([query]))
+    every = cosines(sbert.encode(texts), sbert.encode([query]))
     assert hits[:5] == shop.search(query, k=5, rank_by="hybrid")
-    assert sum(hit.parts["bm25"] for hit in hits) == pytest.approx(0, abs=1e-6)
     for hit in hits:
+        assert (hit.parts["bm25"] > 0) == bool(hit.matches)
         assert hit.score == pytest.approx(sum(hit.parts.values()))
         assert hit.parts["cosine"] == pytest.approx((hit.cosine - every.mean()) / every.std(), abs=1e-3)
 
@@ -112,13 +113,10 @@ def test_filters_and_min_cosine_apply_before_ranking(shop, rank_by):
     every = shop.search(query, k=200, rank_by=rank_by)
     least = sorted(hit.cosine for hit in every)[-6] - 1e-4
     assert shop.search(query, rank_by=rank_by, where={"year": {"$gt": 0}}) == every[:10]
-    assert (
-        shop.search(query, k=5, rank_by=rank_by, where={"topic": "app"})
-        == [hit for hit in every if hit.metadata["topic"] == "app"][:5]
-    )
-    assert shop.search(query, k=6, rank_by=rank_by, min_cosine=least) == [
-        hit for hit in every if hit.cosine >= least
-    ]
+    in_topic = [hit for hit in every if hit.metadata["topic"] == "app"][:5]
+    assert unrated(shop.search(query, k=5, rank_by=rank_by, where={"topic": "app"})) == unrated(in_topic)
+    alike = [hit for hit in every if hit.cosine >= least]
+    assert unrated(shop.search(query, k=6, rank_by=rank_by, min_cosine=least)) == unrated(alike)
     assert shop.search("the orbit of my planet", rank_by=rank_by, min_cosine=0.8) == []
 
 
@@ -136,7 +134,9 @@ def test_many_queries_answer_as_each_would_alone(shop, sbert):
 
 
 def test_a_record_s_neighbours_leave_it_out(shop):
-    assert shop.neighbours("zh-account-01", k=4) == shop.search("如何重置密码？", k=5, rank_by="cosine")[1:]
+    assert shop.neighbours("zh-account-01", k=4) == unrated(
+        shop.search("如何重置密码？", k=5, rank_by="cosine")[1:]
+    )
     with pytest.raises(NotFoundError):
         shop.neighbours("nope")
 

@@ -32,7 +32,7 @@ def assert_whole(store, released, kind):
     expected = json.loads((released / "expected.json").read_bytes())[kind]
     assert list(store) == list(expected)
     for name, was in expected.items():
-        assert [vars(record) for record in store[name]] == was["records"]
+        assert list(store[name]) == [textkin.Record(**record) for record in was["records"]]
         hits = store[name].search("refund", 3, vector=[4, 4] if name == "own" else None)
         # int8 rounds otherwise on another processor, and whitening so few texts magnifies that.
         assert [(hit.id, list(hit.passage)) for hit in hits[:1]] == [(was["hits"][0][0], was["hits"][0][3])]

@@ -66,7 +66,8 @@ def search(
             hits = collection.search(query or "", **ranking)
         else:
             hits = collection.neighbours(like, **ranking)
-        _show(hits, as_json)
+        if hits or as_json or asked.min_confidence is None:
+            _show(hits, as_json)
         if asked.min_cosine is not None and not hits:
             say(f"Hits with a cosine under {asked.min_cosine} are left out. Try a lower --min-cosine.")
         if asked.min_confidence is not None and not hits:

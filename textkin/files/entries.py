@@ -16,6 +16,7 @@ _VARIANTS = re.compile(
     r"(variants?|(similar|alternat(iv)?e)questions?|paraphrases?|"
     r"(相似|扩展|擴展|同义|同義)[问問][题題法句]?)\d*( ?\(\d+\))?"
 )
+_PLACEHOLDERS = ("", "n/a", "na", "none", "null", "无", "無", "暂无")
 _SEPARATORS = re.compile(r"[\n|｜]+|##+"), re.compile("[;；]")
 
 
@@ -39,4 +40,4 @@ def split_variants(cell: object) -> list[str] | None:
         cell = max((each.split(cell) for each in _SEPARATORS), key=lambda parts: len(parts) > 1)
     if not isinstance(cell, list | None) or not all(isinstance(each, str) for each in cell or ()):
         return None
-    return [each.strip() for each in cell or () if each.strip()]
+    return [each.strip() for each in cell or () if each.strip().lower() not in _PLACEHOLDERS]

@@ -182,7 +182,11 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
         for name in table.header
         if name not in (*texts, id_) and not is_variants(name)
     }
-    places = [table.header.index(name) for name in texts]
+    places = [
+        place
+        for place, name in enumerate(table.header)
+        if name in texts or (not fields.text and (is_variants(name) or _is_question(name)))
+    ]
 
     def filled() -> Iterator[tuple[int, list[tuple[str, str]]]]:
         """A row without text, such as one of units, has no say in what its columns hold."""
@@ -217,15 +221,10 @@ def _choose(fields: Fields, names: Sequence[str]) -> list[str | None]:
 
 
 def _tell_text(source: Source, fields: Fields, chosen: Sequence[str | None], names: Sequence[str]) -> None:
-    if (
-        source.tell
-        and not fields.text
-        and (
-            others := [
-                name for name in names if name not in chosen and not (is_answer(name) or is_variants(name))
-            ]
-        )
-    ):
+    others = [name for name in names if not (name in chosen or is_answer(name) or is_variants(name))]
+    if _is_question(chosen[-1] or ""):
+        others = [name for name in others if not _is_question(name)]
+    if source.tell and not fields.text and others:
         source.tell(
             f"{source.label}: the text is {listing([*filter(None, chosen[1:])])}, and not {listing(others)}. "
             "Repeat --text-field to join columns."
@@ -258,8 +257,9 @@ def _record(
             and _is_question(texts[-1])
         ):
             variants += [metadata[name].strip()] * bool(metadata[name].strip())
-    if not text and variants and id_ not in (None, "") and not fields.text:
-        text, *variants = variants  # As where only one language's question is filled in.
+    # A row with only the other language's question is an entry. One with only variants continues the last.
+    if not text and variants and (id_ not in (None, "") or any(map(is_answer, metadata))):
+        text, *variants = variants
     if isinstance(metadata.get("metadata"), dict | None) and not metadata.keys() & (
         metadata.get("metadata") or {}
     ):

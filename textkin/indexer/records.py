@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from textkin.errors import InputError
 from textkin.files.entries import is_answer
 from textkin.runtime.network import Floats
-from textkin.text.checks import text_fault
+from textkin.text.checks import has_content, text_fault
 
 MAX_ID_CHARACTERS = 1024
 MAX_METADATA_BYTES = 1_000_000
@@ -252,7 +252,9 @@ def _checked_variants(given: object, text: str | None) -> str:
             raise InputError(f"a variant {fault}")
         if len(each) > MAX_VARIANT_CHARACTERS:
             raise InputError(f"a variant has over {MAX_VARIANT_CHARACTERS:,} characters. Make it a record.")
-    return orjson.dumps([each for each in dict.fromkeys(given) if each != text]).decode()
+    return orjson.dumps(
+        [each for each in dict.fromkeys(given) if each != text and has_content(each)]
+    ).decode()
 
 
 def _check_values(values: Iterable[object], depth: int) -> None:

@@ -192,7 +192,7 @@ class Store:
         return self.open(name)
 
     def __contains__(self, name: object) -> bool:
-        return name in iter(self)
+        return any(name == each for each in self)
 
     def __iter__(self) -> Iterator[str]:
         return (name for name in self._backend.names() if not name.startswith(HIDDEN))

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -26,6 +27,7 @@ HIDDEN = ".unanswered."
 """Begins the name of the collection that holds another's queries. No user's name can begin so."""
 
 _SAVED_AFTER_SECONDS = 5
+_TYPING_SECONDS = 2
 _LEAST_COSINE = 0.7
 _NO_VECTOR = np.ones(1, "<f4").tobytes()
 
@@ -52,6 +54,7 @@ class UnansweredLog:
     def __init__(self, backend: Backend, limit: int) -> None:
         self._backend, self._limit = backend, limit
         self._waiting = deque[tuple[str, str]](maxlen=MAX_KEPT)
+        self._noted_at = 0.0
         self._timer: threading.Timer | None = None
         self._noting, self._saving = threading.Lock(), threading.Lock()
 
@@ -61,7 +64,8 @@ class UnansweredLog:
         with self._noting:
             # A box that searches as one types sends the beginnings of a query before the query.
             last_name, last = self._waiting[-1] if self._waiting else ("", "")
-            if name == last_name and text != last and text.startswith(last):
+            is_soon, self._noted_at = (now := time.monotonic()) - self._noted_at < _TYPING_SECONDS, now
+            if is_soon and name == last_name and text != last and text.startswith(last):
                 self._waiting.pop()
             if not any((hit.confidence or 0) >= SURE for hit in hits):
                 self._waiting.append((name, text))
@@ -118,11 +122,10 @@ class UnansweredLog:
                 changed[id_] = Row(id_, text, metadata, vectors=_NO_VECTOR)
             # The longest unasked go, so that a new question always gets the chance to recur.
             others = sorted(stored.keys() - changed, key=lambda id_: _query(stored[id_]).last_asked)
-            kept = set([*others, *changed][-self._limit :])
-            transaction.write(
-                [row for row in changed.values() if row.id in kept],
-                [id_ for id_ in stored if id_ in changed or id_ not in kept],
-            )
+            # A process with a lower limit does not shorten a list that another has kept.
+            kept = set([*others, *changed][-max(self._limit, len(stored)) :])
+            outdated = transaction.get([id_ for id_ in stored if id_ in changed or id_ not in kept])
+            transaction.write([row for row in changed.values() if row.id in kept], [*outdated])
 
 
 def check_limit(limit: int) -> None:

@@ -130,7 +130,8 @@ def _write(
         waiting.update({row.id: source for row, source in batch})
         with collection.reading() as transaction:
             stored = transaction.get([row.id for row, _ in batch])
-        return [_updated(stored[row.id], row, source) if row.id in stored else row for row, source in batch]
+        rows = [_updated(stored[row.id], row, source) if row.id in stored else row for row, source in batch]
+        return _with_added_variants(rows, stored)
 
     def write(given: Sequence[Row], *, is_encoded: bool = False) -> None:
         rows = list({row.id: row for row in given if row.id in waiting}.values())
@@ -162,7 +163,24 @@ def _updated(old: Row, new: Row, source: RecordSource | None) -> Row:
     # A document that is named alone keeps the folder that it was first indexed under.
     if source and source.origin == DOCUMENT and new.metadata == "{}":
         new = new._replace(metadata=old.metadata)
-    return new if old.variants == "[]" else new.adding(old.added_variants())
+    return new
+
+
+def _with_added_variants(rows: list[Row], stored: dict[str, Row]) -> list[Row]:
+    """Added variants follow their question, since a sheet's ids may be renumbered. If the question was
+    reworded, they stay with its id, unless the answer changed too."""
+    if all(row.variants == "[]" for row in stored.values()):
+        return rows
+    by_text, texts = {row.text: row for row in stored.values()}, {row.text for row in rows}
+
+    def earlier(new: Row) -> Row | None:
+        old = stored.get(new.id)
+        if old and old.text == new.text:
+            return old
+        is_reworded = old and old.text not in texts and old.answer() == new.answer()
+        return by_text.get(new.text) or (old if is_reworded else None)
+
+    return [row.adding(old.added_variants()) if (old := earlier(row)) else row for row in rows]
 
 
 @contextmanager

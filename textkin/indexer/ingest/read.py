@@ -240,21 +240,25 @@ def _as_record(row: FileRecord, id_: Any) -> dict[str, Any]:
 
 
 def _merged(rows: Iterable[FileRecord]) -> Iterator[FileRecord]:
-    """Rows that share an id and an answer are wordings of one entry, which comes where the first stood."""
+    """Rows that are wordings of one entry become one, which comes where the first stood.
+
+    They share an answer and an id or, without ids, a question. Or they hold only variants,
+    as under merged cells.
+    """
     entries: dict[object, tuple[FileRecord, list[str]]] = {}
+    last: object = None
     for row in rows:
         answers = (
             value for name, value in row.metadata.items() if isinstance(value, str) and is_answer(name)
         )
-        key = (
-            (row.id, answer)
-            if isinstance(row.id, str) and row.text and (answer := next(answers, ""))
-            else None
-        )
-        if key in entries:
-            entries[key][1].extend([row.text, *row.variants])
-        elif key or entries:
-            entries[key or len(entries)] = row, [*row.variants]
+        name = row.id if isinstance(row.id, str) else row.text if row.id is None and row.variants else None
+        key = (name, answer) if name and row.text and (answer := next(answers, "")) else None
+        if not row.text and row.variants and last is not None and entries[last][0].source == row.source:
+            entries[last][1].extend(row.variants)
+        elif key in entries:
+            entries[last := key][1].extend([row.text, *row.variants])
+        elif key or entries or row.variants:
+            entries[last := key or len(entries)] = row, [*row.variants]
         else:
             yield row
     yield from (replace(row, variants=variants) for row, variants in entries.values())

@@ -58,7 +58,7 @@ class Weights(NamedTuple):
     @property
     def deviations(self) -> float:
         """What a perfect score is worth under hybrid. Shared words say more, the longer the records are."""
-        return min(max(0.45 * math.sqrt(self.length), 1), 10)
+        return min(max(0.3 * self.length**0.65, 1), 10)
 
 
 class QueryTerms:

@@ -16,11 +16,15 @@ COEFFICIENTS = Path(__file__).with_name("confidence.json")
 
 _DEFAULT_MODELS = (None, sbert.DEFAULT_MODEL, bert.DEFAULT_MODEL)
 _KEYWORD_SHARE = 0.2
+_FEWEST_RIVALS = 20
+"""Among fewer, a lead is easily had, and counts for less."""
 
 
-def features(meaning: Doubles, keywords: Doubles, background: float, length: float, adapted: bool) -> Doubles:
+def features(
+    meaning: Doubles, keywords: Doubles, background: float, length: float, adapted: bool, size: float
+) -> Doubles:
     """A row for each hit, from its cosine and its share of a perfect BM25 score; from the query's mean
-    cosine over the collection; and from the mean number of terms in a record."""
+    cosine over the collection; from the mean number of terms in a record; and from the number of passages."""
     meaning = (meaning - background) / max(1 - background, 0.05)
     strength = meaning + _KEYWORD_SHARE * keywords
     # A hit's rival is the strongest other one or, where it is alone, an average record.
@@ -33,6 +37,7 @@ def features(meaning: Doubles, keywords: Doubles, background: float, length: flo
         lead.clip(0, 0.3),
         lead.clip(max=0),
     )
+    rows[:, 2] *= min(size / _FEWEST_RIVALS, 1)
     rows[:, 4:] = background, np.log1p(min(length, 500)), adapted, 1
     return rows
 

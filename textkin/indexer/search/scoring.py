@@ -100,7 +100,7 @@ class _Fusion:
     def __init__(self, query: Query, retrieval: Retrieval) -> None:
         self.mean, self._std, self.is_adapted, self._weights = 0.0, 1.0, False, retrieval.weights
         self.by_entries = query.rank_by == "hybrid" and query.vector is not None and retrieval.has_entries()
-        self._background = 0.0
+        self._background, self._size = 0.0, SAMPLE
         if query.tfidf:
             self.mean, self._std = retrieval.sparse_cosines()
         elif query.vector is not None:
@@ -112,13 +112,14 @@ class _Fusion:
             ).astype(np.float64)
             self.mean = float(cosines.sum()) / max(len(cosines), 1)
             self._std = math.sqrt(max(float(cosines @ cosines) / max(len(cosines), 1) - self.mean**2, 0))
+            self._size = len(cosines)
             # A few records may all be near the query, and would then make it look ordinary.
             self._background = self.mean * len(cosines) / (len(cosines) + _FEW_RECORDS)
 
     def entry_cosines(self, segment: Candidates, records: Offsets) -> Doubles:
         vectors, firsts = segment.entry_vectors(records)
         cosines = np.vecdot(self._space.project(vectors), self._point)
-        return np.maximum.reduceat(cosines, firsts).astype(np.float64)
+        return np.asarray(np.maximum.reduceat(cosines, firsts), np.float64)
 
     def parts(self, cosines: Doubles, bm25: Doubles) -> tuple[Doubles, Doubles]:
         factor = self._weights.deviations / self._weights.perfect if self._weights else 0.0
@@ -126,7 +127,9 @@ class _Fusion:
 
     def features(self, cosines: Doubles, bm25: Doubles) -> Doubles:
         perfect, length = self._weights[1:] if self._weights else (1.0, 0.0)
-        return confidence.features(cosines, bm25 / perfect, self._background, length, self.is_adapted)
+        return confidence.features(
+            cosines, bm25 / perfect, self._background, length, self.is_adapted, self._size
+        )
 
 
 class _Scored(NamedTuple):
