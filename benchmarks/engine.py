@@ -101,7 +101,7 @@ def centred_cosines(vectors, reference):
 
 
 def sentences(data):
-    sources = {"zh_nli": 200, "en_wordnet_examples": 100, "en_stackoverflow_titles": 100}
+    sources = {"zh_nli": 160, "en_wordnet_examples": 80, "en_stackoverflow_titles": 80}
     return [text for name, count in sources.items() for text in corpus(data, name, count)]
 
 
@@ -115,20 +115,27 @@ def passages(data, encoder, count):
     return [text[slice(*spans[0])] for text, spans in zip(texts, encoder.passages(texts), strict=True)]
 
 
+def typical_passages(data, encoder):
+    """Eight of about the median length, so that a peer pads them as little as it would in a large job."""
+    texts = passages(data, encoder, 200)
+    order = np.argsort([len(ids) for ids in encoder.tokenizer.ids(texts)], kind="stable")
+    return [texts[place] for place in order[96:104]]
+
+
 def encoding(options, name):
     """The model as published, without granite's mean, so that all contenders give the same vectors."""
     spec, folder = f"sbert:{MODELS[name]}", str(locate(MODELS[name]).folder)
-    short, long = sentences(options.data), passages(options.data, textkin.load_encoder(spec), 20)
+    short, long = sentences(options.data), typical_passages(options.data, textkin.load_encoder(spec))
     with ExitStack() as stack:
         start = partial(Contender, stack, options)
         contenders = {"textkin": start("textkin", spec)} | {kind: start(kind, folder) for kind in TORCH}
-        for kind in PEERS[name]:
+        for kind in filter(lambda kind: kind not in options.skip.split(","), PEERS[name]):
             try:
                 (peer := start(kind, folder, python=options.peers))([(short[:1],)])
                 contenders[kind] = peer
             except RuntimeError as error:
                 print(f"\n{kind} did not run: {error}")
-        jobs = [[(short,)], [(long,)], [([text],) for text in short[::10]]]
+        jobs = [[(short,)], [(long,)], [([text],) for text in short[::16]]]
         times, results = zip(*(race(contenders, calls, options.rounds) for calls in jobs), strict=True)
 
     heading(
@@ -276,8 +283,8 @@ def fidelity(options):
 
 if __name__ == "__main__":
     # --peers is a Python that has the peers, --released a checkout to compare with, and
-    # --scratch a folder in which to keep the peers' converted models between runs.
-    given = arguments(__doc__, parts=PARTS, rounds=3, peers=sys.executable, released="", scratch="")
+    # --skip names peers to leave out, and --scratch a folder in which to keep the peers' converted models between runs.
+    given = arguments(__doc__, parts=PARTS, rounds=3, peers=sys.executable, released="", scratch="", skip="")
     parts = {name: partial(encoding, name=name) for name in MODELS}
     parts |= {part.__name__: part for part in (defaults, rerank, start, fidelity)}
     for part in [parts[name] for name in given.parts.split(",")]:

@@ -18,6 +18,8 @@ from pathlib import Path
 import numpy as np
 
 CORES = os.process_cpu_count()
+CLOCK = time.process_time if CORES == 1 else time.perf_counter
+"""Held to one core, as by `taskset -c 0`, contenders are timed in a way that other work disturbs less."""
 LIMIT = 512
 
 
@@ -45,6 +47,11 @@ def cross_encoder(model, _folder):
 def transformer(model, backend="torch", **options):
     from sentence_transformers import SentenceTransformer
 
+    if backend == "onnx":  # ONNX Runtime would count all of the machine's cores.
+        import onnxruntime
+
+        options["session_options"] = onnxruntime.SessionOptions()
+        options["session_options"].intra_op_num_threads = CORES
     network = SentenceTransformer(str(model), device="cpu", backend=backend, model_kwargs=options)
     network.max_seq_length = min(network.max_seq_length, LIMIT)
     return network
@@ -108,7 +115,7 @@ def fastembed(model, folder):
     from fastembed.common.model_description import ModelSource, PoolingType
 
     TextEmbedding.add_custom_model("peer", PoolingType.CLS, True, ModelSource(hf="peer"), 384)
-    network = TextEmbedding("peer", specific_model_path=str(onnx_export(model, folder)))
+    network = TextEmbedding("peer", threads=CORES, specific_model_path=str(onnx_export(model, folder)))
 
     def encode(texts):
         # It pads a batch as it comes, so it is given texts in order of length.
@@ -193,9 +200,9 @@ def serve(kind, model, folder):
     work = KINDS[kind](model, Path(folder))
     while sys.stdin.buffer.peek(1):
         calls = pickle.load(sys.stdin.buffer)
-        start = time.perf_counter()
+        start = CLOCK()
         results = [work(*arguments) for arguments in calls]
-        seconds = time.perf_counter() - start
+        seconds = CLOCK() - start
         pickle.dump((seconds, [np.asarray(result).tolist() for result in results]), answers)
         answers.flush()
 
