@@ -282,8 +282,8 @@ def fidelity(options):
 
 
 if __name__ == "__main__":
-    # --peers is a Python that has the peers, --released a checkout to compare with, and
-    # --skip names peers to leave out, and --scratch a folder in which to keep the peers' converted models between runs.
+    # --peers is a Python that has the peers, and --skip names some to leave out. --released is a checkout
+    # to compare with, and --scratch a folder in which to keep the peers' converted models between runs.
     given = arguments(__doc__, parts=PARTS, rounds=3, peers=sys.executable, released="", scratch="", skip="")
     parts = {name: partial(encoding, name=name) for name in MODELS}
     parts |= {part.__name__: part for part in (defaults, rerank, start, fidelity)}
