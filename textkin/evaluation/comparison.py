@@ -46,7 +46,7 @@ def compare(
             "Add pairs that are less alike, or leave out the labels.",
             param="pairs",
         )
-    roles = roles or (("query", "document") if checked.is_binary else ALIKE)
+    roles = roles or (("query", "document") if checked.is_binary else None)
     models = [_prepared(load_encoder(encoder), checked, fit) for encoder in named.values()]
     with progress("Scoring", len(checked) * len(models)) as advance:
         scored = score_with_each(models, checked, roles, advance)
@@ -66,13 +66,13 @@ def compare(
     places = np.array([np.mean(Ranked.of(result.cosines).places(), axis=0) for result in results])
     disagreements = _examples(checked, results, _largest(np.ptp(places, axis=0), _EXAMPLES))
     if checked.labels is None or len(checked) == 1:
-        return Comparison(results, roles, None, None, None, disagreements, checked)
+        return Comparison(results, roles or ALIKE, None, None, None, disagreements, checked)
     criterion = "auc" if checked.is_binary else "spearman"
     results = _judged(checked, Ranked.of(checked.labels), results, places, criterion)
     best = next(result.encoder for result in results if not result.behind)
     unsearchable = [name for name, model in zip(named, models, strict=True) if model.spec.name == "blend"]
     advice = recommend(results, criterion, unsearchable)
-    return Comparison(results, roles, criterion, best, advice, disagreements, checked)
+    return Comparison(results, roles or ALIKE, criterion, best, advice, disagreements, checked)
 
 
 def named_encoders(

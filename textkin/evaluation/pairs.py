@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from textkin.embeddings.blend import BlendEncoder
 from textkin.embeddings.encoder import Embedding, Encoder, Role
+from textkin.embeddings.prompts import pair_roles
 from textkin.embeddings.similarity import measure
 from textkin.errors import InputError
 from textkin.files.pairs import PairFields, read_label, read_pairs
@@ -111,19 +112,24 @@ def score_pairs(encoder: Encoder, pairs: Pairs) -> PairScores:
 def score_with_each(
     encoders: Sequence[Encoder],
     pairs: Pairs,
-    roles: Roles = ALIKE,
+    roles: Roles | None = None,
     advance: Advance = lambda count: None,
 ) -> list[PairScores]:
-    """Vectors are kept for one block of pairs at a time. `advance` counts each pair once for each encoder."""
+    """Vectors are kept for one block of pairs at a time. `advance` counts each pair once for each encoder.
+
+    Without `roles`, each encoder takes those that it has for two texts of one kind.
+    """
     cosines, distances = np.empty((2, len(encoders), len(pairs)))
     known = np.empty(cosines.shape, np.bool_)
     seconds, sizes, encoded = np.zeros(len(encoders)), np.zeros(len(encoders)), 0
+    own_roles = [(roles[0], roles[1]) if roles else pair_roles(encoder) for encoder in encoders]
     for start in range(0, len(pairs), _BLOCK_PAIRS):
         block = slice(start, start + _BLOCK_PAIRS)
-        sides = [_Side(pairs.first[block], roles[0]), _Side(pairs.second[block], roles[1])]
-        encoded += sum(len(set(side.texts)) for side in sides)
+        texts = pairs.first[block], pairs.second[block]
+        sides = {each: [*map(_Side, texts, each, strict=True)] for each in set(own_roles)}
+        encoded += sum(len(set(side.texts)) for side in sides[own_roles[0]])
         for place, encoder in enumerate(encoders):
-            (left, one), (right, other) = (side.embed(encoder) for side in sides)
+            (left, one), (right, other) = (side.embed(encoder) for side in sides[own_roles[place]])
             cosines[place, block], distances[place, block] = measure(left.comparable(), right.comparable())
             known[place, block] = left.known & right.known
             seconds[place] += one + other

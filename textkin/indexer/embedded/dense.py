@@ -118,8 +118,9 @@ def fit_space(entries: dict[LiveSegment, Entries]) -> Space:
     for live in entries:
         own, passages = live.segment.sample
         kept = slice(None) if live.alive is None else live.alive[live.segment.owners[passages]]
-        hashes.append(own[kept][:SAMPLE])
-        picks += [(live, passage) for passage in passages[kept][:SAMPLE].tolist()]
+        distinct, firsts = np.unique(own[kept], return_index=True)
+        hashes.append(distinct[:SAMPLE])
+        picks += [(live, passage) for passage in passages[kept][firsts[:SAMPLE]].tolist()]
     chosen = [picks[place] for place in np.unique(np.concatenate(hashes), return_index=True)[1][:SAMPLE]]
     sample, groups = np.empty((len(chosen), next(iter(entries.values())).vectors.shape[1]), np.float32), []
     for live, found in entries.items():

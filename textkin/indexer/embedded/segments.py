@@ -106,11 +106,11 @@ class Segment:
 
     @cached_property
     def sample(self) -> tuple[NDArray[np.uint32], Offsets]:
-        """The lowest distinct hashes of the vectors, and a passage with each."""
+        """The lowest hashes of the vectors, ascending, and their passages."""
         hashes = self._hashes * np.uint32(2654435761)
         low = np.flatnonzero(hashes <= min(1, 8192 / max(len(hashes), 1)) * 2.0**32)
-        distinct, firsts = np.unique(hashes[low], return_index=True)
-        return distinct, low[firsts]
+        low = low[hashes[low].argsort(kind="stable")]
+        return hashes[low], low
 
     @cached_property
     def owners(self) -> Offsets:

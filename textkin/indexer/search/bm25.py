@@ -86,9 +86,8 @@ class QueryTerms:
             # Several rare words share the bonus, and one that many records hold earns less of it.
             idfs = idf(doc_freqs[record_analyser()], records)
             whole = max(float(idfs @ rarity.clip(max=1)), math.log1p((records - 0.5) / 1.5))
-            found[record_analyser()] += (
-                idfs * rarity * (_RARE_WEIGHT / whole * weights.perfect / weights.deviations)
-            )
+            bonus = _RARE_WEIGHT - weights.deviations / 4  # In long records, every word counts for much.
+            found[record_analyser()] += idfs * rarity * (bonus / whole * weights.perfect / weights.deviations)
         return weights
 
     def _frequencies(self) -> tuple[Doubles, Doubles]:
