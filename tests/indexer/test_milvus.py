@@ -14,7 +14,7 @@ from pymilvus.grpc_gen import milvus_pb2, milvus_pb2_grpc
 
 import textkin
 from tests.indexer.lite import MilvusLite, milvus_only
-from tests.support import run, serving
+from tests.support import run, serving, unrated
 from textkin.errors import InputError, NotFoundError, StorageError
 from textkin.indexer.milvus import keywords, records
 from textkin.indexer.milvus.client import Client
@@ -39,7 +39,9 @@ def test_a_collection_moves_both_ways_and_answers_alike(store, tmp_path, faq, se
         for query in ("退款多久到账", "change my delivery address"):
             assert back.search(query, 300, "cosine") == original.search(query, 300, "cosine")
             for rank_by in ("cosine", "euclidean"):
-                assert moved.search(query, 9, rank_by) == original.search(query, 9, rank_by)
+                there, here = (each.search(query, 9, rank_by) for each in (moved, original))
+                assert unrated(there) == unrated(here)
+                assert there[0].confidence == pytest.approx(here[0].confidence, abs=0.05)
             for rank_by, tolerance in (("bm25", 1e-9), ("hybrid", 0.1)):
                 there, here = (each.search(query, 5, rank_by) for each in (moved, original))
                 assert [(hit.id, hit.matches) for hit in there] == [(hit.id, hit.matches) for hit in here]

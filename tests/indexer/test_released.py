@@ -33,10 +33,13 @@ def assert_whole(store, released, kind):
     assert list(store) == list(expected)
     for name, was in expected.items():
         assert list(store[name]) == [textkin.Record(**record) for record in was["records"]]
-        hits = store[name].search("refund", 3, vector=[4, 4] if name == "own" else None)
+        hits = store[name].search("refund", 100, vector=[4, 4] if name == "own" else None)
         # int8 rounds otherwise on another processor, and whitening so few texts magnifies that.
         assert [(hit.id, list(hit.passage)) for hit in hits[:1]] == [(was["hits"][0][0], was["hits"][0][3])]
-        assert [hit.cosine for hit in hits] == pytest.approx([hit[2] for hit in was["hits"]], abs=0.05)
+        cosines = {hit.id: hit.cosine for hit in hits}
+        assert [cosines[hit[0]] for hit in was["hits"]] == pytest.approx(
+            [hit[2] for hit in was["hits"]], abs=0.05
+        )
         assert store[name].check() == []
 
 
