@@ -18,7 +18,7 @@ def test_index_then_search(tmp_path):
     )
     assert "2 added" in run("index", "常见问题", "faq.csv").stderr
     assert "2 unchanged.\nSkipped rows without text: 1" in run("index", "常见问题", "faq.csv").stderr
-    first, fields = run("search", "常见问题", "forgot my login").stdout.splitlines()[2:4]
+    first, fields = run("search", "常见问题", "怎么重置密码").stdout.splitlines()[2:4]
     assert (first.split()[-2:], fields.strip()) == (["007", "如何重置密码"], "year: 2024")
     assert "these fields:\n  year: 20" in run("search", "常见问题", "x", "--where", '{"yaer": 2024}').stderr
     for forgetful in (["index", "faq.csv", "faq.csv"], ["search", "密码"]):
@@ -52,11 +52,11 @@ def test_generated_ids_survive_edits_and_never_collide(tmp_path):
 
 
 def test_index_tells_which_column_it_reads_and_what_it_leaves_behind(tmp_path):
-    (tmp_path / "faq.csv").write_text("问题,答案\n怎么付款,可以用花呗\n", encoding="utf-8")
+    (tmp_path / "faq.csv").write_text("问题,备注\n怎么付款,可以用花呗\n", encoding="utf-8")
     first = run("index", "faq", "faq.csv", "--encoder", "tfidf").stderr
-    assert "the text is '问题', and not '答案'" in first
+    assert "the text is '问题', and not '备注'" in first
     assert "--sync" not in first
-    assert "--sync" in run("index", "faq", "faq.csv", "--text-field", "问题", "--text-field", "答案").stderr
+    assert "--sync" in run("index", "faq", "faq.csv", "--text-field", "问题", "--text-field", "备注").stderr
 
 
 def test_a_bad_row_anywhere_writes_nothing(tmp_path):

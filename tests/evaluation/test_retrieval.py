@@ -186,9 +186,10 @@ def test_the_command_reads_a_spreadsheets_file_and_writes_a_table_and_csv(tmp_pa
     command = "evaluate", "q.csv", "c.jsonl", "--encoder", "tfidf"
     done = run(*command, "--csv", "out.csv", cwd=tmp_path)
     assert "ndcg@10" in done.stdout
-    assert "tie for best" in done.stdout.splitlines()[-1]
+    assert "tie for best" in done.stdout
+    assert "set min_confidence" in done.stdout.splitlines()[-1]
     assert "counted as missed: 1 ('9')" in done.stderr
-    assert "without judgements, left out: 1" in done.stderr
+    assert "should get no answer: 1" in done.stderr
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
         assert [float(row["recall@10"]) for row in csv.DictReader(file)] == [0.75] * 4
     run(*command, "--csv", "q.csv", cwd=tmp_path, ok=False)

@@ -385,14 +385,14 @@ def test_rows_with_keys_of_their_own_do_not_pile_up(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("a.csv", "id,问题,答案\n1,甲,乙"), ("a.jsonl", '{"id": "1", "问题": "甲", "答案": "乙"}')],
+    [("a.csv", "id,问题,答案,备注\n1,甲,乙,丙"), ("a.jsonl", '{"id": "1", "问题": "甲", "备注": "乙"}')],
 )
 def test_a_guessed_text_column_is_told(tmp_path, name, content):
     (tmp_path / name).write_text(content, encoding="utf-8")
     told = []
     for fields in (Fields(), Fields(["问题"])):
         list(read_records(Source(tmp_path / name, "a", tell=told.append), fields))
-    assert told == ["a: the text is '问题', and not '答案'. Repeat --text-field to join columns."]
+    assert told == ["a: the text is '问题', and not '备注'. Repeat --text-field to join columns."]
 
 
 def test_big5_is_refused_by_name_and_not_read_as_another_encoding(read):
@@ -416,7 +416,7 @@ def test_without_a_header_columns_go_by_number_and_no_row_is_lost(read):
 
 def test_a_tabbed_text_file_with_unknown_headings_is_not_taken_for_lines(read):
     with pytest.raises(InputError, match="starts like a table"):
-        read("标准问\t答复\n如何登录\t点击登录".encode("utf-16"), "faq.txt")
+        read("咨询\t答复\n如何登录\t点击登录".encode("utf-16"), "faq.txt")
     assert len(read("\tindented\n\tlines\nwith\ta tab", "notes.txt")) == 3
 
 

@@ -47,6 +47,9 @@ def test_every_route_but_health_needs_a_key_and_a_read_key_changes_nothing(clien
         "upsert_records",
         "delete_records",
         "index_file",
+        "add_variant",
+        "list_unanswered",
+        "clear_unanswered",
     }
     assert [keyed.get(path).status_code for path in ("/health", "/metrics")] == [200, 401]
     assert keyed.get("/v1/service", headers=bearer("other")).json["access"] == "read"

@@ -49,7 +49,8 @@ def encoded_rows(
         plans.append(
             (content, [*spans, *((-1, n) for n in range(len(variants)))], is_entry, first, last, len(texts))
         )
-    encoder = encoder.fit(texts) if fit else encoder
+    if fit:
+        encoder = encoder.fit(text for *_, first, last, _ in plans for text in texts[first:last])
     vectors = encoder.embed(texts).comparable()
     for content, spans, is_entry, first, last, end in plans:
         entry = entry_vector(vectors[first:last], vectors[last:end]) if is_entry else ()

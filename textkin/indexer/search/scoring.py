@@ -243,10 +243,12 @@ def _shortlist(query: Query, segment: Candidates, fusion: _Fusion | None) -> tup
         found, cosines = found[kept := cosines >= least - ROUNDING], cosines[kept]
         doubtful = int(np.count_nonzero(cosines < least + ROUNDING))  # These may yet fail, once measured.
     scores = np.add(*fusion.parts(cosines, segment.bm25(found)))
-    found = found[top_k(scores, depth + doubtful, ROUNDING / _LEAST_COSINE_STD)]
+    best = top_k(scores, depth + doubtful, ROUNDING / _LEAST_COSINE_STD)
+    found = found[best]
     if not (fusion.by_entries and len(found)):
         return found, None
-    cosines = fusion.entry_cosines(segment, found)
+    # A query that is all but one of the wordings finds its entry, however unlike the others that one is.
+    cosines = np.maximum(fusion.entry_cosines(segment, found), 4 * cosines[best].round(5) - 3)
     best = top_k(np.add(*fusion.parts(cosines, segment.bm25(found))), k + doubtful)
     return found[best], cosines[best]
 
