@@ -56,6 +56,7 @@ def test_a_collection_from_creation_to_deletion(server):
         server.call("POST", f"{path}/search", {"query": [3, 5], "where": {"n": 1}})[1]["hits"][0]["euclidean"]
         == 5
     )
+    records = [record | {"variants": []} for record in records]
     assert server.call("GET", f"{path}/records?id=b&id=a%2F1&id=c")[1] == {"records": records[::-1]}
     assert server.call("GET", f"{path}/records?limit=1&after=a%2F1")[1] == {"records": records[1:]}
     assert server.call("DELETE", f"{path}/records", {"where": {"n": {"$gt": 1}}})[1] == {"deleted": 1}
