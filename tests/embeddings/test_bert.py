@@ -1,4 +1,5 @@
 import numpy as np
+from itertools import product
 import pytest
 import torch
 import transformers
@@ -42,7 +43,10 @@ def test_the_default_is_the_last_four_layers_of_transformers():
     assert cosines(vectors[3], vectors[4]) < 0.99
 
 
-@pytest.mark.parametrize(("kind", "runtime"), [("bert", "onnx"), ("bert", "torch"), ("modernbert", "onnx")])
+@pytest.mark.parametrize(
+    ("kind", "runtime"),
+    [*product(["bert", "modernbert"], ["onnx", "torch"]), ("electra", "torch")],
+)
 @pytest.mark.parametrize(
     ("options", "pool"),
     [

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -51,6 +52,7 @@ class TransformerEncoder(Encoder):
     ) -> None:
         """`steps` follow the pooling. `chat_frames` take the place of the prompts and special tokens."""
         self.spec, self.engine, self.tokenizer, self.recipe = spec, engine, tokenizer, recipe
+        self.threads = engine.callers
         self._weights, self._steps, self._chat_frames = files.digest, steps, chat_frames
         self.dim = head.apply(steps, np.ones((1, engine.dim), np.float32)).shape[1]
         self._frames = chat_frames or {
@@ -80,26 +82,23 @@ class TransformerEncoder(Encoder):
 
     def embed_batch(self, texts: list[str], role: Role) -> Embedding:
         (opening, prompt, closing), prompt_ids = self._frames[role], self._prompt_ids[role]
-        rows: list[list[int]] = []
-        skip = len(prompt_ids)
-        sizes: list[int] = []
-        known, windows = np.empty(len(texts), np.bool_), np.ones(len(texts), np.int32)
-        for number, ids in enumerate(self.tokenizer.ids([prompt + text for text in texts])):
-            own = ids[skip:]
-            # A prompt's last token can merge with the start of the text, as `:` and `cat` do into `:cat`.
-            merged = [token for token, usual in zip(ids, prompt_ids, strict=False) if token != usual]
-            known[number] = is_known(self.tokenizer, texts[number], merged + own)
-            pieces = split_windows(own, self._room[role])
-            rows += [[*opening, *ids[:skip], *piece, *closing] for piece in pieces]
-            windows[number] = len(pieces)
-            sizes += map(len, pieces)
+        skip, room = len(prompt_ids), self._room[role]
+        rows = self.tokenizer.ids([prompt + text for text in texts] if prompt else texts)
+        own = [_after_prompt(ids, prompt_ids) for ids in rows] if skip else rows
+        known = np.fromiter(map(partial(is_known, self.tokenizer), texts, own, strict=True), np.bool_)
+        windows = np.ones(len(texts), np.int32)
+        if max(map(len, rows), default=0) > skip + room:
+            pieces = [split_windows(ids[skip:], room) for ids in rows]
+            windows[:] = [*map(len, pieces)]
+            rows = [ids[:skip] + piece for ids, each in zip(rows, pieces, strict=True) for piece in each]
+        rows = [[*opening, *ids, *closing] for ids in rows]
         pooled = self.engine.run(rows, skip and skip + len(opening))
         vectors = self._normalised(head.apply(self._steps, pooled))
         tokens = np.fromiter(map(len, rows), np.int32, len(rows))
         if len(rows) > len(texts):
             firsts = windows.cumsum() - windows
+            weights = (tokens - len(opening) - skip - len(closing)).clip(1).astype(np.float32)[:, None]
             tokens = np.add.reduceat(tokens, firsts).astype(np.int32)
-            weights = np.array(sizes, np.float32).clip(1)[:, None]
             weights /= np.add.reduceat(weights, firsts).repeat(windows, axis=0)
             vectors = self._normalised(np.add.reduceat(vectors * weights, firsts))
         return Embedding(vectors, known, windows, tokens)
@@ -119,9 +118,17 @@ class TransformerEncoder(Encoder):
         return head.normalise(vectors) if self.recipe.normalise else vectors
 
 
+def _after_prompt(ids: list[int], prompt_ids: list[int]) -> list[int]:
+    """A prompt's last token can merge with the start of the text, as `:` and `cat` do into `:cat`."""
+    merged = [token for token, usual in zip(ids, prompt_ids, strict=False) if token != usual]
+    return merged + ids[len(prompt_ids) :]
+
+
 def split_windows(ids: list[int], room: int) -> list[list[int]]:
     """As few windows as fit, of equal size: a last one of a few tokens would be mostly noise."""
-    count = max(1, -(-len(ids) // room))
+    if len(ids) <= room:
+        return [ids]
+    count = -(-len(ids) // room)
     return [
         ids[start:end] for start, end in pairwise(len(ids) * place // count for place in range(count + 1))
     ]

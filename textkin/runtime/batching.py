@@ -55,7 +55,7 @@ def map_chunks[Result](
     work: Callable[[list[str]], Result], texts: list[str], threads: int
 ) -> Iterator[tuple[slice, Result]]:
     """`work` on each chunk, in order, and on an empty one if there are no texts. Few results wait at once."""
-    chunks = list(chunk_texts(texts, 8192 // threads)) or [slice(0, 0)]
+    chunks = list(chunk_texts(texts, 8192 // threads, 1_000_000 // threads)) or [slice(0, 0)]
     return zip(chunks, map_threads(lambda chunk: work(texts[chunk]), chunks, threads, threads), strict=True)
 
 

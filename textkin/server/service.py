@@ -15,6 +15,7 @@ from textkin.embeddings.transformer import load_vocabulary
 from textkin.errors import InputError, TextkinError
 from textkin.evaluation.comparison import DEFAULT_ENCODERS
 from textkin.indexer.store import Store
+from textkin.runtime.deferred import prefer_gpu
 from textkin.server.admission import Gate
 from textkin.server.jobs import Jobs
 from textkin.server.settings import Settings
@@ -81,11 +82,12 @@ class Service:
                 if info.encoder:
                     attempt(partial(load, info.encoder))
 
+        prefer_gpu()
         try:
             for spec in self.settings.encoders:
                 attempt(partial(load, spec))
             if self.reranker:
-                attempt(partial(load_reranker, self.reranker))
+                attempt(lambda: load_reranker(self.reranker or "")("warm", ["up"]))
             attempt(collections)
         finally:
             self.warm.set()

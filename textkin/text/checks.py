@@ -71,4 +71,4 @@ def check_choice(value: object, param: str, choices: Collection[object]) -> None
 
 def has_content(text: str) -> bool:
     """False for nothing but punctuation, spaces and invisible marks."""
-    return any(unicodedata.category(character)[0] not in "PZC" for character in text)
+    return text[:1].isalnum() or any(unicodedata.category(character)[0] not in "PZC" for character in text)

@@ -1,0 +1,1 @@
+"""Networks on torch: on GPUs, and for the models that are not compiled."""
