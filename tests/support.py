@@ -70,13 +70,14 @@ def run(*arguments, ok=True, command=COMMAND, **options):
 
 class Server:
     def __init__(self, process, port):
-        self.process, self.port = process, port
+        self.process, self.port, self.headers = process, port, {}
 
     def raw(self, method, path, body=None, headers=None):
         """Any body but a dictionary is sent as it is."""
         payload = json.dumps(body) if isinstance(body, dict) else body
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)) as connection:
-            connection.request(method, path, payload, {"Content-Type": "application/json", **(headers or {})})
+            sent = {"Content-Type": "application/json", **self.headers, **(headers or {})}
+            connection.request(method, path, payload, sent)
             response = connection.getresponse()
             return response, response.read()
 
@@ -90,8 +91,8 @@ def _not_json(constant):
 
 
 @contextmanager
-def serving(*arguments, command=COMMAND, **options):
-    line = [*command, "serve", "--port", "0", *map(str, arguments)]
+def serving(*arguments, command=COMMAND, workers=1, **options):
+    line = [*command, "serve", "--port", "0", "--workers", str(workers), *map(str, arguments)]
     with subprocess.Popen(line, stderr=subprocess.PIPE, encoding="utf-8", **options) as process:
         try:
             said = ""

@@ -1,19 +1,19 @@
-import numpy as np
 import threading
 from functools import partial
-from hypothesis import given
-from hypothesis import strategies as st
-from textkin.runtime import deferred, engines
-from textkin.runtime.torch.network import PackedNetwork, Shape
+
+import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
 import textkin
 from tests.support import MINILM, cosines, small_model
 from textkin.errors import InputError, ModelError
-from textkin.runtime import devices
+from textkin.runtime import deferred, devices, engines
 from textkin.runtime.torch.libraries import LibraryEngine
+from textkin.runtime.torch.network import PackedNetwork, Shape
 
 
 def test_torch_and_onnx_give_the_same_encoder(sentences):

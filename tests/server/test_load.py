@@ -9,15 +9,18 @@ import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from urllib.parse import quote
 
+import psutil
 import pytest
 from filelock import FileLock
 
 import textkin
 from tests.support import run, serving
+from textkin.server.admission import Gate
+from textkin.server.board import Board
 
 RAW = {"Content-Type": "application/octet-stream"}
 
@@ -60,19 +63,92 @@ def wait_for_queue(server, name, count):
         time.sleep(0.02)
 
 
-def test_a_full_queue_answers_429_while_searches_and_health_go_on(tmp_path):
-    with serving("--store", tmp_path, "--queue", 4) as server, ThreadPoolExecutor(5) as pool:
+def test_no_one_client_fills_a_queue_and_a_full_one_holds_up_no_search(tmp_path):
+    keys = {name: {"Authorization": f"Bearer {name}"} for name in "abc"}
+    settings = {"env": {**os.environ, "TEXTKIN_API_KEY": "a b c"}, "workers": 2}
+    with serving("--store", tmp_path, "--queue", 4, **settings) as server, ThreadPoolExecutor(6) as pool:
+        server.headers = keys["a"]
         server.call("POST", "/v1/collections", {"name": "own", "encoder": None, "dim": 1})
         write = "POST", "/v1/collections/own/records", {"records": [{"id": "a"}], "vectors": [[1]]}
         with FileLock(tmp_path / "write.lock"):  # As another process does while it writes.
             held = [pool.submit(server.call, *write) for _ in range(5)]
             wait_for_queue(server, "heavy", 5)
-            response, _ = server.raw(*write)
+            response, body = server.raw(*write)
             assert (response.status, response.headers["Retry-After"]) == (429, "1")
+            assert b"Your share" in body
+            held.append(pool.submit(server.call, *write, keys["b"]))
+            wait_for_queue(server, "heavy", 6)
+            assert server.call(*write, keys["c"])[1]["error"]["message"].startswith("The heavy queue is full")
             paths = "/v1/collections", "/health", "/health/ready"
             assert [server.call("GET", path)[0] for path in paths] == [200] * 3
-        assert [each.result()[0] for each in held] == [200] * 5
+        assert [each.result()[0] for each in held] == [200] * 6
         wait_for_queue(server, "heavy", 0)
+
+
+def test_waiting_clients_take_turns():
+    gate, served = Gate("light", Board(), 1, 8), []
+
+    def ask(client):
+        gate.enter(client)
+        served.append(client)
+        gate.leave(client)
+
+    gate.enter("a")
+    with ThreadPoolExecutor(5) as pool:
+        for count, client in enumerate("aaabc", 2):
+            pool.submit(ask, client)
+            while len(gate) < count:
+                time.sleep(0.001)
+        gate.leave("a")
+    assert "".join(served) == "abcaa"
+
+
+def lines_of(numbers):
+    return "\n".join(f"line {number}" for number in numbers).encode()
+
+
+def wait_until_running(server, job):
+    while not server.call("GET", f"/v1/jobs/{job['id']}")[1]["total"]:
+        time.sleep(0.02)
+
+
+def test_a_cancelled_job_stops_between_batches_and_removes_nothing(tmp_path):
+    path, reader = "/v1/collections/c/files/a.txt?encoder=tfidf&sync=true", {"Authorization": "Bearer r"}
+    with serving("--store", tmp_path, "--api-key", "w", "--read-key", "r") as server:
+        server.headers = {"Authorization": "Bearer w"}
+        first = finished(server, server.call("PUT", path, b"kept", RAW))
+        with FileLock(tmp_path / "write.lock"):
+            running, queued = (server.call("PUT", path, lines_of(range(9000)), RAW)[1] for _ in range(2))
+            wait_until_running(server, running)
+            assert server.call("DELETE", f"/v1/jobs/{running['id']}", None, reader)[0] == 403
+            replies = [server.call("DELETE", f"/v1/jobs/{job['id']}")[1] for job in (first, running, queued)]
+        assert [each["status"] for each in replies] == ["done", "running", "failed"]
+        assert finished(server, (202, running))["error"]["code"] == replies[2]["error"]["code"] == "cancelled"
+        wait_for_queue(server, "index", 0)
+    with textkin.Store(tmp_path) as store:
+        assert 1 <= len(store["c"]) < 9000
+        assert (store["c"].check(), store["c"].search("kept")[0].text) == ([], "kept")
+
+
+def test_killed_workers_are_replaced_and_their_jobs_and_counts_go_on(tmp_path):
+    path = "/v1/collections/c/files/a.txt?encoder=tfidf&sync=true"
+    with serving("--store", tmp_path, workers=2) as server:
+        finished(server, server.call("PUT", path, b"first", RAW))
+        with FileLock(tmp_path / "write.lock"):
+            jobs = [server.call("PUT", path, lines_of(range(count)), RAW) for count in range(9, 2, -1)]
+            wait_until_running(server, jobs[0][1])
+            for worker in (workers := psutil.Process(server.process.pid).children()):
+                worker.kill()
+            assert len(workers) == 2
+            assert "being replaced" in next(line for line in server.process.stderr if "status" in line)
+        while True:
+            with suppress(OSError):
+                server.call("GET", "/health")
+                break
+            time.sleep(0.05)
+        assert [finished(server, job)["result"]["records"] for job in jobs] == [*range(9, 2, -1)]
+        [counted] = uploads_answered(server)
+        assert counted.endswith(" 8.0")
 
 
 def unfinished(stack, server, line, framing, start):
@@ -206,8 +282,10 @@ def test_a_signal_that_another_thread_takes_still_stops_the_server(tmp_path):
         assert server.process.wait(30) == 0
 
 
-def test_ctrl_c_again_and_again_still_finishes_a_request_and_stops(tmp_path):
-    with serving("--store", tmp_path, "--grace", 600, start_new_session=True) as server, ExitStack() as stack:
+@pytest.mark.parametrize("workers", [1, 2])
+def test_ctrl_c_again_and_again_still_finishes_a_request_and_stops(tmp_path, workers):
+    options = {"start_new_session": True, "workers": workers}
+    with serving("--store", tmp_path, "--grace", 600, **options) as server, ExitStack() as stack:
         finish = half_sent(stack, server, "/v1/similarity", {"text1": "a", "text2": "b", "encoder": "tfidf"})
         for _ in range(4):
             os.killpg(server.process.pid, signal.SIGINT)
@@ -217,7 +295,7 @@ def test_ctrl_c_again_and_again_still_finishes_a_request_and_stops(tmp_path):
 
 
 def test_it_stops_when_the_grace_period_ends(tmp_path):
-    with serving("--store", tmp_path, "--grace", 1) as server, ExitStack() as stack:
+    with serving("--store", tmp_path, "--grace", 1, workers=2) as server, ExitStack() as stack:
         half_sent(stack, server, "/v1/embeddings", {"input": "never ends"})
         server.process.terminate()
         assert server.process.wait(30) == 1
@@ -237,8 +315,8 @@ textkin.create_app(sys.argv[1]).test_client().put("/v1/collections/late/files/a.
 
 @pytest.mark.large_model
 def test_sigterm_finishes_accepted_jobs_in_the_order_they_came(tmp_path):
-    with serving("--store", tmp_path) as server:
-        for lines in (range(5000), range(9000, 9200)):
+    with serving("--store", tmp_path, workers=2) as server:
+        for lines in (range(1000), range(9000, 9200)):
             content = "\n".join(map(str, lines)).encode()
             assert server.call("PUT", "/v1/collections/late/files/a.txt?sync=true", content, RAW)[0] == 202
         server.process.terminate()
@@ -250,7 +328,7 @@ def test_sigterm_finishes_accepted_jobs_in_the_order_they_came(tmp_path):
 @pytest.mark.large_model
 def test_a_job_cut_short_says_so_after_a_restart(tmp_path, sentences):
     content = "\n".join(f"{number} {text}" for number in range(200) for text in sentences).encode()
-    with serving("--store", tmp_path, start_new_session=True) as server:
+    with serving("--store", tmp_path, start_new_session=True, workers=2) as server:
         job = server.call("PUT", "/v1/collections/cut/files/a.txt", content, RAW)[1]
         os.killpg(server.process.pid, signal.SIGKILL)
     with serving("--store", tmp_path) as server:

@@ -135,7 +135,7 @@ def test_a_port_in_use_is_not_shared(server, folder):
 
 
 def test_a_killed_server_frees_its_port(tmp_path):
-    with serving("--store", tmp_path) as doomed:
+    with serving("--store", tmp_path, workers=2) as doomed:
         doomed.process.kill()
         for _ in range(300):
             with socket.socket() as probe:

@@ -1,17 +1,21 @@
 """`textkin serve`."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from textkin.cli import options
 from textkin.cli.index import index_files
 from textkin.cli.inputs import RecordReading
 from textkin.cli.terminal import say, show_log
 from textkin.files.source import Source
+
+_DATED = "%(asctime)s %(message)s"
 
 
 def serve(
@@ -45,7 +49,7 @@ def serve(
         list[str] | None, Option(metavar="ORIGIN", help="A site whose pages may call the API.")
     ] = None,
     queue: Annotated[
-        int | None, Option(help="How many requests may wait before a 429; 256 by default.")
+        int | None, Option(help="How many of a client's requests may wait; 256 by default.")
     ] = None,
     max_upload_mb: Annotated[int | None, Option(help="The largest file; 1024 by default.")] = None,
     body_timeout: Annotated[
@@ -56,6 +60,15 @@ def serve(
         int,
         Option(envvar="TEXTKIN_GRACE", min=1, max=1800, help="Seconds that accepted work gets on shutdown."),
     ] = 60,
+    workers: Annotated[
+        int | None,
+        Option(
+            envvar="TEXTKIN_WORKERS",
+            min=1,
+            max=256,
+            help="Processes; by default one a core, as memory allows.",
+        ),
+    ] = None,
     *,
     reading: RecordReading,
     keep_unanswered: options.KeepUnanswered = 0,
@@ -67,7 +80,9 @@ def serve(
     """
     from textkin.indexer.store import Store
     from textkin.server import run
+    from textkin.server.board import Board
     from textkin.server.settings import Settings
+    from textkin.server.workers import choose_workers, inherited_plan, restart, supervise
 
     settings = Settings.of(
         encoders=encoders,
@@ -83,25 +98,41 @@ def serve(
         body_timeout=body_timeout,
         access_log=access_log or None,
     )
+    open_store = partial(Store, store, keep_unanswered=keep_unanswered)
+
+    def announce() -> None:
+        route = f"/{quote(names[0])}/search" if names else ""
+        body = '{"query": "forgot my login", "k": 3}' if names else '{"name": "faq"}'
+        key, url = " -H 'Authorization: Bearer KEY'" * settings.has_keys, run.url_of(host, port)
+        say(f"Serving {location}. Open {url} in a browser (Ctrl+C stops it), or try:\n")
+        say(f"  curl {url}/v1/collections{route}{key} -H 'Content-Type: application/json' -d '{body}'\n")
+
+    def work(board: Board, on_ready: Callable[[], None]) -> None:
+        with open_store() as opened:
+            run.serve(opened, settings, board, host, port, grace, on_ready)
+
+    if plan := inherited_plan():
+        host, port, location, names = plan.host, plan.port, plan.location, plan.collections
+        show_log(_DATED)
+        raise Exit(supervise(plan, work, announce))
+
+    workers = choose_workers(workers)
     host, port = run.claim_address(host, port, allow_remote=settings.no_auth or settings.has_keys)
     by_name: dict[str, list[Path]] = {}
     for path in paths or []:
         by_name.setdefault(_collection_name(path), []).append(path)
-    with Store(store, keep_unanswered=keep_unanswered) as opened:
+    with open_store() as opened:
         run.check_models(opened, settings)
         for name, files in by_name.items():
             index_files(opened, name, files, next(iter(settings.encoders), None), reading)
-        names = [*by_name, *(info.name for info in opened.collections() if info.encoder)]
-
-        def announce(url: str) -> None:
-            route = f"/{quote(names[0])}/search" if names else ""
-            body = '{"query": "forgot my login", "k": 3}' if names else '{"name": "faq"}'
-            key = " -H 'Authorization: Bearer KEY'" * settings.has_keys
-            say(f"Serving {opened.location}. Open {url} in a browser (Ctrl+C stops it), or try:\n")
-            say(f"  curl {url}/v1/collections{route}{key} -H 'Content-Type: application/json' -d '{body}'\n")
-
-        show_log("%(asctime)s %(message)s")
-        run.serve(opened, settings, host, port, grace, announce)
+        location, names = (
+            opened.location,
+            [*by_name, *(each.name for each in opened.collections() if each.encoder)],
+        )
+        if workers > 1:
+            restart(opened, workers, host, port, names)
+        show_log(_DATED)
+        run.serve(opened, settings, Board(), host, port, grace, announce)
 
 
 def _collection_name(path: Path) -> str:

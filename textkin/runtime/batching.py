@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from textkin.runtime.devices import neighbours
 from textkin.runtime.network import Floats, Rows
 
 Work = Callable[[Rows, int, bool], Floats]
@@ -178,10 +179,17 @@ class _Request(NamedTuple):
 class BatchScheduler:
     """Shares a network among threads: small requests are batched together, and bulk work takes turns."""
 
-    def __init__(self, work: Work, workers: int, budget: int, padding: float) -> None:
-        """`workers` batches run at once; `budget` and `padding` are as in `plan_batches`."""
+    def __init__(
+        self, work: Work, workers: int, budget: int, padding: float, share: int | None = None
+    ) -> None:
+        """`workers` batches run at once; `budget` and `padding` are as in `plan_batches`.
+
+        Where other processes serve too, small requests keep to a `share` of the workers. Bulk work still
+        uses them all, or one upload would leave most of the machine idle.
+        """
         self._work, self._workers, self._budget, self._padding = work, workers, budget, padding
-        self._batcher = DynamicBatcher(self._run_together, workers, self._fit)
+        self._batcher = DynamicBatcher(self._run_together, share or workers, self._fit)
+        self._bulk_queues = share in (None, workers)
         self._contended_until = 0.0
         # However much bulk work there is, a small call waits behind one batch of it at most.
         self._bulk = threading.Semaphore(workers)
@@ -189,22 +197,23 @@ class BatchScheduler:
     def run(self, rows: Rows, prompt_length: int, dim: int) -> Floats:
         batches = plan_batches([len(row) for row in rows], self._budget, padding=self._padding)
         if len(batches) == 1:
-            return self._submit(_Request(rows, prompt_length), contended=self._batcher.busy > 0)
+            return self._submit(
+                _Request(rows, prompt_length), contended=self._batcher.busy > 0 or not neighbours.are_idle()
+            )
         vectors = np.empty((len(rows), dim), np.float32)
 
         def run_batch(batch: list[int]) -> None:
+            request = _Request([rows[each] for each in batch], prompt_length)
             with self._bulk:
-                vectors[batch] = self._submit(
-                    _Request([rows[each] for each in batch], prompt_length), contended=True
-                )
+                vectors[batch] = self._submit(request, contended=True, queues=self._bulk_queues)
 
         list(map_threads(run_batch, batches, self._workers, len(batches)))
         return vectors
 
-    def _submit(self, request: _Request, *, contended: bool) -> Floats:
+    def _submit(self, request: _Request, *, contended: bool, queues: bool = True) -> Floats:
         if contended:
             self._contended_until = time.monotonic() + _CONTENDED_SECONDS
-        return self._batcher.run(request)
+        return self._batcher.run(request) if queues else self._run_together([request])[0]
 
     def _fit(self, requests: list[_Request]) -> bool:
         lengths = [len(row) for request in requests for row in request.rows]

@@ -61,6 +61,11 @@ def shared[Loaded](key: Hashable, make: Callable[[], Loaded]) -> Loaded:
         return found
 
 
+def in_use() -> list[object]:
+    with _sharing:
+        return list(_in_use.values())
+
+
 def content_digest(paths: Iterable[Path]) -> str:
     """A digest of the files' bytes, which are read again only after a file changes."""
     files = [path.resolve() for path in paths]

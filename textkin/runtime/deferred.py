@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import cache
 
 from textkin.errors import ModelError
+from textkin.runtime import remote
 from textkin.runtime.devices import choose_device, cores
 from textkin.runtime.models.architecture import Architecture
 from textkin.runtime.network import Engine, Floats, Rows
@@ -56,7 +57,7 @@ class DeferredEngine:
 
     def _gpu(self) -> Engine | None:
         try:
-            return None if choose_device("auto") == "cpu" else self._on_gpu()
+            return self._on_gpu() if remote.address or choose_device("auto") != "cpu" else None
         except ModelError as error:
             log.warning("%s Until then, it runs on the CPU.", error)
             return None

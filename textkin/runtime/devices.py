@@ -5,7 +5,9 @@ import logging
 import math
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,6 +15,17 @@ from pathlib import Path
 from textkin.errors import InputError, install_command, require
 
 log = logging.getLogger(__name__)
+
+
+@dataclass
+class Neighbours:
+    """The processes of one service, this among them, which share the cores."""
+
+    count: int = 1
+    are_idle: Callable[[], bool] = lambda: True
+
+
+neighbours = Neighbours()
 
 
 def cores() -> int:
@@ -24,18 +37,30 @@ def cores() -> int:
     return min(os.process_cpu_count() or 1, cpu_quota())
 
 
+def memory(root: Path = Path("/")) -> int:
+    """The bytes that this process may use, on Linux."""
+    limits = _cgroup_limits(root, "memory.max", "memory/memory.limit_in_bytes")
+    return min(
+        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), sys.maxsize, *(each for [each] in limits)
+    )
+
+
 @cache
 def cpu_quota(root: Path = Path("/")) -> int:
-    """The cores' worth of time that a container or service manager allows, under cgroup v2 or v1."""
-    mount, quotas = root / "sys/fs/cgroup", [sys.maxsize]
+    """The cores' worth of time that a container or service manager allows."""
+    limits = _cgroup_limits(root, "cpu.max", "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min((math.ceil(quota / period) for quota, period in limits), default=sys.maxsize)
+
+
+def _cgroup_limits(root: Path, file: str, *older: str) -> list[list[int]]:
+    """The numbers in `file`, in each cgroup above this process that sets them, and in v1's `older` files."""
+    mount, found = root / "sys/fs/cgroup", []
     with suppress(OSError):
         own = Path((root / "proc/self/cgroup").read_text().partition("0::/")[2].strip())
-        limits = [[mount / group / "cpu.max"] for group in (own, *own.parents)]
-        for files in (*limits, [mount / "cpu/cpu.cfs_quota_us", mount / "cpu/cpu.cfs_period_us"]):
+        for names in (*([group / file] for group in (own, *own.parents)), older):
             with suppress(OSError, ValueError):  # No limit is written as "max" or -1.
-                quota, period = map(int, " ".join(file.read_text() for file in files).split())
-                quotas += [math.ceil(quota / period)] * (quota > 0)
-    return min(quotas)
+                found.append([*map(int, " ".join((mount / name).read_text() for name in names).split())])
+    return [numbers for numbers in found if numbers and numbers[0] > 0]
 
 
 @cache

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Literal
 
 from textkin.errors import InputError, require
+from textkin.runtime import remote
 from textkin.runtime.cache import shared
 from textkin.runtime.deferred import DeferredEngine
 from textkin.runtime.devices import choose_device, nvidia_driver
@@ -50,14 +51,15 @@ def own_architecture(files: ModelFiles, options: RunOptions) -> Architecture | N
 
 def check_runnable(files: ModelFiles, has_readout: bool, options: RunOptions) -> None:
     """Says what a model will need, from its settings alone."""
-    if options.device != "auto":
+    # A worker spares itself torch: the process that has the GPU says what is missing there.
+    if options.device != "auto" and not remote.address:
         choose_device(options.device)
     model = own_architecture(files, options) if has_readout else None
     if options.needs_onnx and not _compiles(model, options):
         raise _not_for_onnx(files)
     if not (model and has_plain_tokenizer(files)):
         libraries.check_loadable(files)
-    elif not _compiles(model, options):
+    elif not (_compiles(model, options) or remote.address):
         _require_torch(files)
 
 
@@ -100,6 +102,8 @@ def _compiled_engine(
 
 
 def _packed_engine(files: ModelFiles, model: Architecture, readout: Readout, options: RunOptions) -> Engine:
+    if remote.address and options.device != "cpu":
+        return remote.RemoteEngine(partial(_packed_engine, files, model, readout, options))
     _require_torch(files)
     from textkin.runtime.torch.network import PackedNetwork
 

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import tokenizers
 from tokenizers import normalizers, pre_tokenizers
 
 from textkin.errors import ModelError, TextkinError
-from textkin.runtime.cache import cached, shared
+from textkin.runtime.cache import cached, in_use, shared
 from textkin.runtime.excerpts import Excerpts, write_excerpts
 from textkin.runtime.hub import ModelFiles
 from textkin.runtime.samples import sample_texts
@@ -36,7 +36,7 @@ class Tokenizer:
     """Never truncates or pads, and never changes once loaded, so threads can share it."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._whole: tokenizers.Tokenizer | None = None
         self._loading = threading.Lock()
         self._excerpts = Excerpts.read(folder)
@@ -79,6 +79,11 @@ class Tokenizer:
         rows = self._suited(texts)[0].encode_batch(list(texts), add_special_tokens=False) if texts else []
         return [[start for start, _ in row.offsets] for row in rows]
 
+    def load(self) -> Self:
+        """Reads the whole vocabulary now."""
+        self._loaded()
+        return self
+
     def _suited(self, texts: Sequence[str]) -> tuple[tokenizers.Tokenizer, list[int] | None]:
         """A tokenizer for these texts and, if it is an excerpt, the true id of each of its pieces."""
         if self._whole is None and self._excerpts and self._excerpts.suits(texts):
@@ -88,7 +93,7 @@ class Tokenizer:
     def _loaded(self) -> tokenizers.Tokenizer:
         with self._loading:
             if self._whole is None:
-                self._whole = _read(self._folder / "tokenizer.json")
+                self._whole = _read(self.folder / "tokenizer.json")
             return self._whole
 
 
@@ -116,8 +121,15 @@ def load_tokenizer(files: ModelFiles, *, lower: bool = False, as_saved: bool = F
         inputs = settings.get("model_input_names") or ["token_type_ids"] * (_kind(files) == "Bert")
         _write(tokenizer, folder, lower=lower, gives_types="token_type_ids" in inputs)
 
-    folder = cached("tokenizers", [_VERSION, files.digest, settings, lower, as_saved], build)
+    return open_tokenizer(cached("tokenizers", [_VERSION, files.digest, settings, lower, as_saved], build))
+
+
+def open_tokenizer(folder: Path) -> Tokenizer:
     return shared(folder, lambda: Tokenizer(folder))
+
+
+def tokenizers_in_use() -> list[Path]:
+    return [each.folder for each in in_use() if isinstance(each, Tokenizer)]
 
 
 def chat_frame(files: ModelFiles, tokenizer: Tokenizer, templated: Callable[[str], list[int]]) -> Frame:

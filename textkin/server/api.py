@@ -11,7 +11,7 @@ from typing import Any, Literal, get_type_hints
 from flask import Response, request
 from pydantic import BaseModel
 
-from textkin.server.guards import Access
+from textkin.server.guards import Access, client
 from textkin.server.protocol import parse_body, reply, validate
 from textkin.server.schemas import LIGHT_BYTES
 from textkin.server.service import service
@@ -44,8 +44,13 @@ class Operation:
         heavy = self.heavy or (
             size > LIGHT_BYTES if size is not None else "HTTP_TRANSFER_ENCODING" in request.environ
         )
-        with service().heavy if heavy else service().light:
+        here = service()
+        gate, asker = here.heavy if heavy else here.light, client(here.settings)
+        gate.enter(asker)
+        try:
             return self._call(path)
+        finally:
+            gate.leave(asker)
 
     def _call(self, path: dict[str, str]) -> Response:
         arguments: dict[str, Any] = {**path}

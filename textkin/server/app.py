@@ -13,6 +13,7 @@ from werkzeug.exceptions import HTTPException, NotFound
 
 from textkin.indexer.store import Store
 from textkin.server import guards, openapi
+from textkin.server.board import Board
 from textkin.server.monitoring import Monitor, request_id
 from textkin.server.protocol import Error, fault_of, reply
 from textkin.server.routes import (
@@ -41,7 +42,11 @@ _BY_ENDPOINT = {f"{each.method} {each.rule}": each for each in OPERATIONS}
 def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: Any) -> Flask:
     """The service as a WSGI app. Create it after any fork. `Settings` lists the keyword arguments."""
     chosen = Settings.of(**settings)
-    service = Service(store if isinstance(store, Store) else Store(store), chosen)
+    return worker_app(store if isinstance(store, Store) else Store(store), chosen, Board())
+
+
+def worker_app(store: Store, chosen: Settings, board: Board) -> Flask:
+    service = Service(store, chosen, board, uploads.WORK)
     monitor, app = Monitor(service), Flask("textkin", static_folder=None)
     app.extensions["textkin"] = service
     app.url_map.merge_slashes = False
@@ -80,6 +85,8 @@ def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: 
         return response
 
     threading.Thread(target=service.warm_up, name="textkin-warm-up").start()
+    for jobs in service.jobs.values():
+        jobs.resume()
     return app
 
 

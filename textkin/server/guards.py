@@ -56,6 +56,11 @@ def granted(settings: Settings) -> Access:
     return "write" if not settings.has_keys or _key_writes(settings) else "read"
 
 
+def client(settings: Settings) -> str:
+    """Whose share of a queue a checked request takes: its key's or, if there are none, its address's."""
+    return _offered_key() if settings.has_keys else request.environ.get("REMOTE_ADDR", "")
+
+
 def add_browser_headers(settings: Settings, response: Response) -> None:
     headers = response.headers
     headers.extend((("X-Content-Type-Options", "nosniff"), ("Cross-Origin-Resource-Policy", "same-origin")))
@@ -72,10 +77,14 @@ def add_browser_headers(settings: Settings, response: Response) -> None:
                 headers["Access-Control-Max-Age"] = "600"
 
 
-def _key_writes(settings: Settings) -> bool:
+def _offered_key() -> str:
     scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+    return key.strip() if scheme.lower() == "bearer" else ""
+
+
+def _key_writes(settings: Settings) -> bool:
     # Digests have one length, and every key is tried, so the time taken tells nothing.
-    offered = _digest(key.strip() if scheme.lower() == "bearer" else "")
+    offered = _digest(_offered_key())
     writes, reads = (
         sum(hmac.compare_digest(offered, _digest(known)) for known in keys)
         for keys in (settings.api_key, settings.read_key)

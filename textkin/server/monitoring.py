@@ -4,18 +4,22 @@ import logging
 import random
 import re
 import time
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 
 from flask import Response, g, request
 from prometheus_client import (
     CONTENT_TYPE_LATEST,
     CollectorRegistry,
     Counter,
-    Gauge,
     Histogram,
+    Metric,
     ProcessCollector,
     generate_latest,
 )
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
 
 from textkin.server.service import Service
 
@@ -25,27 +29,43 @@ _GIVEN_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
+class _Gauges(Collector):
+    """The queues, and what the service's processes use together."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+
+    def collect(self) -> Iterator[Metric]:
+        here = self._service
+        queued = GaugeMetricFamily("textkin_queued", "Requests or jobs running or waiting.", labels=["queue"])
+        for queue in (here.light, here.heavy, *here.jobs.values()):
+            queued.add_metric([queue.name], len(queue))
+        yield queued
+        pids = [pid for pid in here.board.each("pid")[::-1] if pid] or ["self"]
+        first, *others = (ProcessCollector(pid=partial(str, pid), registry=None).collect() for pid in pids)
+        for metric, *more in zip(first, *filter(None, others), strict=False):
+            if metric.name not in ("process_start_time_seconds", "process_max_fds"):
+                total = sum(each.samples[0].value for each in (metric, *more))
+                metric.samples[0] = metric.samples[0]._replace(value=total)
+            yield metric
+
+
 class Monitor:
     def __init__(self, service: Service) -> None:
         self._logs, self._registry = service.settings.access_log, CollectorRegistry()
-        labels = ["method", "route"]
-        requests = Counter(
-            "textkin_requests", "Requests answered.", [*labels, "status"], registry=self._registry
-        )
+        self._registry.register(_Gauges(service))
+        labels, own = ["method", "route"], self._registry if service.board.workers == 1 else None
+        if not own:  # Each worker counts in a file, and this adds them up.
+            MultiProcessCollector(self._registry)
+        requests = Counter("textkin_requests", "Requests answered.", [*labels, "status"], registry=own)
         seconds = Histogram(
             "textkin_request_seconds",
             "Time to answer, queueing included.",
             labels,
             buckets=_SECONDS,
-            registry=self._registry,
+            registry=own,
         )
         self._requests, self._seconds = cache(requests.labels), cache(seconds.labels)
-        queued = Gauge(
-            "textkin_queued", "Requests or jobs running or waiting.", ["queue"], registry=self._registry
-        )
-        for gate in (service.light, service.heavy, service.indexing.gate, service.comparing.gate):
-            queued.labels(gate.name).set_function(gate.__len__)
-        ProcessCollector(registry=self._registry)
 
     def start(self) -> None:
         given = request.environ.get("HTTP_X_REQUEST_ID", "")

@@ -19,7 +19,8 @@ from granian.server.embed.asyncio import Server
 from textkin.embeddings.reranker import load_reranker
 from textkin.errors import InputError
 from textkin.indexer.store import Store
-from textkin.server.app import body_allowance, create_app
+from textkin.server.app import body_allowance, worker_app
+from textkin.server.board import Board
 from textkin.server.service import Service
 from textkin.server.settings import Settings
 from textkin.server.transport import Transport
@@ -27,6 +28,7 @@ from textkin.text.segmenters import load_segmenter
 
 log = logging.getLogger(__name__)
 
+STOPPING = "Stopping, once the accepted requests and jobs are done."
 _SPARE_THREADS = 32
 """Beyond those that the queues can hold, so that refusals and health checks are always prompt."""
 
@@ -52,6 +54,14 @@ def claim_address(host: str, port: int, *, allow_remote: bool) -> tuple[str, int
         ) from error
 
 
+def url_of(host: str, port: int) -> str:
+    return f"http://{f'[{_local(host)}]' if ':' in host else _local(host)}:{port}"
+
+
+def _local(host: str) -> str:
+    return ("::1" if ":" in host else "127.0.0.1") if ipaddress.ip_address(host).is_unspecified else host
+
+
 def check_models(store: Store, settings: Settings) -> None:
     """A mistyped one should stop the server now, not fail a client later."""
     for spec in settings.encoders:
@@ -63,14 +73,20 @@ def check_models(store: Store, settings: Settings) -> None:
 
 
 def serve(
-    store: Store, settings: Settings, host: str, port: int, grace: int, on_ready: Callable[[str], None]
+    store: Store,
+    settings: Settings,
+    board: Board,
+    host: str,
+    port: int,
+    grace: int,
+    on_ready: Callable[[], None],
 ) -> None:
-    """Serves until told to stop, then gives accepted work `grace` seconds. `on_ready` gets the base URL."""
-    app = create_app(store, **vars(settings))
+    """Serves until told to stop, then gives accepted work `grace` seconds."""
+    app, supervisor = worker_app(store, settings, board), board.each("pid")[-1]
     service: Service = app.extensions["textkin"]
     threads = service.light.capacity + service.heavy.capacity + _SPARE_THREADS
     server = Server(
-        Transport(app, partial(body_allowance, app), threads, settings.body_timeout),
+        Transport(app, partial(body_allowance, app), threads, settings.body_timeout, board),
         host,
         port,
         interface=Interfaces.RSGI,
@@ -79,31 +95,37 @@ def serve(
         websockets=False,
         log_level=LogLevels.error,
     )
-    local = ("::1" if ":" in host else "127.0.0.1") if ipaddress.ip_address(host).is_unspecified else host
     deadline = threading.Timer(grace, os._exit, [1])
     deadline.daemon = True
 
     def stop() -> None:
         if not deadline.is_alive():
-            log.info("Stopping, once the accepted requests and jobs are done.")
+            if not supervisor:
+                log.info(STOPPING)
             deadline.start()
             server.stop()  # type: ignore[no-untyped-call]
 
-    async def announce() -> None:
-        await asyncio.to_thread(service.warm.wait)
-        while not deadline.is_alive():
-            with suppress(OSError), socket.create_connection((local, port)):
-                on_ready(f"http://{f'[{local}]' if ':' in local else local}:{port}")
-                return
-            await asyncio.sleep(0.01)
+    async def watch() -> None:
+        """Says when it is ready, and stops when the supervisor says so or is gone."""
+        is_ready = False
+        while not deadline.is_alive() and (supervisor or not is_ready):
+            if not is_ready and service.warm.is_set():
+                with suppress(OSError), socket.create_connection((_local(host), port)):
+                    is_ready = True
+                    on_ready()
+            if supervisor and (board.total("stopping") or os.getppid() != supervisor):
+                stop()
+            await asyncio.sleep(0.1 if is_ready else 0.01)
 
     async def run() -> None:
         loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             with suppress(NotImplementedError):  # Windows lacks this, and asyncio handles Ctrl+C there.
                 loop.add_signal_handler(number, stop)
-        await asyncio.gather(server.serve(), announce())
-        for finish in (service.indexing.finish, service.comparing.finish, store.close):
+        if board.total("ready"):  # It replaces a worker, and the others serve until it can do so as quickly.
+            await asyncio.to_thread(service.warm.wait)
+        await asyncio.gather(server.serve(), watch())
+        for finish in (*(jobs.finish for jobs in service.jobs.values()), store.close):
             await asyncio.to_thread(finish)
 
     if sys.platform == "win32":

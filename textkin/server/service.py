@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -17,7 +17,8 @@ from textkin.evaluation.comparison import DEFAULT_ENCODERS
 from textkin.indexer.store import Store
 from textkin.runtime.deferred import prefer_gpu
 from textkin.server.admission import Gate
-from textkin.server.jobs import Jobs
+from textkin.server.board import Board
+from textkin.server.jobs import Jobs, hold
 from textkin.server.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -30,17 +31,25 @@ _LONG_TEXT = "warm up " * 300
 
 
 class Service:
-    def __init__(self, store: Store, settings: Settings) -> None:
-        self.store, self.settings = store, settings
+    def __init__(
+        self, store: Store, settings: Settings, board: Board, work: Mapping[str, Callable[..., object]]
+    ) -> None:
+        """`work` does the jobs of each queue, given this service and then what `Work` is given."""
+        self.store, self.settings, self.board = store, settings, board
         self.enabled = settings.encoders or list(BUILT_IN)
         """Encoder specs; the first is the default."""
         self.for_vectors = (settings.encoders or [DEFAULT])[0]
         """The default where the caller keeps the results, and so would not notice another encoder."""
         self.reranker, self.segmenter = settings.reranker, settings.segmenter
         # Long requests queue apart, so that they can never take all the places from searches.
-        self.light = Gate("light", min(_LIGHT_AT_ONCE, max(settings.queue, 1)), settings.queue)
-        self.heavy = Gate("heavy", _HEAVY_AT_ONCE, settings.queue // 4)
-        self.indexing, self.comparing = (Jobs(store.scratch / "jobs", name) for name in ("index", "compare"))
+        self.light = Gate("light", board, min(_LIGHT_AT_ONCE, max(settings.queue, 1)), settings.queue)
+        self.heavy = Gate("heavy", board, _HEAVY_AT_ONCE, settings.queue // 4)
+        self._held: object = board.workers > 1  # Then the supervisor holds it.
+        self._holding = threading.Lock()
+        self.jobs = {
+            name: Jobs(store.scratch, board.token, name, partial(each, self), self._hold)
+            for name, each in work.items()
+        }
         self.warm = threading.Event()
 
     def encoder(self, spec: str | None, param: str = "encoder") -> Encoder:
@@ -91,6 +100,10 @@ class Service:
             attempt(collections)
         finally:
             self.warm.set()
+
+    def _hold(self) -> None:
+        with self._holding:
+            self._held = self._held or hold(self.store.scratch, self.board.token)
 
 
 def service() -> Service:

@@ -7,7 +7,6 @@ import asyncio
 import io
 import sys
 import time
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from tempfile import SpooledTemporaryFile
@@ -18,6 +17,7 @@ from granian.rsgi import RSGIProtocolClosed, RSGIProtocolError, RSGIReadError, S
 from werkzeug.exceptions import BadRequest, HTTPException, RequestTimeout, TooManyRequests
 
 from textkin.errors import StorageError
+from textkin.server.board import Board
 from textkin.server.guards import Access
 from textkin.server.schemas import LIGHT_BYTES
 
@@ -48,11 +48,10 @@ class Transport:
         allow: Callable[[WSGIEnvironment], Allowance],
         threads: int,
         timeout: float,
+        board: Board,
     ) -> None:
-        self._app, self._allow, self._timeout = app, allow, timeout
+        self._app, self._allow, self._timeout, self._board = app, allow, timeout, board
         self._threads = ThreadPoolExecutor(threads, "textkin-request")
-        # Bytes by allowance, so that a client that may only read cannot take the writers' room.
-        self._spooled: Counter[Allowance] = Counter()
 
     async def __rsgi__(self, scope: Scope, protocol: Any) -> None:
         environ = _environ(scope)
@@ -71,7 +70,8 @@ class Transport:
                     await asyncio.sleep(_CHECK_SECONDS - time.monotonic() % _CHECK_SECONDS)
                 answer.result()
             finally:
-                self._spooled[allowance] -= body.seek(0, io.SEEK_END)
+                if is_large:
+                    self._board.add("spooled", -body.seek(0, io.SEEK_END), allowance)
 
     async def _receive(self, reader: Any, body: IO[bytes], allowance: Allowance, stated: int) -> Any:
         """The body as a file, up to the first block past its limit."""
@@ -80,11 +80,9 @@ class Transport:
             async with asyncio.timeout(self._timeout) as timer:
                 while not ended and body.tell() <= limit:
                     block, ended = await reader.read()
-                    self._spooled[allowance] += body.write(block)
-                    if limit > LIGHT_BYTES and self._spooled[allowance] > _LARGEST_BODIES_AT_ONCE * limit:
-                        raise TooManyRequests(
-                            "Too much is being sent at once. Try again shortly.", retry_after=1
-                        )
+                    body.write(block)
+                    if limit > LIGHT_BYTES:
+                        self._count_spooled(len(block), allowance)
                     if not (ended := ended or 0 < stated == body.tell()):
                         earned = (timer.when() or 0) + len(block) / _LEAST_BYTES_A_SECOND
                         timer.reschedule(min(earned, clock() + self._timeout))
@@ -101,6 +99,12 @@ class Transport:
         except OSError as failure:
             error = StorageError(f"The body cannot be saved ({failure.strerror}). Free some space in TMPDIR.")
         return _FailedBody(error)
+
+    def _count_spooled(self, size: int, allowance: Allowance) -> None:
+        """By allowance, so that a client that may only read cannot take the writers' room."""
+        self._board.add("spooled", size, allowance)
+        if self._board.total("spooled", allowance) > _LARGEST_BODIES_AT_ONCE * allowance[1]:
+            raise TooManyRequests("Too much is being sent at once. Try again shortly.", retry_after=1)
 
     def _answer(self, environ: WSGIEnvironment, protocol: Any) -> None:
         head: list[Any] = []

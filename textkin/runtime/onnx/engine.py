@@ -9,7 +9,7 @@ import onnxruntime
 
 from textkin.errors import ModelError
 from textkin.runtime.batching import BatchScheduler
-from textkin.runtime.devices import cores
+from textkin.runtime.devices import cores, neighbours
 from textkin.runtime.network import Floats, Pooling, Rows
 from textkin.runtime.onnx.inputs import BATCH_TOKENS, Inputs
 
@@ -58,7 +58,8 @@ class OnnxEngine:
         self._graph, self._inputs, self._cores = graph, inputs, cores()
         self._sessions: dict[int, onnxruntime.InferenceSession] = {}
         self._opening = threading.Lock()
-        self._scheduler = BatchScheduler(self._run_batch, self._cores, BATCH_TOKENS, padding=1)
+        share = -(-self._cores // neighbours.count)
+        self._scheduler = BatchScheduler(self._run_batch, self._cores, BATCH_TOKENS, padding=1, share=share)
 
     def run(self, rows: Rows, prompt_length: int = 0) -> Floats:
         return self._scheduler.run(rows, 0, self.dim)

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 Network = Callable[[Rows, int], Floats]
 """A batch of token ids and the prompt's length, to a vector for each row."""
 
+GPU_BATCH_TOKENS = 65536
 GPU_CALLERS = 4
 """Threads that tokenise and hand over batches, so that a GPU always has its next one waiting."""
 
@@ -29,7 +30,7 @@ class TorchEngine:
         self._torch = require("torch", extra="torch", purpose="This model")
         self.device, self.precision, self._load = device, precision, load
         self.callers = 1 if device == "cpu" else GPU_CALLERS
-        self._budget, self._padding = 2048 if device == "cpu" else 65536, 1 if is_packed else 0.25
+        self._budget, self._padding = 2048 if device == "cpu" else GPU_BATCH_TOKENS, 1 if is_packed else 0.25
         workers = 2 if is_packed and device != "cpu" else 1
         self._scheduler = BatchScheduler(self._run_within_memory, workers, self._budget, self._padding)
         self._widening = threading.Lock()

@@ -41,7 +41,8 @@ def live() -> Health:
 @route("GET", "/health/ready", access="public")
 def ready() -> Health:
     """Whether the models are loaded and the store answers; 503 if not."""
-    if not service().warm.is_set():
+    board = service().board
+    if not service().warm.is_set() or (board.workers > 1 and not board.total("ready")):
         raise ServiceUnavailable(
             "The models and indexes are still loading. Try again shortly.", retry_after=1
         )

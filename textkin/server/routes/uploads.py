@@ -1,7 +1,9 @@
 """Files, sent as the body of a PUT and worked through as jobs. No page can PUT to another site unasked."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from flask import request
 from werkzeug.exceptions import UnsupportedMediaType
@@ -14,12 +16,13 @@ from textkin.files.source import Source
 from textkin.indexer.ingest.load import Indexed
 from textkin.indexer.store import check_name
 from textkin.progress import Progress
+from textkin.server import guards
 from textkin.server.api import Routes
-from textkin.server.jobs import Job, Jobs, Work
+from textkin.server.jobs import Job, Jobs
 from textkin.server.protocol import body_blocks
 from textkin.server.routes.texts import Compared
 from textkin.server.schemas import MAX_UPLOADED_PAIRS, QueryString
-from textkin.server.service import service
+from textkin.server.service import Service, service
 
 route = Routes("uploads")
 
@@ -30,7 +33,7 @@ class Reading(QueryString):
     format: str | None = None
     sheet: str | None = None
 
-    def source(self, upload: Path, filename: str, most: int) -> Source:
+    def source(self, upload: Path, filename: str, here: Service) -> Source:
         return Source(
             upload,
             filename,
@@ -38,7 +41,7 @@ class Reading(QueryString):
             is_copy=True,
             stated_format=self.format,
             sheet=self.sheet,
-            max_bytes=most,
+            max_bytes=here.settings.max_upload_mb << 20,
         )
 
 
@@ -70,22 +73,24 @@ def index_file(name: str, filename: str, query: Indexing) -> UploadJob:
     The file's name tells its format. Follow the job at /v1/jobs/{id}.
     """
     check_name(name)
-    store, most = service().store, service().settings.max_upload_mb << 20
-    encoder = service().encoder(query.encoder) if query.encoder or name not in store else None
+    here = service()
+    if query.encoder or name not in here.store:
+        here.encoder(query.encoder)
+    return _started(here.jobs["index"], name=name, filename=filename, query=query.model_dump())
 
-    def work(upload: Path, progress: Progress) -> Indexed:
-        return store.index_files(
-            name,
-            query.source(upload, filename, most),
-            encoder,
-            text_fields=query.text_field,
-            id_field=query.id_field,
-            sync=query.sync,
-            replaces=query.replaces,
-            progress=progress,
-        )
 
-    return _started(service().indexing, work)
+def _index(here: Service, asked: Mapping[str, Any], upload: Path, progress: Progress) -> Indexed:
+    name, query = asked["name"], Indexing(**asked["query"])
+    return here.store.index_files(
+        name,
+        query.source(upload, asked["filename"], here),
+        here.encoder(query.encoder) if query.encoder or name not in here.store else None,
+        text_fields=query.text_field,
+        id_field=query.id_field,
+        sync=query.sync,
+        replaces=query.replaces,
+        progress=progress,
+    )
 
 
 @route("PUT", "/compare/<filename>", status=202, heavy=True)
@@ -94,30 +99,44 @@ def compare_file(filename: str, query: Comparing) -> UploadJob:
 
     The job's result holds the figures and the HTML report.
     """
-    encoders, most = service().encoders(query.encoder), service().settings.max_upload_mb << 20
+    service().encoders(query.encoder)
+    return _started(service().jobs["compare"], filename=filename, query=query.model_dump())
 
-    def work(upload: Path, progress: Progress) -> Compared:
-        pairs = load_pairs(
-            query.source(upload, filename, most),
-            PairFields(query.text_field, query.label_field),
-            MAX_UPLOADED_PAIRS,
-        )
-        found = compare(pairs, encoders, fit=query.fit, progress=progress)
-        return Compared.of(found, html_report(found, filename))
 
-    return _started(service().comparing, work)
+def _compare(here: Service, asked: Mapping[str, Any], upload: Path, progress: Progress) -> Compared:
+    filename, query = asked["filename"], Comparing(**asked["query"])
+    fields = PairFields(query.text_field, query.label_field)
+    pairs = load_pairs(query.source(upload, filename, here), fields, MAX_UPLOADED_PAIRS)
+    found = compare(pairs, here.encoders(query.encoder), fit=query.fit, progress=progress)
+    return Compared.of(found, html_report(found, filename))
+
+
+WORK = {"index": _index, "compare": _compare}
 
 
 @route("GET", "/jobs/<id>")
 def read_job(id: str) -> UploadJob:
     """Follow a job."""
-    return UploadJob(**vars(service().indexing.get(id)))
+    return UploadJob(**vars(service().jobs["index"].get(id)))
 
 
-def _started(jobs: Jobs, work: Work) -> UploadJob:
+@route("DELETE", "/jobs/<id>")
+def cancel_job(id: str) -> UploadJob:
+    """Cancel a job. One that is running stops between two batches, and then fails with the code `cancelled`.
+
+    Cancelling an indexing job takes a key that may write. A job that has ended stays as it is.
+    """
+    for jobs in service().jobs.values():
+        if id in jobs:
+            guards.check_request(service().settings, "write" if jobs.name == "index" else "read")
+            jobs.cancel(id)
+    return read_job(id)
+
+
+def _started(jobs: Jobs, **asked: object) -> UploadJob:
     if request.mimetype.startswith("multipart/"):
         raise UnsupportedMediaType(
             "Send the file itself as the body, not a form. With curl, that is -T FILE."
         )
     blocks = body_blocks(service().settings.max_upload_mb << 20, "Split the file, or raise --max-upload-mb.")
-    return UploadJob(jobs.start(blocks, work).id)
+    return UploadJob(jobs.start(blocks, asked, guards.client(service().settings)).id)
