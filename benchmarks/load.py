@@ -10,6 +10,8 @@ import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import psutil
+
 _SCRIPT = """
 local bodies, place = {}, 0
 wrk.headers["Content-Type"] = "application/json"
@@ -50,6 +52,15 @@ def served(command, ready="/health/ready", **options):
             yield process, port
         finally:
             process.send_signal(signal.SIGTERM)
+
+
+def family(process):
+    return [parent := psutil.Process(process.pid), *parent.children()]
+
+
+def memory(process):
+    """Bytes, of a server and its workers. A page that they share counts once."""
+    return sum(each.memory_full_info().pss for each in family(process))
 
 
 def wrk(port, path, bodies, clients, seconds):

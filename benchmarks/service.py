@@ -100,7 +100,7 @@ def main(options, folder, servers):
         port = start(*command, "--host", "127.0.0.1", "--port", ready="/health", env=private, cwd=folder)
         jobs["Infinity"] = loading(port, "/embeddings", one_text)
     results = race({**jobs, "in process": in_process}, texts[SIZE:])
-    report("embeddings", results, {"Infinity": (2,), "in process": (0.7,)})
+    report("embeddings", results, {"Infinity": (2,), "in process": (0.7, 0.8)})
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -39,6 +40,12 @@ OPERATIONS = [
 _BY_ENDPOINT = {f"{each.method} {each.rule}": each for each in OPERATIONS}
 
 
+class _App(Flask):
+    def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        """No view is a coroutine, and asking three times a request takes a twentieth of Flask's time."""
+        return func
+
+
 def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: Any) -> Flask:
     """The service as a WSGI app. Create it after any fork. `Settings` lists the keyword arguments."""
     chosen = Settings.of(**settings)
@@ -47,7 +54,7 @@ def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: 
 
 def worker_app(store: Store, chosen: Settings, board: Board) -> Flask:
     service = Service(store, chosen, board, uploads.WORK)
-    monitor, app = Monitor(service), Flask("textkin", static_folder=None)
+    monitor, app = Monitor(service), _App("textkin", static_folder=None)
     app.extensions["textkin"] = service
     app.url_map.merge_slashes = False
 

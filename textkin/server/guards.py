@@ -63,7 +63,8 @@ def client(settings: Settings) -> str:
 
 def add_browser_headers(settings: Settings, response: Response) -> None:
     headers = response.headers
-    headers.extend((("X-Content-Type-Options", "nosniff"), ("Cross-Origin-Resource-Policy", "same-origin")))
+    headers.add("X-Content-Type-Options", "nosniff")
+    headers.add("Cross-Origin-Resource-Policy", "same-origin")
     if settings.cors:
         response.vary.add("Origin")
         if request.origin and _is_invited(settings, request.origin):
