@@ -57,7 +57,7 @@ def _cgroup_limits(root: Path, file: str, *older: str) -> list[list[int]]:
     mount, found = root / "sys/fs/cgroup", []
     with suppress(OSError):
         own = Path((root / "proc/self/cgroup").read_text().partition("0::/")[2].strip())
-        for names in (*([group / file] for group in (own, *own.parents)), older):
+        for names in (*([str(group / file)] for group in (own, *own.parents)), [*older]):
             with suppress(OSError, ValueError):  # No limit is written as "max" or -1.
                 found.append([*map(int, " ".join((mount / name).read_text() for name in names).split())])
     return [numbers for numbers in found if numbers and numbers[0] > 0]

@@ -5,12 +5,14 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Client, Connection, Listener
-from typing import Any
 
 from textkin.errors import ModelError, TextkinError
 from textkin.runtime.batching import BatchScheduler
 from textkin.runtime.network import Engine, Floats, Rows
 from textkin.runtime.torch.engine import GPU_BATCH_TOKENS, GPU_CALLERS
+
+type Reply = tuple[Floats, str, str] | Exception
+"""Vectors, with the device and the precision that gave them."""
 
 address: str | None = None
 """Of the process that runs this one's models on the GPU, if there is one."""
@@ -40,11 +42,10 @@ class RemoteEngine:
         reply = self._ask((self._load, rows, prompt_length))
         if isinstance(reply, Exception):
             raise reply
-        vectors: Floats
         vectors, self.device, self.precision = reply
         return vectors
 
-    def _ask(self, request: object) -> Any:
+    def _ask(self, request: object) -> Reply:
         assert address
         for _ in range(2):
             try:
@@ -53,7 +54,7 @@ class RemoteEngine:
                 connection = Client(address)
             try:
                 connection.send(request)
-                reply = connection.recv()
+                reply: Reply = connection.recv()
             except OSError, EOFError:
                 self._idle.clear()
             else:
@@ -67,7 +68,7 @@ def serve(listener: Listener) -> None:
     global address
     address, engines, loading = None, dict[bytes, Engine](), threading.Lock()
 
-    def run(load: bytes, rows: Rows, prompt_length: int) -> object:
+    def run(load: bytes, rows: Rows, prompt_length: int) -> Reply:
         try:
             if load not in engines:
                 with loading:

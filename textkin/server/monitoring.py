@@ -1,10 +1,11 @@
 """Request ids, Prometheus metrics and the access log. All name the route's pattern, never what was asked."""
 
 import logging
+import os
 import random
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from functools import cache, partial
 
 from flask import Response, g, request
@@ -38,10 +39,11 @@ class _Gauges(Collector):
     def collect(self) -> Iterator[Metric]:
         here = self._service
         queued = GaugeMetricFamily("textkin_queued", "Requests or jobs running or waiting.", labels=["queue"])
-        for queue in (here.light, here.heavy, *here.jobs.values()):
-            queued.add_metric([queue.name], len(queue))
+        queues: dict[str, Sized] = {"light": here.light, "heavy": here.heavy, **here.jobs}
+        for name, queue in queues.items():
+            queued.add_metric([name], len(queue))
         yield queued
-        pids = [pid for pid in here.board.each("pid")[::-1] if pid] or ["self"]
+        pids = [pid for pid in here.board.each("pid")[::-1] if pid] or [os.getpid()]
         first, *others = (ProcessCollector(pid=partial(str, pid), registry=None).collect() for pid in pids)
         for metric, *more in zip(first, *filter(None, others), strict=False):
             if metric.name not in ("process_start_time_seconds", "process_max_fds"):
@@ -56,7 +58,7 @@ class Monitor:
         self._registry.register(_Gauges(service))
         labels, own = ["method", "route"], self._registry if service.board.workers == 1 else None
         if not own:  # Each worker counts in a file, and this adds them up.
-            MultiProcessCollector(self._registry)
+            MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]
         requests = Counter("textkin_requests", "Requests answered.", [*labels, "status"], registry=own)
         seconds = Histogram(
             "textkin_request_seconds",

@@ -95,7 +95,7 @@ def supervise(
         Analyser().sentences(["预热"])
         with suppress(OSError):  # A store that cannot be written to takes no jobs.
             held.append(hold(Path(plan.scratch), board.token))
-        helpers = []
+        helpers: list[Callable[[], None]] = []
         if plan.has_gpu:
             helpers.append(partial(_lend_gpu, Listener(str(folder / "gpu"), backlog=1024), os.getpid()))
             remote.use(str(folder / "gpu"))

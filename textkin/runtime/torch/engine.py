@@ -51,7 +51,9 @@ class TorchEngine:
         if size <= self._budget or len(rows) == 1:
             try:
                 return self._run_batch(rows, prompt_length)
-            except self._torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not self._is_out_of_memory(error):
+                    raise
                 if len(rows) == 1:
                     raise ModelError(
                         f"{self.device} has no memory left for even one text. Free some, or use device=cpu."
@@ -62,6 +64,11 @@ class TorchEngine:
         for batch in plan_batches([len(row) for row in rows], self._budget, padding=self._padding):
             vectors[batch] = self._run_within_memory([rows[each] for each in batch], prompt_length, alone)
         return vectors
+
+    def _is_out_of_memory(self, error: RuntimeError) -> bool:
+        """CUDA and cuBLAS allocate for themselves too, and their failures have no type of their own."""
+        said = any(words in str(error) for words in ("out of memory", "ALLOC_FAILED"))
+        return said or isinstance(error, self._torch.OutOfMemoryError)
 
     def _run_batch(self, rows: Rows, prompt_length: int) -> Floats:
         is_half = self.precision == "fp16"

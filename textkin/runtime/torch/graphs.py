@@ -20,7 +20,7 @@ _launching = threading.Lock()
 class Graphs[Shape: Hashable]:
     def __init__(self, forward: Callable[[Tensor, Shape], Tensor], device: torch.device) -> None:
         self._forward, self._device = forward, device
-        self._recorder = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+        self._recorder = torch.cuda.Stream(device)
         self._pool = torch.cuda.graph_pool_handle()
         self._graph = lru_cache(_KEPT)(self._record)
 
@@ -29,7 +29,7 @@ class Graphs[Shape: Hashable]:
         with _launching, torch.cuda.device(self._device):
             try:
                 graph, inputs, outputs = self._graph(len(batch), shape)
-            except torch.OutOfMemoryError:
+            except RuntimeError:  # Likely for want of memory, which the other graphs hold.
                 self._graph.cache_clear()
                 self._pool = torch.cuda.graph_pool_handle()
                 raise

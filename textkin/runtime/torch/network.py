@@ -75,6 +75,12 @@ class PackedNetwork:
             {site: self._load_linears(weights, site, names) for site, names in layer.projections.items()}
             for layer in self._layers
         ]
+        half = model.width // model.heads // 2
+        self._frequencies = {
+            theta: (theta ** -(torch.arange(half) / half)).to(device)
+            for layer in self._layers
+            if (theta := layer.rope_theta)
+        }
         self._graphs = Graphs(self._forward, self._device) if self._has_flash_attention() else None
 
     def __call__(self, rows: Rows, _prompt_length: int = 0) -> Floats:
@@ -124,14 +130,15 @@ class PackedNetwork:
     @torch.inference_mode()
     def _forward(self, batch: Tensor, shape: Shape) -> Tensor:
         model, readout = self._model, self._readout
-        ids, positions, starts = batch.split([shape.tokens, shape.tokens, shape.texts + 1])  # type: ignore[no-untyped-call]
+        ids, positions, starts = batch.split([shape.tokens, shape.tokens, shape.texts + 1])
         states = functional.embedding(ids, self._words)
         if self._positions is not None:
             states += functional.embedding(positions, self._positions.flatten(0, 1))
         states = self._norm(states, model.embedding_norm)
         attend = (_flash_attention if self._graphs else _padded_attention)(starts, shape.longest)
-        thetas = {layer.rope_theta for layer in self._layers}
-        rotations = {theta: self._rotation(positions, theta) for theta in thetas if theta}
+        rotations = {
+            theta: self._rotation(positions[:, None] * each) for theta, each in self._frequencies.items()
+        }
         pooled = [self._read(states, starts)] if 0 in readout.layers else []
         with sdpa_kernel(_KERNELS):
             for number, (layer, linears) in enumerate(zip(self._layers, self._linears, strict=True), 1):
@@ -164,7 +171,7 @@ class PackedNetwork:
         projected = projected.view(len(states), 3, model.heads, -1)
         turned = projected[:, :2]
         if rotation:
-            halves = turned.unflatten(-1, (2, -1))  # type: ignore[no-untyped-call]
+            halves = turned.unflatten(-1, (2, -1))
             turned = halves.flip(-2).mul_(rotation[1]).addcmul_(halves, rotation[0]).flatten(-2)
         states = output.added_to(
             states, attend(turned[:, 0], turned[:, 1], projected[:, 2], layer.window).flatten(1)
@@ -183,10 +190,8 @@ class PackedNetwork:
         gain, bias = self._norms[name]
         return functional.layer_norm(states, gain.shape, gain, bias, self._model.epsilon)
 
-    def _rotation(self, positions: Tensor, theta: float) -> tuple[Tensor, Tensor]:
+    def _rotation(self, angles: Tensor) -> tuple[Tensor, Tensor]:
         """What multiplies each half of a head's channels, and what multiplies the other half."""
-        half = self._model.width // self._model.heads // 2
-        angles = positions[:, None] * theta ** -(torch.arange(half, device=self._device) / half)
         cos, sin = angles.cos().to(self._dtype), angles.sin().to(self._dtype)
         return cos[:, None, None, None], torch.stack([-sin, sin], 1)[:, None, None]
 
