@@ -10,7 +10,7 @@ from textkin.files.source import Source
 
 
 def text_of(path):
-    return read_document(Source(path, path.name))
+    return read_document(Source(path, path.name)).text
 
 
 def print_pdf(browser, markup, path):

@@ -46,7 +46,7 @@ def test_a_folder_gives_a_record_a_file_and_accounts_for_the_rest(store, index, 
     os.mkfifo(tmp_path / "n/pipe")
     result = index("n")
     assert [(r.id, r.text, r.metadata) for r in store["c"]] == [
-        ("n/a.md", "# 密码", {"folder": ""}),
+        ("n/a.md", "密码", {"folder": ""}),
         ("n/sci.med/5901", "dose\nrate", {"folder": "sci.med"}),
     ]
     assert sum(each.count for each in result.skipped.values()) == 8

@@ -59,7 +59,7 @@ def compare(
     elif paths:
         say("Comparing the contents of the two files.")
         with reading.sources(paths) as sources:
-            given = check_pairs([(read_document(sources[0]), read_document(sources[-1]))])
+            given = check_pairs([(read_document(sources[0]).text, read_document(sources[-1]).text)])
     else:
         given = check_pairs([texts])
     if pairs and given.labels is None:

@@ -6,10 +6,12 @@ from itertools import accumulate
 from zipfile import BadZipFile
 
 from textkin.errors import require
+from textkin.files.markdown import outline_of, read_markdown, read_plain
+from textkin.files.outline import Document, Outline
 from textkin.files.source import MAX_TEXT_CHARACTERS, Source
 from textkin.files.wrapping import join_chinese
 
-DOCUMENT_FORMATS = ("text", "html", "pdf", "docx")
+DOCUMENT_FORMATS = ("text", "markdown", "html", "pdf", "docx")
 _MAX_MARKUP = 5 * MAX_TEXT_CHARACTERS
 _MAX_HTML_TAGS, _MAX_DOCX_TAGS = 1_000_000, 2_000_000
 _MAX_DOCX_BYTES = 300_000_000
@@ -28,22 +30,25 @@ _PDFIUM = threading.Lock()
 """PDFium is not thread-safe, even across documents."""
 
 
-def read_document(source: Source) -> str:
+def read_document(source: Source) -> Document:
     """The file's text; an error if it has none. Formats with columns are read as they are written."""
-    text = document_text(source)
-    if not text:
+    document = extract(source)
+    if not document.text:
         raise source.fault(None, "it has no text. If it is a scan, run OCR on it first.")
-    return text
+    return document
 
 
-def document_text(source: Source) -> str:
+def extract(source: Source) -> Document:
     if source.path.is_dir() or source.format in ("workbook", "parquet"):
         raise source.fault(None, "it is not one document. Give a text, Markdown, HTML, PDF or docx file.")
-    readers = {"html": _html, "pdf": _pdf, "docx": _docx}
-    text = readers.get(source.format or "", _plain)(source).strip()
-    if len(text) > MAX_TEXT_CHARACTERS:
+    if reader := {"html": _html, "pdf": _pdf, "docx": _docx}.get(source.format or ""):
+        text = reader(source).strip()
+        document = Document(text, Outline(blocks=outline_of(text).blocks))
+    else:
+        document = (read_markdown if source.format == "markdown" else read_plain)(_plain(source))
+    if len(document.text) > MAX_TEXT_CHARACTERS:
         raise source.fault(None, f"it has over {MAX_TEXT_CHARACTERS:,} characters. Split it.")
-    return text
+    return document
 
 
 def _plain(source: Source) -> str:

@@ -8,10 +8,11 @@ from itertools import islice
 from typing import Any
 
 from textkin.errors import InputError, MissingExtraError, Option
-from textkin.files.documents import DOCUMENT_FORMATS, document_text, read_document
+from textkin.files.documents import DOCUMENT_FORMATS, extract, read_document
 from textkin.files.entries import PROBLEM_NAMES, QUESTION_NAMES, is_answer, is_variants, split_variants
 from textkin.files.folders import walk
 from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, TITLE_NAMES, Objects, read_objects
+from textkin.files.outline import Outline
 from textkin.files.rows import (
     KEY_SETS,
     Column,
@@ -71,6 +72,8 @@ class FileRecord:
     detail: str | None = None
     """What went wrong in reading it."""
     variants: Sequence[str] = ()
+    outline: Outline | None = None
+    """Of a whole document's text."""
 
 
 def read_records(
@@ -80,8 +83,8 @@ def read_records(
     if source.path.is_dir():
         yield from _from_folder(source, unchanged)
     elif source.format in DOCUMENT_FORMATS:
-        text = "" if unchanged(source, {}) else read_document(source)
-        yield FileRecord(source, None, None, text, {}, UNCHANGED)
+        text, outline = ("", None) if unchanged(source, {}) else read_document(source)
+        yield FileRecord(source, None, None, text, {}, UNCHANGED, outline=outline)
     elif source.format in OBJECT_FORMATS:
         yield from _from_objects(source, read_objects(source, headings), fields)
     elif _holds_lines(source, fields, headings):
@@ -124,7 +127,8 @@ def _from_folder(root: Source, unchanged: Unchanged) -> Iterator[FileRecord]:
         try:
             if not objection and not unchanged(source, metadata):
                 kind = "PDFs without text, such as scans" if source.format == "pdf" else EMPTY_FILES
-                record = replace(record, text=document_text(source), skipped=kind)
+                text, outline = extract(source)
+                record = replace(record, text=text, outline=outline, skipped=kind)
         except InputError as error:
             record = replace(record, skipped="binary or unreadable files", detail=str(error))
         except MissingExtraError as error:

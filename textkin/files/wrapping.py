@@ -12,6 +12,11 @@ _ITEM = re.compile(
     r"|[一二三四五六七八九十]{1,3}、|第\w{1,5}[章节条]\s|[A-Z][\w-]{1,12}: )"
 )
 """The start of a heading, an item of a list, a row of a table or a field of a form."""
+_CHAPTER = re.compile(
+    r"(?:第[\d一二三四五六七八九十百千零〇]{1,6}(?:[章回]|(?P<section>[节節]))"
+    r"|(?:Chapter|CHAPTER) [\dIVXL]{1,6}[.:]?)"
+    r"(?:\s[^。；.]{1,60})?"
+)
 _STOP = re.compile(r"[。！？]|[.!?](?!\w)")
 _PAUSE = re.compile(r"[。！？，；]|[.!?,;] ")
 _FIRST_WORD = re.compile(r"\s*+([!-~]{0,30})")
@@ -54,6 +59,20 @@ def _runs_on(lines: list[str], widths: list[int], place: int) -> bool:
     if _ITEM.match(line):
         return is_wide or below[0].isspace()
     return is_wide or bool(_PAUSE.search(line)) or sum(each >= full for each in near) > 2
+
+
+def chinese_wraps(text: str) -> list[tuple[int, int]]:
+    """The spans of the wrapped breaks between Chinese characters, with the space around them."""
+    if "\n" not in text or text.isascii() or not (gaps := [*_CHINESE_BREAK.finditer(text)]):
+        return []
+    wraps = set(wrapped_breaks(text))
+    return [gap.span() for gap in gaps if text.index("\n", gap.start()) in wraps]
+
+
+def chapter_level(line: str) -> int:
+    """The level of a heading that only its words mark, such as 第二章 发票; 0 for any other line."""
+    chapter = _CHAPTER.fullmatch(line.strip())
+    return 0 if not chapter else 2 if chapter["section"] else 1
 
 
 def join_chinese(text: str, *, only_wrapped: bool) -> str:

@@ -1,0 +1,120 @@
+"""Markdown and plain text."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+import pyromark
+from pyromark import Options
+
+from textkin.files.builder import MAX_HEADING_CHARACTERS, Builder, unwrapped
+from textkin.files.outline import Document, Heading, Outline
+from textkin.files.wrapping import chapter_level, wrapped_breaks
+
+_OPTIONS = (
+    Options.ENABLE_TABLES
+    | Options.ENABLE_FOOTNOTES
+    | Options.ENABLE_TASKLISTS
+    | Options.ENABLE_GFM
+    | Options.ENABLE_STRIKETHROUGH
+)
+_FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?=[\w-]+ ?[:=])(.*?\n)\1[ \t]*(?=\n|\Z)", re.DOTALL)
+_PROSE_FIELD = re.compile(
+    r"^(title|description|summary|tags|keywords|aliases) ?[:=] *(?:[>|]-?)?(.*(?:\n(?: |- ).*)*)",
+    re.MULTILINE,
+)
+_BLOCKS = {"Paragraph", "Item", "List", "CodeBlock", "HtmlBlock", "BlockQuote", "FootnoteDefinition"}
+_ROWS = ("TableHead", "TableRow")
+
+
+def read_markdown(markup: str) -> Document:
+    """The text without its markup, the addresses of links, or the data of images."""
+    builder = Builder()
+    numbers: list[int | None] = []
+    if front := _FRONT_MATTER.match(markup):
+        for field in _PROSE_FIELD.finditer(front[0]):
+            value = " ".join(re.sub(r"\n *- ", " ", field[2]).split()).strip("\"'[]")
+            builder.title = value if field[1] == "title" else builder.title
+            builder.add(value, markup.count("\n", 0, field.start()) + 1)
+            builder.block()
+        markup = "\n" * front[0].count("\n") + markup[front.end() :]
+    for kind, tag, value, line in _events(markup):
+        if kind in ("Text", "Code"):
+            builder.add_lines(value, line)
+        elif kind in ("SoftBreak", "HardBreak"):
+            builder.add("\n")
+        elif tag in _ROWS:
+            builder.row() if kind == "Start" else builder.end_row()
+        elif tag == "TableCell" and kind == "Start":
+            builder.cell()
+        elif tag == "Heading":
+            builder.block(int(value["level"][1]) if kind == "Start" else 0)
+        elif tag in _BLOCKS:
+            builder.block()
+            if tag == "List":
+                numbers.append(value) if kind == "Start" else numbers.pop()
+            elif tag == "Item" and kind == "End":
+                builder.marker("")
+            elif tag == "Item" and (number := numbers[-1]) is not None:
+                builder.marker(f"{number}. ")
+                numbers[-1] = number + 1
+    return unwrapped(builder.finish())
+
+
+def read_plain(text: str) -> Document:
+    blank_lines = text.count("\n", 0, len(text) - len(text.lstrip()))
+    outline = outline_of(text := text.strip())
+    return unwrapped(Document(text, replace(outline, lines=(0,) * blank_lines + outline.lines)))
+
+
+def outline_of(text: str) -> Outline:
+    """The outline of plain text or Markdown as it stands, markup and all."""
+    lines = text.split("\n")
+    starts = (0, *accumulate(len(line) + 1 for line in lines[:-1]))
+    if len(lines) == 1:
+        return Outline(blocks=starts, lines=starts)
+    blocks, breaks, headings = {0}, [], {}
+    level, words, first = 0, list[str](), 0
+    for kind, tag, value, line in _events(text):
+        if tag == "Heading" and kind == "Start":
+            level, words, first = int(value["level"][1]), [], line - 1
+            blocks.add(first)
+        elif tag == "Heading":
+            headings[first], level = (level, " ".join("".join(words).split())), 0
+        elif level:
+            words.append(value if kind in ("Text", "Code") else " " * kind.endswith("Break"))
+        elif kind == "Start" and (tag in _BLOCKS or tag in _ROWS):
+            blocks.add(line - 1)
+        elif kind.endswith("Break") and line < len(lines):
+            breaks.append(line)
+    # Plain text often has a paragraph a line.
+    wraps = set(wrapped_breaks(text)) if breaks else set()
+    blocks.update(at for at in breaks if starts[at] - 1 not in wraps and not lines[at].lstrip()[:1].islower())
+    for at in blocks - headings.keys():
+        if level := chapter_level(lines[at]):
+            headings[at] = level, " ".join(lines[at].split())
+    return Outline(
+        headings=tuple(
+            Heading(starts[at], level, name)
+            for at, (level, name) in sorted(headings.items())
+            if 0 < len(name) <= MAX_HEADING_CHARACTERS
+        ),
+        blocks=tuple(starts[at] for at in sorted(blocks)),
+        lines=starts,
+    )
+
+
+def _events(markup: str) -> Iterator[tuple[str, str, Any, int]]:
+    """The parser's events: their kind, the tag that a Start or End is for, their value and their line."""
+    starts = [0, *accumulate(len(line) + 1 for line in markup.encode().split(b"\n"))]
+    events: Iterator[Any] = pyromark.events_with_range(markup, options=_OPTIONS)
+    value: Any
+    for event, span in events:
+        [(kind, value)] = [(event, None)] if isinstance(event, str) else event.items()
+        tag = ""
+        if kind in ("Start", "End"):
+            [(tag, value)] = [(value, None)] if isinstance(value, str) else value.items()
+        yield kind, tag, value, bisect_right(starts, span["start"])

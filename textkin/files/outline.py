@@ -1,0 +1,79 @@
+"""The structure of a document's text: its headings, blocks, pages and source lines, all as offsets."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+
+class Heading(NamedTuple):
+    start: int
+    level: int
+    """1 is the outermost."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Offsets count characters of the text, in ascending order."""
+
+    title: str | None = None
+    """One that the file states apart from its headings. It may repeat the first heading."""
+    headings: tuple[Heading, ...] = ()
+    blocks: tuple[int, ...] = ()
+    """Where each heading, paragraph, table row, list item or code block starts."""
+    pages: tuple[int, ...] = ()
+    """Where each page or slide starts. One without text starts where the next does."""
+    lines: tuple[int, ...] = ()
+    """Where each line of the file starts, likewise."""
+
+    def headings_at(self, offset: int) -> tuple[str, ...]:
+        """The headings above this offset, outermost first. A heading lies under itself."""
+        return self._paths[bisect_right(self.headings, offset, key=lambda heading: heading.start)]
+
+    def page_at(self, offset: int) -> int | None:
+        """Counted from 1; None if the format has no pages."""
+        return bisect_right(self.pages, offset) or None
+
+    def line_at(self, offset: int) -> int | None:
+        """Counted from 1; None if the format has no lines."""
+        return bisect_right(self.lines, offset) or None
+
+    def to_json(self) -> dict[str, Any]:
+        """Offsets are written as differences, which are shorter. What is empty is left out."""
+        fields = {
+            "title": self.title,
+            "headings": [*map(list, self.headings)],
+            "blocks": _differences(self.blocks),
+            "pages": _differences(self.pages),
+            "lines": _differences(self.lines),
+        }
+        return {name: value for name, value in fields.items() if value}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Outline:
+        return cls(
+            fields.get("title"),
+            tuple(Heading(*heading) for heading in fields.get("headings", ())),
+            *(tuple(accumulate(fields.get(name, ()))) for name in ("blocks", "pages", "lines")),
+        )
+
+    @cached_property
+    def _paths(self) -> list[tuple[str, ...]]:
+        paths: list[tuple[str, ...]] = [()]
+        above: list[Heading] = []
+        for heading in self.headings:
+            above = [*(each for each in above if each.level < heading.level), heading]
+            paths.append(tuple(each.text for each in above))
+        return paths
+
+
+class Document(NamedTuple):
+    text: str
+    outline: Outline
+
+
+def _differences(offsets: Sequence[int]) -> list[int]:
+    return [end - start for start, end in pairwise((0, *offsets))]
