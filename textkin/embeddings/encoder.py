@@ -1,5 +1,6 @@
 """The Encoder protocol."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +11,10 @@ from numpy.typing import NDArray
 
 from textkin.embeddings.spec import Spec
 from textkin.errors import ModelError
+from textkin.files.outline import Outline
 from textkin.runtime.batching import map_chunks
 from textkin.text.checks import check_choice, check_texts
+from textkin.text.passages import split_texts, word_starts
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
@@ -80,9 +83,11 @@ class Encoder(Protocol):
         check_choice(role, "role", ("document", "query"))
         return _embed_distinct(self, check_texts(texts), role)
 
-    def passages(self, texts: Sequence[str]) -> list[list[Span]]:
-        """The stretches of each text that a collection encodes apart."""
-        return [[(0, len(text))] for text in texts]
+    def passages(
+        self, texts: Sequence[str], limit: int | None = None, outlines: Sequence[Outline] = ()
+    ) -> list[list[Span]]:
+        """The stretches of each text that fit the model, and `limit` tokens if that is fewer."""
+        return split_texts(texts, word_starts, limit or sys.maxsize, outlines)
 
     def fit(self, texts: Iterable[str]) -> Encoder:
         """An encoder adapted to these texts, without labels; this one, if it learns nothing."""

@@ -10,8 +10,8 @@ import numpy as np
 from textkin.embeddings.encoder import Embedding, Encoder, Role, Span
 from textkin.embeddings.spec import Spec
 from textkin.errors import InputError
+from textkin.files.outline import Outline
 from textkin.runtime import head
-from textkin.runtime.batching import chunk_texts
 from textkin.runtime.excerpts import EXCERPT_CHARACTERS
 from textkin.runtime.hub import ModelFiles
 from textkin.runtime.models import describe
@@ -20,7 +20,7 @@ from textkin.runtime.pipeline import Pipeline
 from textkin.runtime.tokenizer import Frame, Tokenizer
 from textkin.text.checks import has_content
 from textkin.text.folding import DIGIT, HAN, LETTER, fold
-from textkin.text.passages import split_passages
+from textkin.text.passages import split_texts
 
 DEFAULT_MAX_TOKENS = 512
 """A longer window blurs a search, and attention's memory grows with its square."""
@@ -104,16 +104,11 @@ class TransformerEncoder(Encoder):
             vectors = self._normalised(np.add.reduceat(vectors * weights, firsts))
         return Embedding(vectors, known, windows, tokens)
 
-    def passages(self, texts: Sequence[str]) -> list[list[Span]]:
+    def passages(
+        self, texts: Sequence[str], limit: int | None = None, outlines: Sequence[Outline] = ()
+    ) -> list[list[Span]]:
         room = self._room["document"]
-        spans = [[(0, len(text))] for text in texts]
-        # A character can become several tokens. A text that slips through is still pooled over windows.
-        long = [number for number, text in enumerate(texts) if len(text) > room // 2]
-        long_texts = [texts[number] for number in long]
-        for chunk in chunk_texts(long_texts):
-            for number, starts in zip(long[chunk], self.tokenizer.starts(long_texts[chunk]), strict=True):
-                spans[number] = split_passages(texts[number], starts, room)
-        return spans
+        return split_texts(texts, self.tokenizer.starts, min(limit or room, room), outlines)
 
     def _normalised(self, vectors: Floats) -> Floats:
         return head.normalise(vectors) if self.recipe.normalise else vectors

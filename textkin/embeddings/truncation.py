@@ -9,6 +9,7 @@ import numpy as np
 from textkin.embeddings.encoder import Embedding, Encoder, Role, Span
 from textkin.embeddings.whitening import WhitenedEncoder
 from textkin.errors import InputError
+from textkin.files.outline import Outline
 from textkin.runtime.head import normalise
 
 
@@ -29,8 +30,10 @@ class TruncatedEncoder(Encoder):
         vectors = np.asarray(whole.vectors[:, : self.dim])
         return replace(whole, vectors=normalise(vectors) if self._unit else vectors)
 
-    def passages(self, texts: Sequence[str]) -> list[list[Span]]:
-        return self.inner.passages(texts)
+    def passages(
+        self, texts: Sequence[str], limit: int | None = None, outlines: Sequence[Outline] = ()
+    ) -> list[list[Span]]:
+        return self.inner.passages(texts, limit, outlines)
 
 
 def with_dimensions(encoder: Encoder, dimensions: int | None) -> Encoder:

@@ -9,6 +9,7 @@ import numpy as np
 from textkin.embeddings.encoder import Embedding, Encoder, Role, Span, State
 from textkin.embeddings.spec import Spec
 from textkin.errors import InputError
+from textkin.files.outline import Outline
 from textkin.runtime.batching import chunk_texts
 from textkin.text.checks import check_texts
 
@@ -43,8 +44,10 @@ class WhitenedEncoder(Encoder):
             raw, vectors=((raw.vectors - self._state["mean"]) @ self._state["axes"]).astype(np.float32)
         )
 
-    def passages(self, texts: Sequence[str]) -> list[list[Span]]:
-        return self.inner.passages(texts)
+    def passages(
+        self, texts: Sequence[str], limit: int | None = None, outlines: Sequence[Outline] = ()
+    ) -> list[list[Span]]:
+        return self.inner.passages(texts, limit, outlines)
 
     def fit(self, texts: Iterable[str]) -> Encoder:
         listed = check_texts(texts)

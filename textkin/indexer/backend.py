@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from textkin.errors import ConflictError, NotFoundError
+from textkin.indexer.passages import PASSAGE_TOKENS
 from textkin.indexer.records import Row
 from textkin.indexer.search.filters import Filter
 from textkin.indexer.search.query import Query
@@ -21,6 +22,7 @@ class Identity(NamedTuple):
     spec: str | None
     fingerprint: str | None
     dim: int
+    passage_tokens: int = PASSAGE_TOKENS
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Meta:
     spec: str | None
     fingerprint: str | None
     dim: int
+    passage_tokens: int
     fitted: int
 
     def same_encoder(self, other: Meta) -> bool:

@@ -42,6 +42,8 @@ class Info:
     dim: int | None
     """None for tfidf, which has as many dimensions as terms."""
     records: int
+    passage_tokens: int | None
+    """The most that a passage has. None among your own vectors, where a record is one passage."""
 
 
 class Collection:
@@ -69,14 +71,17 @@ class Collection:
 
     def info(self) -> Info:
         with self.reading() as transaction:
-            return Info(self.name, transaction.meta.spec, transaction.meta.dim or None, transaction.count())
+            meta, count = transaction.meta, transaction.count()
+        return Info(self.name, meta.spec, meta.dim or None, count, meta.passage_tokens if meta.spec else None)
 
     @property
     def encoder(self) -> Encoder | None:
         """The encoder as this collection fitted it; None if the vectors are the user's own."""
         encoder = self.bind()[1]
         if encoder and encoder.sparse and len(self):
-            return encoder.fit("\n".join([record.text, *record.variants]) for record in self)
+            with self.reading() as transaction:
+                texts = [text for rows in transaction.blocks() for row in rows for text in row.wordings()]
+            return encoder.fit(texts)
         return encoder
 
     def bind(self, offered: Encoder | None = None, *, load: bool = True) -> tuple[Meta, Encoder | None]:
@@ -122,7 +127,9 @@ class Collection:
                 with self.reading() as transaction:
                     known = writing.reusable(transaction, rows)
                 model = encoder or self._encoders.restore(meta, None, None)
-                ready, encoder = writing.encoded_rows(rows, model, known, fit=not meta.fitted)
+                ready, encoder = writing.encoded_rows(
+                    rows, model, meta.passage_tokens, known, fit=not meta.fitted
+                )
             with self.writing() as transaction:
                 if transaction.meta.token != meta.token:
                     continue  # Another writer fitted or replaced the encoder meanwhile.
@@ -139,7 +146,11 @@ class Collection:
             except InputError as error:
                 raise InputError(t"The record {id!r} cannot take this: {error}", param="text") from None
             new = old.adding([text])
-            [new] = writing.encode_batch(encoder, [new]) if encoder else [Row(*new[:4], *old[4:])]
+            if encoder:
+                known: dict[object, Row] = {old.content(): old}
+                [new], _ = writing.encoded_rows([new], encoder, meta.passage_tokens, known, fit=False)
+            else:
+                new = Row(*new[:4], *old[4:])
             with self.writing() as transaction:
                 if (
                     transaction.meta.token == meta.token
@@ -211,9 +222,9 @@ class Collection:
         vector: ArrayLike | None = None,
         **options: Any,
     ) -> list[Hit]:
-        """The best `k` records for a text or a vector. `vector` is a text's own, where you bring your own.
+        """The best `k` passages for a text or a vector. `vector` is a text's own, where you bring your own.
 
-        `Query` declares the further options, such as `min_confidence`, `all_terms` and `rerank`.
+        `Query` declares the further options, such as `per_record`, `min_confidence` and `rerank`.
         """
         checked = check_query(query, check_options(k=k, rank_by=rank_by, where=where, **options), vector)
         # Quick searches that arrive together share a batch of the model, and one thread then ranks them in
@@ -250,9 +261,8 @@ class Collection:
     ) -> list[Hit]:
         """The other records most like a stored one, by cosine unless told otherwise."""
         row, dim = self._row(id)
-        options = check_options(
-            k=check_count(k, "k") + 1, rank_by=rank_by or "cosine", where=where, **options
-        )
+        options = check_options(k=k, rank_by=rank_by or "cosine", where=where, **options)
+        options["k"] += options.get("per_record", 1)
         query = Query(
             **options,
             is_record=True,

@@ -91,8 +91,8 @@ def portable(spec: Spec) -> str:
     return str(spec.having(device=None, runtime=None, precision=precision if precision == "fp32" else None))
 
 
-def identity_of(encoder: Encoder) -> Identity:
-    return Identity(portable(encoder.spec), fingerprint(encoder), stored_width(encoder))
+def identity_of(encoder: Encoder, passage_tokens: int) -> Identity:
+    return Identity(portable(encoder.spec), fingerprint(encoder), stored_width(encoder), passage_tokens)
 
 
 def packed_state(encoder: Encoder) -> bytes | None:

@@ -3,7 +3,8 @@
 import base64
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import batched, chain
+from itertools import batched, chain, pairwise
+from operator import index
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from textkin.errors import InputError
+from textkin.files.outline import Heading, Outline
 from textkin.files.output import replacing
-from textkin.files.source import Source
+from textkin.files.source import MAX_TEXT_CHARACTERS, Source
 from textkin.indexer import writing
 from textkin.indexer.backend import Backend, Identity
-from textkin.indexer.records import MAX_DIM, Row, check_record, check_vectors
+from textkin.indexer.passages import PASSAGE_TOKENS, check_passage_tokens
+from textkin.indexer.records import MAX_DIM, Row, check_record, check_vectors, packed_outline
 
 EXPORT_FORMAT = 1
 _BATCH = 4096
@@ -37,6 +40,7 @@ def export_collection(backend: Backend, name: str, path: Path) -> int:
             "encoder": meta.spec,
             "fingerprint": meta.fingerprint,
             "dim": meta.dim,
+            "passage_tokens": meta.passage_tokens,
             "state": state and base64.b64encode(state).decode(),
             "records": transaction.count(),
         }
@@ -49,7 +53,9 @@ def export_collection(backend: Backend, name: str, path: Path) -> int:
                     "text": row.text,
                     "metadata": orjson.Fragment(row.metadata),
                 }
-                record |= {"passages": row.passages(), "vectors": row.matrix(meta.dim)}
+                record |= {"passages": row.all_spans(), "vectors": row.matrix(meta.dim)}
+                if row.outline:
+                    record["outline"] = orjson.Fragment(row.outline)
                 if row.entry or row.variants != "[]":
                     record |= {
                         "variants": orjson.Fragment(row.variants),
@@ -90,10 +96,13 @@ def import_collection(backend: Backend, name: str, path: Path) -> None:
         identity, state = header["fingerprint"], header["state"] and base64.b64decode(header["state"])
         if not (0 if spec else 1) <= dim <= MAX_DIM or (spec and not orjson.loads(identity).keys()):
             raise ValueError
+        tokens = check_passage_tokens(header.get("passage_tokens")) or PASSAGE_TOKENS
         if state:
             safetensors.numpy.load(state)
-    with backend.drafting(name, Identity(spec, identity, dim)) as writing_draft:
-        for batch in batched((_imported_row(source, *line, dim) for line in lines), _BATCH, strict=False):
+    with backend.drafting(name, Identity(spec, identity, dim, tokens)) as writing_draft:
+        for batch in batched(
+            (_imported_row(source, *line, spec, dim) for line in lines), _BATCH, strict=False
+        ):
             with writing_draft() as transaction:
                 writing.put(transaction, list({row.id: row for row in batch}.values()), force=True)
         with writing_draft() as transaction:
@@ -115,23 +124,37 @@ def _blaming(source: Source, line: int) -> Iterator[None]:
         ) from None
 
 
-def _imported_row(source: Source, number: int, line: str, dim: int) -> Row:
+def _imported_row(source: Source, number: int, line: str, spec: str | None, dim: int) -> Row:
     with _blaming(source, number):
         item: dict[str, Any] = orjson.loads(line)
         listed = item.get("variants", [])
         fields = {name: item[name] for name in ("id", "text", "metadata")}
         flat = [each if isinstance(each, str) else each[0] for each in listed]
         record = check_record(fields | {"variants": flat}, needs_text=False)._replace(
-            variants=orjson.dumps(listed).decode()
+            variants=orjson.dumps(listed).decode(), outline=_imported_outline(item.get("outline"))
         )
-        passages = [(int(start), int(end)) for start, end in item["passages"]]
-        inside = [
-            0 <= start <= end <= len(record.text) or (start == -1 and 0 <= end < len(flat))
-            for start, end in passages
-        ]
-        if not (passages and all(inside) and passages[0][0] >= 0):
+        spans = [(int(start), int(end)) for start, end in item["passages"]]
+        variants = [(-1, number) for number in range(len(flat))] if spec and dim else []
+        passages = spans[:1] + spans[1 + len(variants) :]
+        is_inside = all(0 <= start <= end <= len(record.text) for start, end in passages)
+        if not (passages and is_inside and spans[1 : 1 + len(variants)] == variants):
             raise InputError("its passages lie outside its text. Export it again.")
         entry = check_vectors(item["entry"], (dim,), "entry").clip(-1, 1) if item.get("entry") else ()
-        return record.encoded(
-            passages, check_vectors(item["vectors"], (len(passages), dim), "vectors"), entry
-        )
+        vectors = check_vectors(item["vectors"], (len(spans), dim), "vectors")
+        return record.with_spans(spans).with_vectors(vectors, entry)
+
+
+def _imported_outline(fields: Any) -> str:
+    """Raises ValueError or TypeError for one that would fail in a search."""
+    if fields is None:
+        return ""
+    given = Outline.from_json(fields)
+    headings = tuple(Heading(index(start), index(level), text) for start, level, text in given.headings)
+    offsets = [[heading.start for heading in headings], given.blocks, given.pages, given.lines]
+    if not all(isinstance(each, str) for each in (given.title or "", *(each.text for each in headings))):
+        raise TypeError
+    if not all(
+        0 <= index(low) <= high for each in offsets for low, high in pairwise([*each, MAX_TEXT_CHARACTERS])
+    ):
+        raise ValueError
+    return packed_outline(given)

@@ -29,6 +29,8 @@ def check_options(**options: Any) -> dict[str, Any]:
         check_number(options["min_confidence"], "min_confidence", 0, 1)
     if not isinstance(options.get("rerank") or "", str):
         raise InputError("rerank takes a cross-encoder. Give its name or folder as a string.", param="rerank")
+    if "per_record" in options:
+        options["per_record"] = check_count(options["per_record"], "per_record")
     return options | {"k": check_count(options["k"], "k"), "filter": parse_filter(options["where"])}
 
 

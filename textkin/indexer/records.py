@@ -2,6 +2,7 @@
 
 import math
 import re
+import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from typing import Any, NamedTuple, TypeGuard
@@ -12,8 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from textkin.errors import InputError
 from textkin.files.entries import is_answer
+from textkin.files.outline import Outline
 from textkin.runtime.network import Floats
 from textkin.text.checks import has_content, text_fault
+from textkin.text.passages import NO_OUTLINE, Span, context
 
 MAX_ID_CHARACTERS = 1024
 MAX_METADATA_BYTES = 1_000_000
@@ -40,6 +43,7 @@ class Record:
 class Hit:
     id: str
     text: str
+    """The whole record's; empty under `omit_text`."""
     metadata: dict[str, Any]
     score: float
     """What ranked the hit; higher is better."""
@@ -49,17 +53,25 @@ class Hit:
     known: bool
     """False if the encoder knew nothing in the query or in the record; the cosine is then 0."""
     passage: tuple[int, int]
-    """Where in `text` the passage that `cosine` and `euclidean` describe starts and ends."""
+    """Where in `text` the passage that was found starts and ends."""
     bm25: float | None
     """None where keywords played no part."""
     parts: dict[str, float] | None
     """Under `hybrid`, the standardised `cosine` and `bm25` that add up to the score."""
     matches: list[tuple[int, int]]
-    """Where the query's terms stand in `text`."""
+    """Where in `text` the query's terms stand, within the passage."""
     variant: str | None
     """The wording that `cosine` and `euclidean` describe, if that is a variant and not the text."""
     confidence: float | None
     """From 0 to 1, the chance that this is what a text query wanted. None for other queries."""
+    excerpt: str
+    """The passage's text."""
+    headings: list[str]
+    """Those above the passage, outermost first."""
+    page: int | None
+    """The page or slide on which the passage starts, from 1, where the format has them."""
+    line: int | None
+    """Likewise the line of the file."""
 
 
 @dataclass(frozen=True)
@@ -82,37 +94,66 @@ class Row(NamedTuple):
     metadata: str
     variants: str = "[]"
     """JSON. One that an operator added, and that a file does not give, stands in a list of its own."""
+    outline: str = ""
+    """JSON: the headings, blocks, pages and lines of a document, or of any text that had to be cut."""
     spans: bytes | None = None
     """Each passage's start and end as little-endian int32; None for one passage of the whole text.
 
-    The variants follow, each as -1 and its number.
+    The variants follow the first passage, to which they belong, each as -1 and its number.
     """
     vectors: bytes = b""
     """A vector for each span as little-endian float32; empty until they are made or read."""
     entry: bytes = b""
     """For a short record with variants or an answer, one vector for all of it, as little-endian float16."""
 
-    def passages(self) -> list[tuple[int, int]]:
+    def all_spans(self) -> list[Span]:
+        """What each vector stands for: a passage or a variant."""
+        return [(0, len(self.text))] if self.spans is None else [*struct.iter_unpack("<ii", self.spans)]
+
+    def passages(self) -> list[Span]:
+        return [span for span in self.all_spans() if span[0] >= 0]
+
+    def passage(self, number: int) -> Span:
         if self.spans is None:
-            return [(0, len(self.text))]
-        return [(start, end) for start, end in np.frombuffer(self.spans, "<i4").reshape(-1, 2).tolist()]
+            return 0, len(self.text)
+        spans = np.frombuffer(self.spans, "<i4").reshape(-1, 2)
+        start, end = spans[spans[:, 0] >= 0][number].tolist()
+        return start, end
+
+    def read_outline(self) -> Outline:
+        return Outline.from_json(orjson.loads(self.outline)) if self.outline else NO_OUTLINE
+
+    def passage_texts(self) -> list[tuple[str, str]]:
+        """Each passage's title and headings, and its own text. Together they are encoded and indexed."""
+        if self.spans is None and not self.outline:
+            return [("", self.text)]
+        outline = self.read_outline()
+        return [(context(self.text, span, outline), self.text[slice(*span)]) for span in self.passages()]
+
+    def inputs(self) -> list[str]:
+        """The text that is encoded for each span."""
+        texts = [above + own for above, own in self.passage_texts()]
+        texts[1:1] = self.variant_texts()
+        return texts
+
+    def wordings(self) -> list[str]:
+        """Each passage's text as tfidf counts it: the first has the variants too."""
+        inputs, end = self.inputs(), 1 + len(self.variant_texts())
+        return ["\n".join(inputs[:end]), *inputs[end:]]
 
     def matrix(self, dim: int) -> Floats:
         return np.frombuffer(self.vectors, "<f4").reshape(-1 if dim else 1, dim)
 
-    def encoded(self, passages: Sequence[Sequence[int]], vectors: Floats, entry: ArrayLike = ()) -> Row:
-        is_whole = len(passages) == 1 and tuple(passages[0]) == (0, len(self.text))
-        spans = None if is_whole else np.array(passages, "<i4").tobytes()
-        return Row(
-            *self[:4], spans, vectors.astype("<f4", copy=False).tobytes(), np.asarray(entry, "<f2").tobytes()
-        )
+    def with_spans(self, spans: Sequence[Sequence[int]]) -> Row:
+        is_whole = len(spans) == 1 and tuple(spans[0]) == (0, len(self.text))
+        return Row(*self[:5], None if is_whole else np.array(spans, "<i4").tobytes())
+
+    def with_vectors(self, vectors: Floats, entry: ArrayLike = ()) -> Row:
+        return Row(*self[:6], vectors.astype("<f4", copy=False).tobytes(), np.asarray(entry, "<f2").tobytes())
 
     def variant_texts(self) -> list[str]:
         listed = () if self.variants == "[]" else orjson.loads(self.variants)
         return [each if isinstance(each, str) else each[0] for each in listed]
-
-    def wordings(self) -> str:
-        return "\n".join([self.text, *self.variant_texts()])
 
     def answer(self) -> str:
         """The first field of the metadata that is named as answers usually are."""
@@ -122,14 +163,14 @@ class Row(NamedTuple):
         ).strip()
 
     def content(self) -> tuple[str, str, str]:
-        """All that its vectors derive from."""
+        """All that its vectors derive from, but for the outline."""
         return self.text, self.variants, self.answer()
 
     def adding(self, texts: Iterable[str]) -> Row:
         """With variants that indexing its file again will not remove."""
         known = {self.text, *self.variant_texts()}
         listed = orjson.loads(self.variants) + [[text] for text in dict.fromkeys(texts) if text not in known]
-        return Row(*self[:3], orjson.dumps(listed).decode())
+        return Row(*self[:3], orjson.dumps(listed).decode(), self.outline)
 
     def added_variants(self) -> list[str]:
         return [each[0] for each in orjson.loads(self.variants) if isinstance(each, list)]
@@ -192,8 +233,12 @@ def check_vectors(vectors: ArrayLike, shape: tuple[int, ...], param: str) -> Flo
     return np.ascontiguousarray(array, np.float32).reshape(shape)
 
 
+def packed_outline(outline: Outline) -> str:
+    return orjson.dumps(outline.to_json()).decode()
+
+
 def stacked(rows: Sequence[Row], dim: int) -> tuple[Floats, NDArray[np.int64]]:
-    """The vectors of all these rows' passages, and where each row's first stands among them."""
+    """The vectors of all these rows, and where each row's first stands among them."""
     sizes = np.array([len(row.vectors) // (4 * dim) for row in rows], np.int64)
     return np.frombuffer(b"".join(row.vectors for row in rows), "<f4").reshape(
         -1, dim

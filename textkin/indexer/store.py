@@ -9,7 +9,7 @@ from typing import Self
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import SEARCH_DEFAULT
-from textkin.errors import ConflictError, InputError, NotFoundError
+from textkin.errors import ConflictError, InputError, NotFoundError, Option
 from textkin.files.records import Fields
 from textkin.indexer import export, writing
 from textkin.indexer.backend import Backend, Identity
@@ -19,6 +19,7 @@ from textkin.indexer.encoders import Encoders, identity_of, packed_state
 from textkin.indexer.ingest import load as loading
 from textkin.indexer.ingest.read import RecordReader
 from textkin.indexer.locations import Location, home_of, locate
+from textkin.indexer.passages import PASSAGE_TOKENS, check_passage_tokens
 from textkin.indexer.records import MAX_DIM, Row
 from textkin.indexer.unanswered import HIDDEN, UnansweredLog, check_limit
 from textkin.progress import Progress, unwatched
@@ -59,10 +60,24 @@ class Store:
         """A local folder for working files: the store's own or, for Milvus, one in the cache."""
 
     def create(
-        self, name: str, encoder: str | Encoder | None = SEARCH_DEFAULT, dim: int | None = None
+        self,
+        name: str,
+        encoder: str | Encoder | None = SEARCH_DEFAULT,
+        dim: int | None = None,
+        *,
+        passage_tokens: int | None = None,
     ) -> Collection:
-        """A new collection. With `encoder=None` it holds your own vectors, of `dim` numbers each."""
+        """A new collection. With `encoder=None` it holds your own vectors, of `dim` numbers each.
+
+        Long texts are cut into passages of at most `passage_tokens`, by default 256.
+        """
         check_name(name)
+        tokens = check_passage_tokens(passage_tokens) or PASSAGE_TOKENS
+        if encoder is None and passage_tokens:
+            raise InputError(
+                "A record with a vector of your own is one passage. Leave out passage_tokens.",
+                param="passage_tokens",
+            )
         model = None if encoder is None else self.encoders.get(encoder, fresh=True)
         if model and dim not in (None, model.dim):
             raise InputError(
@@ -75,7 +90,7 @@ class Store:
                 f"A collection without an encoder needs dim, a whole number from 1 to {MAX_DIM:,}.",
                 param="dim",
             )
-        identity = identity_of(model) if model else Identity(None, None, dim or 0)
+        identity = identity_of(model, tokens) if model else Identity(None, None, dim or 0)
         self._backend.create(name, identity, packed_state(model) if model else None)
         return self.open(name, model)
 
@@ -109,6 +124,7 @@ class Store:
         progress: Progress = unwatched,
         home: str | os.PathLike[str] | None = None,
         encode: writing.Encode | None = None,
+        passage_tokens: int | None = None,
     ) -> loading.Indexed:
         """Add the records of files and folders to a collection, creating it if need be.
 
@@ -122,13 +138,22 @@ class Store:
         records that need it; an encoder that is not yet fitted takes the first batch here.
         """
         check_name(name)
+        check_passage_tokens(passage_tokens)
         fields = Fields([text_fields] if isinstance(text_fields, str) else text_fields, id_field)
 
         def target() -> Collection:
             if name not in self:
                 with suppress(ConflictError):  # Another writer created it meanwhile.
-                    return self.create(name, encoder or SEARCH_DEFAULT)
-            return self.open(name, encoder)
+                    return self.create(name, encoder or SEARCH_DEFAULT, passage_tokens=passage_tokens)
+            collection = self.open(name, encoder)
+            if passage_tokens and (own := collection.info().passage_tokens) not in (None, passage_tokens):
+                raise ConflictError(
+                    t"The passages of {name!r} have up to {own} tokens. "
+                    t"Leave out {Option('passage_tokens')}, or "
+                    t"run `textkin collections reencode {name} --passage-tokens {passage_tokens}`.",
+                    param="passage_tokens",
+                )
+            return collection
 
         with loading.opened(paths, encoding, format, sheet) as sources:
             earlier = loading.earlier_paths(replaces)
@@ -155,8 +180,22 @@ class Store:
         export.import_collection(self._backend, name, Path(path))
         return self.open(name)
 
-    def reencode(self, name: str, encoder: str | Encoder, progress: Progress = unwatched) -> Collection:
-        """Change a collection's encoder. The old one serves, and takes writes, until the new is ready."""
+    def reencode(
+        self,
+        name: str,
+        encoder: str | Encoder | None = None,
+        progress: Progress = unwatched,
+        *,
+        passage_tokens: int | None = None,
+    ) -> Collection:
+        """Cut and encode every record again, with another encoder or size of passage if one is given.
+
+        The old vectors serve, and writes go on, until the new are ready.
+        """
+        old = self.open(name).info()
+        tokens = check_passage_tokens(passage_tokens) or old.passage_tokens or PASSAGE_TOKENS
+        if not (encoder := encoder or old.encoder):
+            raise InputError(t"{name} holds your own vectors. Give {Option('encoder')}.", param="encoder")
         model = self.encoders.get(encoder, fresh=True)
         fitted, unknown = model if model.state() else None, 0
 
@@ -166,14 +205,14 @@ class Store:
                 raise InputError(
                     f"The record {blank.id!r} has no text to encode. Give it some, or delete it."
                 )
-            encoded, fitted = writing.encoded_rows(rows, fitted or model, {}, fit=not fitted)
+            encoded, fitted = writing.encoded_rows(rows, fitted or model, tokens, {}, fit=not fitted)
             unknown += writing.count_unknown(encoded)
             advance(len(rows))
             return encoded, packed_state(fitted)
 
-        with progress(f"Encoding {name}", total := len(self.open(name))) as advance:
-            self._backend.reencode(name, identity_of(model), packed_state(model), encode)
-        writing.warn_of_unknown(name, unknown, total)
+        with progress(f"Encoding {name}", old.records) as advance:
+            self._backend.reencode(name, identity_of(model, tokens), packed_state(model), encode)
+        writing.warn_of_unknown(name, unknown, old.records)
         return self.open(name, model)
 
     def collections(self) -> list[Info]:

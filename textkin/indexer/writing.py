@@ -11,8 +11,10 @@ from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.similarity import measure
 from textkin.errors import InputError
 from textkin.indexer.backend import RecordSource, Transaction
+from textkin.indexer.passages import cut
 from textkin.indexer.records import Row, Written, check_vectors
 from textkin.indexer.search.entries import entry_vector
+from textkin.runtime.network import Floats
 from textkin.text.checks import has_content
 
 log = logging.getLogger(__name__)
@@ -32,35 +34,64 @@ def reusable(transaction: Transaction, rows: Sequence[Row]) -> dict[object, Row]
     return {old.content(): old for old in transaction.get([row.id for row in rows], vectors=True).values()}
 
 
+def prepared(rows: Sequence[Row], encoder: Encoder, tokens: int, known: Mapping[object, Row]) -> list[Row]:
+    """The rows with their spans and, if `known` has the same content, with its vectors."""
+    ready, fresh = list(rows), []
+    for place, row in enumerate(rows):
+        old = known.get(row.content()) if known else None
+        if old and row.outline in ("", old.outline):
+            ready[place] = Row(*row[:4], *old[4:])
+        else:
+            fresh.append(place)
+    for place, row in zip(fresh, cut([rows[place] for place in fresh], encoder, tokens), strict=True):
+        ready[place] = row
+    return ready
+
+
 def encoded_rows(
-    rows: Sequence[Row], encoder: Encoder, known: Mapping[object, Row], *, fit: bool
+    rows: Sequence[Row], encoder: Encoder, tokens: int, known: Mapping[object, Row], *, fit: bool
 ) -> tuple[list[Row], Encoder]:
-    """The rows with passages and vectors, which come from `known` for the contents that it has."""
-    if encoder.sparse:
-        return [Row(*row[:4]) for row in rows], encoder
-    contents, made = [row.content() for row in rows], {**known}
-    fresh = {content: row for content, row in zip(contents, rows, strict=True) if content not in known}
-    plans, texts = [], list[str]()
-    for (content, row), spans in zip(fresh.items(), encoder.passages([key[0] for key in fresh]), strict=True):
-        variants, answer, first = row.variant_texts(), content[2], len(texts)
-        texts += [row.text[start:end] for start, end in spans] + variants
-        is_entry, last = len(spans) == 1 and bool(variants or answer), len(texts)
-        texts += [f"{row.text}\n{answer[:_ANSWER_CHARACTERS]}"] * bool(is_entry and answer)
-        plans.append(
-            (content, [*spans, *((-1, n) for n in range(len(variants)))], is_entry, first, last, len(texts))
-        )
+    """The rows with passages and vectors. A passage that a row's `known` version has is not encoded again."""
+    ready = prepared(rows, encoder, tokens, known)
+    edited = {row.id for row in ready if row.spans and not row.vectors} if known else ()
+    earlier = {
+        text: vector
+        for old in known.values()
+        if old.id in edited and old.vectors and old.spans
+        for text, vector in zip(old.inputs(), old.matrix(encoder.dim), strict=True)
+    }
+    return _encoded(ready, encoder, earlier, fit=fit)
+
+
+def _encoded(
+    rows: Sequence[Row], encoder: Encoder, earlier: Mapping[str, Floats], *, fit: bool
+) -> tuple[list[Row], Encoder]:
+    """Gives vectors to the prepared rows that lack them."""
+    ready, plans, texts = list(rows), [], list[str]()
+    for place, row in enumerate(() if encoder.sparse else rows):
+        if not row.vectors:
+            inputs, answer, first = row.inputs(), row.answer(), len(texts)
+            is_entry = (len(inputs) > 1 or bool(answer)) and len(row.passages()) == 1
+            texts += inputs
+            texts += [f"{row.text}\n{answer[:_ANSWER_CHARACTERS]}"] * bool(is_entry and answer)
+            plans.append((place, is_entry, first, first + len(inputs), len(texts)))
+    if not plans:
+        return ready, encoder
     if fit:
         encoder = encoder.fit(text for *_, first, last, _ in plans for text in texts[first:last])
-    vectors = encoder.embed(texts).comparable()
-    for content, spans, is_entry, first, last, end in plans:
+    vectors = encoder.embed([text for text in texts if text not in earlier]).comparable()
+    if earlier:
+        made = iter(vectors)
+        vectors = np.array([earlier[text] if text in earlier else next(made) for text in texts])
+    for place, is_entry, first, last, end in plans:
         entry = entry_vector(vectors[first:last], vectors[last:end]) if is_entry else ()
-        made[content] = fresh[content].encoded(spans, vectors[first:last], entry)
-    return [Row(*row[:4], *made[content][4:]) for row, content in zip(rows, contents, strict=True)], encoder
+        ready[place] = rows[place].with_vectors(vectors[first:last], entry)
+    return ready, encoder
 
 
 def encode_batch(encoder: Encoder, rows: Sequence[Row]) -> list[Row]:
-    """A fitted encoder's passages and vectors for these rows. It needs no store, so it runs anywhere."""
-    return encoded_rows(rows, encoder, {}, fit=False)[0]
+    """A fitted encoder's vectors for these prepared rows. It needs no store, so it runs anywhere."""
+    return _encoded(rows, encoder, {}, fit=False)[0]
 
 
 def with_vectors(rows: Sequence[Row], given: ArrayLike, dim: int, encoder: Encoder | None) -> list[Row]:
@@ -81,7 +112,7 @@ def with_vectors(rows: Sequence[Row], given: ArrayLike, dim: int, encoder: Encod
             )
         vectors = np.where([[has_content(row.text)] for row in rows], vectors, np.float32(0))
     blobs = map(np.ndarray.tobytes, vectors.astype("<f4", copy=False))
-    return [Row(*row[:4], None, blob) for row, blob in zip(rows, blobs, strict=True)]
+    return [Row(*row[:5], None, blob) for row, blob in zip(rows, blobs, strict=True)]
 
 
 def put(
@@ -89,7 +120,7 @@ def put(
 ) -> Written:
     """Without `force`, a row whose text and metadata are stored already is left as it is."""
     stored = transaction.get([row.id for row in rows])
-    same = set() if force else {row.id for row in rows if stored.get(row.id, ())[:4] == row[:4]}
+    same = set() if force else {row.id for row in rows if stored.get(row.id, ())[:5] == row[:5]}
     transaction.write([row for row in rows if row.id not in same], [*stored.keys() - same])
     # A record that a program wrote, before or after a file gave the very same, stays the program's.
     held, from_files = set(transaction.sources([*same])), {each.id for each in sources}

@@ -138,7 +138,7 @@ class FolderBackend:
                 faults += [
                     f"The vectors of record {row.id!r} are damaged. Delete it and add it again."
                     for row in rows
-                    if len(row.vectors) != 4 * meta.dim * len(row.passages())
+                    if len(row.vectors) != 4 * meta.dim * len(row.all_spans())
                     or not np.isfinite(row.matrix(meta.dim)).all()
                 ]
         if count != meta.records:

@@ -27,7 +27,7 @@ def _format_2(connection: sqlite3.Connection) -> None:
     for statement in (
         """CREATE TABLE records (key INTEGER PRIMARY KEY, collection INTEGER NOT NULL, id TEXT NOT NULL,
             metadata TEXT NOT NULL, spans BLOB, text TEXT NOT NULL, variants TEXT NOT NULL,
-            UNIQUE (collection, id))""",
+            outline TEXT NOT NULL, UNIQUE (collection, id))""",
         "CREATE TABLE entries (key INTEGER PRIMARY KEY, data BLOB NOT NULL)",
         "CREATE TABLE vectors (key INTEGER PRIMARY KEY, data BLOB NOT NULL)",
         """CREATE TABLE deletions (collection INTEGER, version INTEGER, key INTEGER,
@@ -39,12 +39,13 @@ def _format_2(connection: sqlite3.Connection) -> None:
         f"UPDATE collections SET next_key = next_key + (number << {KEY_BITS})",
         # So that an older process that still has the store open fails, and acknowledges no write.
         "ALTER TABLE collections RENAME TO catalogue",
+        "ALTER TABLE catalogue ADD COLUMN passage_tokens INTEGER NOT NULL DEFAULT 256",
     ):
         connection.execute(statement)
     for (n,) in connection.execute("SELECT number FROM catalogue ORDER BY number").fetchall():
         key = f"key + {n << KEY_BITS}"
         connection.execute(
-            f"INSERT INTO records SELECT {key}, {n}, id, metadata, spans, text, '[]' FROM records_{n}"
+            f"INSERT INTO records SELECT {key}, {n}, id, metadata, spans, text, '[]', '' FROM records_{n}"
         )
         connection.execute(f"INSERT INTO vectors SELECT {key}, data FROM vectors_{n}")
         connection.execute(f"INSERT INTO sources SELECT {n}, * FROM claims_{n}")

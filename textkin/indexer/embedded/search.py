@@ -10,12 +10,13 @@ from textkin.indexer.embedded.dense import DenseScorer, fit_space
 from textkin.indexer.embedded.snapshot import Entries, LiveSegment, Snapshot
 from textkin.indexer.embedded.sparse import SparseScorer
 from textkin.indexer.embedded.transaction import FolderTransaction
-from textkin.indexer.search.bm25 import QueryTerms, Weights, length_norms, record_analyser
+from textkin.indexer.search.bm25 import QueryTerms, Weights, record_analyser
 from textkin.indexer.search.entries import Space
 from textkin.indexer.search.filters import Filter
-from textkin.indexer.search.postings import Postings
+from textkin.indexer.search.keywords import Field, Keywords
 from textkin.indexer.search.query import Metric, Query
-from textkin.indexer.search.scoring import Passages, top_k
+from textkin.indexer.search.scoring import Measures
+from textkin.indexer.search.selection import top_passages
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.analyser import Analyser, Ids
 from textkin.text.counts import look_up
@@ -51,7 +52,8 @@ class FolderSearcher:
         for live in self.snapshot.segments:
             postings = live.postings(self.transaction, analyser)
             counts = self.snapshot.memo(
-                (live, str(analyser.fingerprint)), partial(postings.doc_freqs, live.alive)
+                (live, str(analyser.fingerprint)),
+                partial(postings.doc_freqs, live.segment.owners, live.alive),
             )
             total += look_up(postings.ids, counts, ids)
         return total, self.meta.records
@@ -60,45 +62,45 @@ class FolderSearcher:
         lives = self.snapshot.segments
         return self.snapshot.memo("entries", lambda: {live: live.entries(self.transaction) for live in lives})
 
-    def postings(self, analyser: Analyser) -> tuple[dict[LiveSegment, tuple[Postings, Doubles]], float]:
-        """Each segment's postings and length norms, and the mean length."""
+    def fields(self, analyser: Analyser) -> tuple[dict[LiveSegment, Field], float]:
+        """Each segment's postings and length norms, and the mean length of a passage."""
 
-        def load() -> tuple[dict[LiveSegment, tuple[Postings, Doubles]], float]:
+        def load() -> tuple[dict[LiveSegment, Field], float]:
             found = {live: live.postings(self.transaction, analyser) for live in self.snapshot.segments}
-            total = sum(
-                float(each.lengths.sum(dtype=np.float64, where=live.alive is None or live.alive))
-                for live, each in found.items()
-            )
-            average = max(total, 1) / max(self.meta.records, 1)
-            return {
-                live: (each, length_norms(each.lengths, average)) for live, each in found.items()
-            }, average
+            total = 0.0
+            for live, each in found.items():
+                alive = live.alive_passages
+                total += float(each.lengths.sum(dtype=np.float64, where=alive is None or alive))
+            length, ratio = max(total, 1) / self.snapshot.passages, self.snapshot.passages / self.meta.records
+            fields = {
+                live: Field.of(each, live.segment.owners, length, ratio) for live, each in found.items()
+            }
+            return fields, length
 
         return self.snapshot.memo(analyser, load)
 
 
 class _Retrieval:
     def __init__(self, searcher: FolderSearcher, query: Query) -> None:
-        transaction, snapshot, self._size = searcher.transaction, searcher.snapshot, searcher.meta.records
+        transaction, snapshot = searcher.transaction, searcher.snapshot
         self.rows, self.first_by_id = transaction.rows, transaction.first_by_id
         self._searcher, self.segments = searcher, list[_Candidates]()
         self.weights: Weights | None = None
-        if not self._size:
+        if not searcher.meta.records:
             return
         self._scorer = (
             SparseScorer(query.tfidf, transaction, snapshot, query.text or "")
             if query.tfidf
             else DenseScorer(snapshot, query.vector, query.exact, searcher.want_ann)
         )
-        bm25 = self._bm25(query.terms) if query.terms else {}
-        for live in (live for live in snapshot.segments if live.count):
-            allowed = live.allowed(transaction, query.filter)
-            if query.all_terms and query.terms:
-                complete = searcher.postings(record_analyser())[0][live][0].have_all(query.terms.needed)
-                allowed = complete if allowed is None else complete & allowed
-            self.segments.append(
-                _Candidates(searcher, self._scorer, live, allowed, bm25.get(live, np.empty(0)))
-            )
+        lives = [live for live in snapshot.segments if live.count]
+        keywords = self._keywords(query, query.terms, lives) if query.terms else {}
+        for live in lives:
+            passing, scores = live.allowed(transaction, query.filter), np.empty(0)
+            allowed = live.alive_passages if passing is live.alive else live.segment.by_passage(passing)
+            if self.weights:
+                allowed, scores = keywords[live].narrowed(allowed), keywords[live].scores(self.weights)
+            self.segments.append(_Candidates(searcher, self._scorer, live, allowed, scores))
 
     def has_entries(self) -> bool:
         found = self._searcher.entries().items()
@@ -116,21 +118,26 @@ class _Retrieval:
         assert isinstance(self._scorer, SparseScorer)
         return self._scorer.mean_and_std()
 
-    def _bm25(self, terms: QueryTerms) -> dict[LiveSegment, Doubles]:
-        matches, doc_freqs, scores = {}, {}, dict[LiveSegment, Doubles]()
-        for analyser, (ids, _) in terms.fields.items():
-            indexes = self._searcher.postings(analyser)[0].items()
-            matches[analyser] = [
-                (live, postings.matches(ids, live.alive), norms) for live, (postings, norms) in indexes
-            ]
-            found = np.concatenate([each.terms for _, each, _ in matches[analyser]])
-            doc_freqs[analyser] = np.bincount(found, minlength=len(ids)).astype(np.float64)
-        self.weights = terms.weigh(doc_freqs, self._size, self._searcher.postings(record_analyser())[1])
-        for analyser, weights in self.weights.by_analyser.items():
-            for live, each, norms in matches[analyser]:
-                own = each.bm25(weights, norms)
-                scores[live] = np.add(own, scores[live], out=own) if live in scores else own
-        return scores
+    def _keywords(
+        self, query: Query, terms: QueryTerms, lives: list[LiveSegment]
+    ) -> dict[LiveSegment, Keywords]:
+        """Also weighs the terms."""
+        fields = {analyser: self._searcher.fields(analyser) for analyser in terms.fields}
+        found = {
+            live: Keywords(
+                query,
+                {each: own[live] for each, (own, _) in fields.items()},
+                live.segment.owners,
+                live.alive_passages,
+            )
+            for live in lives
+        }
+        doc_freqs = {
+            analyser: np.sum([each.matches[analyser].doc_freqs(len(ids)) for each in found.values()], axis=0)
+            for analyser, (ids, _) in terms.fields.items()
+        }
+        self.weights = terms.weigh(doc_freqs, self._searcher.snapshot.passages, fields[record_analyser()][1])
+        return found
 
 
 @dataclass(frozen=True)
@@ -140,38 +147,45 @@ class _Candidates:
     live: LiveSegment
     allowed: Flags | None
     scores: Doubles
-    """Every record's BM25 score; empty if the query has no terms."""
+    """Every passage's BM25 score; empty if the query has no terms."""
 
-    def nearest(self, metric: Metric, k: int) -> Offsets:
-        return self.scorer.nearest(self.live, self.allowed, metric, k)
+    def nearest(self, metric: Metric, k: int, cap: int) -> Offsets:
+        return self.scorer.nearest(self.live, self.allowed, metric, k, cap)
 
-    def matching(self, k: int | None) -> Offsets:
-        matched = (self.scores > 0).nonzero()[0]
-        matched = matched if self.allowed is None else matched[self.allowed[matched]]
-        return matched if k is None else matched[top_k(self.scores[matched], k)]
+    def matching(self, k: int | None, cap: int) -> Offsets:
+        segment, scores = self.live.segment, self.scores > 0
+        matched = (scores if self.allowed is None else scores & self.allowed).nonzero()[0]
+        if k is None:
+            return matched
+        owners = segment.owners[matched] if segment.is_split else None
+        return matched[top_passages(self.scores[matched], owners, k, cap)]
 
-    def cosines(self, records: Offsets) -> Doubles:
-        return self.scorer.cosines(self.live.segment, records)
+    def cosines(self, passages: Offsets) -> Doubles:
+        return self.scorer.cosines(self.live.segment, passages)
 
-    def passages(self, records: Offsets) -> Passages:
-        return self.scorer.passages(self.live.segment, records)
+    def measures(self, passages: Offsets) -> Measures:
+        return self.scorer.measures(self.live.segment, passages)
 
-    def bm25(self, records: Offsets) -> Doubles:
-        return self.scores[records]
+    def bm25(self, passages: Offsets) -> Doubles:
+        return self.scores[passages]
 
-    def entry_vectors(self, records: Offsets) -> tuple[Floats, Offsets]:
+    def entry_vectors(self, passages: Offsets) -> tuple[Floats, Offsets]:
         segment, entries = self.live.segment, self.searcher.entries()[self.live]
+        records = segment.records_of(passages)
         places = entries.rows.searchsorted(records).clip(max=len(entries.rows) - 1)
         has_one = entries.rows[places] == records if len(entries.rows) else np.zeros(len(records), np.bool_)
         if has_one.all():
             return entries.vectors[places].astype(np.float32), np.arange(len(records))
-        passages, firsts = segment.passages_of(records)
+        numbers, firsts = segment.vectors_of(passages)
         vectors, owners = (
-            segment.vectors(passages),
-            np.arange(len(records)).repeat(np.diff(firsts, append=len(passages))),
+            segment.vectors(numbers),
+            np.arange(len(records)).repeat(np.diff(firsts, append=len(numbers))),
         )
         vectors[has_one[owners]] = entries.vectors[places[owners[has_one[owners]]]]
         return vectors, firsts
 
-    def keys(self, records: Offsets) -> Offsets:
-        return self.live.segment.keys[records]
+    def keys(self, passages: Offsets) -> Offsets:
+        return self.live.segment.keys[self.live.segment.records_of(passages)]
+
+    def positions(self, passages: Offsets) -> Offsets:
+        return passages - self.live.segment.firsts[self.live.segment.records_of(passages)]

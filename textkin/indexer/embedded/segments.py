@@ -16,6 +16,7 @@ from textkin.indexer.embedded import checksums
 from textkin.indexer.embedded.checksums import Arrays, DamagedError
 from textkin.indexer.embedded.transaction import FolderTransaction
 from textkin.indexer.search.query import Metric
+from textkin.indexer.search.selection import ranges_of
 from textkin.runtime.network import Floats
 from textkin.text.folding import Flags, Offsets
 
@@ -26,16 +27,19 @@ _MOST_PARTS = 1100
 
 
 class Segment:
-    """Records are numbered in key order; record `r` has passages `bounds[r]` up to `bounds[r + 1]`."""
+    """Records are numbered in key order. Record `r` has passages `firsts[r]` up to `firsts[r + 1]`,
+    and passage `p` has vectors `bounds[p]` up to `bounds[p + 1]`: its own, and any variants'."""
 
     def __init__(self, low: int, high: int, arrays: Arrays, vectors: Floats, folder: Path | None) -> None:
         self.low, self.high, self.folder = low, high, folder
         self.keys: Offsets = arrays["keys"]
+        self.firsts: Offsets = arrays["firsts"]
         self.bounds: Offsets = arrays["bounds"]
         self.norms: Floats = arrays["norms"]
         self.checksums: NDArray[np.uint32] = arrays["checksums"]
         self._hashes: NDArray[np.uint32] = arrays["hashes"]
-        self.is_split = len(self.norms) > len(self.keys)
+        self.passages = len(self.bounds) - 1
+        self.is_split, self.has_variants = self.passages > len(self.keys), len(self.norms) > self.passages
         self._vectors, self._verified = vectors, folder is None
         self._parts: dict[str, tuple[Any, Offsets] | None] = {}
         self._building = threading.Lock()
@@ -47,6 +51,7 @@ class Segment:
     def read(transaction: FolderTransaction, low: int, high: int, folder: Path | None = None) -> Segment:
         """From SQLite into memory or, a block at a time, into a new folder."""
         width = transaction.meta.dim
+        spans = {key: np.frombuffer(data, "<i4")[::2] for key, data in transaction.spans(low, high)}
         keys, sizes, norms, sums = list[int](), [0], [np.empty(0, np.float32)], [np.empty(0, np.uint32)]
         # A checksum cannot tell one-hot vectors apart; their projections on an arbitrary direction can.
         hashes, direction = [np.empty(0, np.uint32)], np.sin(np.arange(1, width + 1, dtype=np.float32) ** 1.5)
@@ -54,19 +59,29 @@ class Segment:
             for block in transaction.scan("vectors", low, high):
                 block_keys, blobs = zip(*block, strict=True)
                 keys += block_keys
-                sizes += [len(blob) // (4 * width) for blob in blobs] if width else [1] * len(blobs)
+                counts = (
+                    [len(blob) // (4 * width) for blob in blobs]
+                    if width
+                    else [len(spans[key]) if key in spans else 1 for key in block_keys]
+                )
+                sizes += counts
                 data = b"".join(blobs)
                 sink.write(data)
-                vectors = np.frombuffer(data, "<f4").reshape(-1 if width else len(blobs), width)
+                vectors = np.frombuffer(data, "<f4").reshape(sum(counts), width)
                 norms.append(
                     np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)).astype(np.float32)
                 )
                 sums.append(_checksums(vectors))
                 hashes.append(np.vecdot(vectors, direction).view(np.uint32))
             held = sink.getvalue() if isinstance(sink, io.BytesIO) else b""
+        ordered, starts = np.array(keys, np.int64), np.cumsum(sizes)
+        is_passage = np.ones(starts[-1] + 1, np.bool_)
+        for record, own in zip(ordered.searchsorted([*spans]).tolist(), spans.values(), strict=True):
+            is_passage[starts[record] : starts[record + 1]] = own >= 0
         arrays: Arrays = {
-            "keys": np.array(keys, np.int64),
-            "bounds": np.cumsum(sizes),
+            "keys": ordered,
+            "firsts": is_passage.cumsum()[starts] - 1,
+            "bounds": np.flatnonzero(is_passage),
             "norms": np.concatenate(norms),
             "checksums": np.concatenate(sums),
             "hashes": np.concatenate(hashes),
@@ -86,14 +101,14 @@ class Segment:
             raise DamagedError(path) from error
         return Segment(low, high, arrays, np.asarray(vectors), folder)
 
-    def vectors(self, passages: Offsets | None = None) -> Floats:
-        """These passages' vectors, or all. They are verified as they are read, so opening costs nothing."""
-        found = self._vectors if passages is None else self._vectors.take(passages, axis=0)
+    def vectors(self, numbers: Offsets | None = None) -> Floats:
+        """These vectors, or all. They are verified as they are read, so opening costs nothing."""
+        found = self._vectors if numbers is None else self._vectors.take(numbers, axis=0)
         if not self._verified and self.folder:
-            expected = self.checksums if passages is None else self.checksums[passages]
+            expected = self.checksums if numbers is None else self.checksums[numbers]
             if (_checksums(found) != expected).any():
                 raise DamagedError(self.folder / "vectors.f32")
-            self._verified |= passages is None
+            self._verified |= numbers is None
         return found
 
     def verify(self) -> None:
@@ -106,7 +121,7 @@ class Segment:
 
     @cached_property
     def sample(self) -> tuple[NDArray[np.uint32], Offsets]:
-        """The lowest hashes of the vectors, ascending, and their passages."""
+        """The lowest hashes of the vectors, ascending, and their numbers."""
         hashes = self._hashes * np.uint32(2654435761)
         low = np.flatnonzero(hashes <= min(1, 8192 / max(len(hashes), 1)) * 2.0**32)
         low = low[hashes[low].argsort(kind="stable")]
@@ -115,15 +130,24 @@ class Segment:
     @cached_property
     def owners(self) -> Offsets:
         """Each passage's record."""
-        return np.arange(len(self.keys)).repeat(np.diff(self.bounds))
+        return np.arange(len(self.keys)).repeat(np.diff(self.firsts))
 
-    def passages_of(self, records: Offsets) -> tuple[Offsets, Offsets]:
-        """All passages of these records, and where each record's first stands among them."""
-        if not self.is_split:
-            return records, np.arange(len(records))
-        counts = self.bounds[records + 1] - self.bounds[records]
-        firsts = counts.cumsum() - counts
-        return np.arange(counts.sum()) + (self.bounds[records] - firsts).repeat(counts), firsts
+    def records_of(self, passages: Offsets) -> Offsets:
+        return self.owners[passages] if self.is_split else passages
+
+    def by_passage(self, records: Flags | None) -> Flags | None:
+        return records[self.owners] if records is not None and self.is_split else records
+
+    @cached_property
+    def vector_owners(self) -> Offsets:
+        """Each vector's passage."""
+        return np.arange(self.passages).repeat(np.diff(self.bounds))
+
+    def passages_of(self, vectors: Offsets) -> Offsets:
+        return self.vector_owners[vectors] if self.has_variants else vectors
+
+    def vectors_of(self, passages: Offsets) -> tuple[Offsets, Offsets]:
+        return ranges_of(self.bounds, passages) if self.has_variants else (passages, np.arange(len(passages)))
 
     def parts[Part](
         self,

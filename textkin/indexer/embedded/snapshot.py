@@ -37,6 +37,15 @@ class LiveSegment:
     def count(self) -> int:
         return len(self.segment.keys) if self.alive is None else int(np.count_nonzero(self.alive))
 
+    @cached_property
+    def alive_passages(self) -> Flags | None:
+        return self.segment.by_passage(self.alive)
+
+    @cached_property
+    def passages(self) -> int:
+        alive = self.alive_passages
+        return self.segment.passages if alive is None else int(np.count_nonzero(alive))
+
     def without(self, deleted: Offsets) -> LiveSegment:
         keys = self.segment.keys
         rows = keys.searchsorted(deleted).clip(max=len(keys) - 1)
@@ -49,7 +58,8 @@ class LiveSegment:
 
     def postings(self, transaction: FolderTransaction, analyser: Analyser) -> Postings:
         def build(blocks: Blocks) -> list[Postings]:
-            return [Postings.build(analyser, blocks, len(self.segment.keys))]
+            numbered = ((self.segment.firsts[records].tolist(), rows) for records, rows in blocks)
+            return [Postings.build(analyser, numbered, self.segment.passages)]
 
         names = [f"terms-{digest(analyser.fingerprint)}"]
         return self.segment.parts(
@@ -101,8 +111,13 @@ class Snapshot:
     _memo: dict[Hashable, Any] = field(default_factory=dict)
 
     @cached_property
-    def passages(self) -> int:
+    def vectors(self) -> int:
         return sum(len(live.segment.norms) for live in self.segments)
+
+    @cached_property
+    def passages(self) -> int:
+        """The live ones."""
+        return sum(live.passages for live in self.segments)
 
     def memo[Value](self, name: Hashable, compute: Callable[[], Value]) -> Value:
         """Something that depends on the whole collection, worked out once for this version."""

@@ -8,7 +8,7 @@ import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import accumulate, batched, chain, islice
 from typing import Any, NamedTuple
 
@@ -22,11 +22,12 @@ from textkin.indexer.records import Row
 _INSERTED_AT_ONCE = 100
 _KEYED = ("records", "vectors", "entries")
 _LISTED = "IN (SELECT value FROM json_each(?))"
-_ROWS = "SELECT key, id, text, metadata, variants, spans FROM records"
-_ROWS_WITH_VECTORS = """SELECT key, id, text, metadata, variants, spans, ifnull(vectors.data, x''),
-    ifnull(entries.data, x'') FROM records LEFT JOIN vectors USING (key) LEFT JOIN entries USING (key)"""
+_ROWS = "SELECT key, id, text, metadata, variants, outline, spans FROM records"
+_ROWS_WITH_VECTORS = """SELECT key, id, text, metadata, variants, outline, spans,
+    ifnull(vectors.data, x''), ifnull(entries.data, x'')
+    FROM records LEFT JOIN vectors USING (key) LEFT JOIN entries USING (key)"""
 _SCANS = {
-    "rows": "SELECT key, '', text, metadata, variants FROM records",
+    "rows": "SELECT key, '', text, metadata, variants, outline, spans FROM records",
     "metadata": "SELECT key, metadata FROM records",
     "vectors": "SELECT key, data FROM vectors",
     "entries": "SELECT key, data FROM entries",
@@ -41,6 +42,9 @@ class FolderMeta(Meta):
     """Counts changes to the saved segments."""
     next_key: int
     records: int
+
+
+_META = ", ".join(field.name for field in fields(FolderMeta))
 
 
 class SavedSegment(NamedTuple):
@@ -65,7 +69,9 @@ def segment_names(connection: sqlite3.Connection) -> set[str]:
 class FolderTransaction:
     def __init__(self, connection: sqlite3.Connection, name_or_number: str | int) -> None:
         column = "name" if isinstance(name_or_number, str) else "number"
-        row = connection.execute(f"SELECT * FROM catalogue WHERE {column} = ?", (name_or_number,)).fetchone()
+        row = connection.execute(
+            f"SELECT {_META} FROM catalogue WHERE {column} = ?", (name_or_number,)
+        ).fetchone()
         if row is None:
             raise missing(name_or_number, collection_names(connection))
         self.meta, self._connection = FolderMeta(*row), connection
@@ -74,7 +80,8 @@ class FolderTransaction:
     @staticmethod
     def create(connection: sqlite3.Connection, name: str, identity: Identity) -> FolderTransaction:
         insert = (
-            "INSERT OR IGNORE INTO catalogue (name, token, spec, fingerprint, dim) VALUES (?, ?, ?, ?, ?)"
+            "INSERT OR IGNORE INTO catalogue (name, token, spec, fingerprint, dim, passage_tokens) "
+            "VALUES (?, ?, ?, ?, ?, ?)"
         )
         if not connection.execute(insert, (name, secrets.token_hex(8), *identity)).rowcount:
             raise taken(name)
@@ -132,6 +139,11 @@ class FolderTransaction:
             while block := rows.fetchmany(2048):
                 yield [(each[0], Row(*each[1:])) for each in block] if what == "rows" else block
 
+    def spans(self, low: int, high: int) -> Iterable[tuple[int, bytes]]:
+        """Of the records that are more than one whole text, by key."""
+        query = "SELECT key, spans FROM records WHERE key >= ? AND key < ? AND spans IS NOT NULL"
+        return self._run(query, low, high)
+
     def deleted_since(self, version: int) -> list[int]:
         return self._column("SELECT key FROM deletions WHERE collection = # AND version > ?", version)
 
@@ -162,7 +174,10 @@ class FolderTransaction:
             # OR FAIL spares a statement its undo log.
             self._insert(
                 "OR FAIL INTO records",
-                ((k, meta.number, r.id, r.metadata, r.spans, r.text, r.variants) for k, r in keyed),
+                (
+                    (k, meta.number, r.id, r.metadata, r.spans, r.text, r.variants, r.outline)
+                    for k, r in keyed
+                ),
             )
             self._insert("OR FAIL INTO vectors", ((key, row.vectors) for key, row in keyed))
             self._insert("OR FAIL INTO entries", ((key, row.entry) for key, row in keyed if row.entry))

@@ -19,6 +19,7 @@ from textkin.indexer.backend import Backend, RecordSource
 from textkin.indexer.collection import Collection
 from textkin.indexer.ingest.read import DOCUMENT, RecordReader, Skipped, in_batches
 from textkin.indexer.ingest.sources import check_ids_are_free, gone, remove_gone
+from textkin.indexer.passages import cut
 from textkin.indexer.records import Row, Written
 from textkin.indexer.writing import Encode, reusable, warn_of_unknown
 from textkin.progress import Advance, Progress
@@ -87,7 +88,7 @@ def load(
 
     def keep(row: Row, source: RecordSource | None) -> None:
         try:
-            spool.write(orjson.dumps((row[:4], source and source[:]), option=orjson.OPT_APPEND_NEWLINE))
+            spool.write(orjson.dumps((row[:5], source and source[:]), option=orjson.OPT_APPEND_NEWLINE))
         except OSError as error:
             raise _no_room(error) from error
 
@@ -143,9 +144,11 @@ def _write(
         for rows in map(take, batches):
             with collection.reading() as transaction:
                 known = reusable(transaction, rows)
-            write([row for row in rows if row.content() in known])
-            if fresh := [row for row in rows if row.content() not in known]:
-                yield fresh
+            # What is stored in whole or in part is encoded here, where its vectors are.
+            long = {old.id for old in known.values() if len(old.passages()) > 1}
+            write([row for row in rows if row.content() in known or row.id in long])
+            if fresh := [row for row in rows if row.content() not in known and row.id not in long]:
+                yield cut(fresh, fitted or encoder, meta.passage_tokens)
 
     # The first batch fits the encoder here, and tfidf has nothing to encode.
     for batch in islice(batches, not meta.fitted) if encode and meta.dim else batches:

@@ -22,7 +22,7 @@ from textkin.files.records import (
 )
 from textkin.files.source import Source
 from textkin.indexer.backend import RecordSource
-from textkin.indexer.records import Row, check_record
+from textkin.indexer.records import Row, check_record, packed_outline
 
 DOCUMENT = "document"
 """The origin of every local document. Its id is its path, which says all the rest."""
@@ -31,6 +31,8 @@ _UPLOAD = "upload:"
 _BATCH_RECORDS = 4096
 _BATCH_CHARACTERS = 1_000_000
 _EXAMPLES = 5
+_READERS = 2
+"""Raised when documents come to be read otherwise, so that unchanged files are read once more."""
 
 
 @dataclass
@@ -90,7 +92,9 @@ class RecordReader:
             survey.origins[key] = supplier and supplier.origin
             if row.text:
                 survey.records += 1
-                keep(record, supplier)
+                keep(
+                    record._replace(outline=packed_outline(row.outline)) if row.outline else record, supplier
+                )
             else:
                 survey.unchanged += 1
         if not survey.origins:
@@ -266,7 +270,7 @@ def _merged(rows: Iterable[FileRecord]) -> Iterator[FileRecord]:
 
 def _stamp(document: Source, metadata: dict[str, Any]) -> str:
     """From the bytes, since an edit need not change a file's size or time."""
-    digest = xxhash.xxh3_128(ascii((document.stated_encoding, document.format, metadata)).encode())
+    digest = xxhash.xxh3_128(ascii((_READERS, document.stated_encoding, document.format, metadata)).encode())
     with document.binary() as file:
         while block := file.read(1 << 16):
             digest.update(block)

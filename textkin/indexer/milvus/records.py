@@ -76,12 +76,12 @@ class Records:
                     wanted.append(version.key)
         return [whole[key] for key in keys if key in whole]
 
-    def sample(self, n: int, records: int) -> list[str]:
-        """The keys of the `n` heads with the lowest lots."""
-        bound = LOTS * (1.2 * n + 50) / max(records, 1)
+    def sample(self, n: int, total: int, among: str = HEADS) -> list[str]:
+        """The keys of the `n` rows with the lowest lots, among that many heads or passages."""
+        bound = LOTS * (1.2 * n + 50) / max(total, 1)
         while True:
-            pages = self.scan(f"{HEADS} and lot < {int(min(bound, LOTS))}", "lot")
-            lots = sorted((entity["lot"], entity["key"]) for page in pages for entity in page)
+            pages = self.scan(f"{among} and {schema.lots_under(bound)}", "lot")
+            lots = sorted((abs(entity["lot"]), entity["key"]) for page in pages for entity in page)
             if len(lots) >= n or bound >= LOTS:
                 return sorted(key for _, key in lots[:n])
             bound *= 2

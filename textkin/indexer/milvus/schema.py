@@ -1,8 +1,8 @@
 """A record as Milvus rows.
 
-Its head row has the record's key, its first passage, its keywords and the start of its body. Further
-passages and the rest of the body go in part rows, whose keys hold a version that is never used again.
-Parts are written before the head that names their version, so one row's upsert replaces the record.
+Its head row has the record's key, its first passage with its keywords, and the start of its body. Further
+passages, variants and the rest of the body go in part rows, whose keys hold a version that is never used
+again. Parts are written before the head that names their version, so one row's upsert replaces the record.
 """
 
 import secrets
@@ -24,12 +24,15 @@ from textkin.runtime.network import Floats
 MAX_DIM = 32_768
 MAX_STRING_BYTES = 65_535
 LOTS = 2**31
-"""`lot` is a hash of the id, so that `lot < n` is a fair sample. Parts have -1."""
-HEADS, PARTS = "lot >= 0", "lot < 0"
+"""`lot` is a hash of the id, so that `lot < n` is a fair sample. A part that is a passage has a hash
+below -1, and any other part -1."""
+HEADS, PARTS, PASSAGES = "lot >= 0", "lot < 0", "lot != -1"
 NO_TERMS = {0: 1.0}
 METRICS = {"vector": "L2", "unit": "IP", "terms": "IP"}
 
 _PIECE = MAX_STRING_BYTES // 4
+_NO_MORE = ["[]", "", ""]
+"""A body's variants, entry vector and outline, which are left out if all are empty."""
 
 
 class Version(NamedTuple):
@@ -68,6 +71,11 @@ def record_fields(dim: int) -> dict[str, tuple[str, dict[str, Any]]]:
     }
 
 
+def lots_under(bound: float) -> str:
+    """Admits the share `bound / LOTS` of the passages' rows."""
+    return f"lot < {int(min(bound, LOTS))} and lot >= {-1 - int(min(bound, LOTS))}"
+
+
 def key_of(id_: str) -> str:
     """Keys sort as their ids do."""
     return "r" + id_.encode().hex()
@@ -100,11 +108,11 @@ def units_of(vectors: Floats) -> Floats:
 
 
 def entities_of(
-    row: Row, sources: Sequence[RecordSource], version: str, dim: int, keywords: Entity
+    row: Row, sources: Sequence[RecordSource], version: str, dim: int, keywords: Sequence[Entity]
 ) -> list[Entity]:
-    """The head, and then the parts."""
-    entry = [row.variants, row.entry.hex()] if row.entry or row.variants != "[]" else []
-    body = orjson.dumps([row.text, row.metadata, row.passages(), *entry]).decode()
+    """The head, and then the parts. `keywords` has the fields of each passage."""
+    spans, more = row.all_spans(), [row.variants, row.entry.hex(), row.outline]
+    body = orjson.dumps([row.text, row.metadata, spans, *more * (more != _NO_MORE)]).decode()
     packed = orjson.dumps([source[1:] for source in sources])
     if len(packed) > MAX_STRING_BYTES:
         raise InputError(
@@ -126,11 +134,11 @@ def entities_of(
         }
         for number, own in enumerate([key, *Version(key, version, size).part_keys()])
     ]
-    entities[0] |= {
-        "claims": packed.decode(),
-        "lot": xxhash.xxh3_64_intdigest(key.encode()) % LOTS,
-        **keywords,
-    }
+    passages = [number for number, (start, _) in enumerate(spans) if start >= 0]
+    for number, fields in zip(passages, keywords, strict=True):
+        lot = xxhash.xxh3_64_intdigest(key.encode(), number) % LOTS
+        entities[number] |= {"lot": -2 - lot if number else lot, **fields}
+    entities[0]["claims"] = packed.decode()
     return entities
 
 
@@ -149,6 +157,8 @@ def stored_of(entities: Sequence[Entity], dim: int) -> Stored:
     head = entities[0]
     text, metadata, passages, *more = orjson.loads("".join(entity["body"] for entity in entities))
     vectors = np.array([entity["vector"] for entity in entities[: len(passages)]], "<f4")[:, :dim]
-    variants, entry = more or ("[]", "")
-    row = Row(id_of(head["key"]), text, metadata, variants).encoded(passages, vectors)
+    variants, entry, outline = more or _NO_MORE
+    row = (
+        Row(id_of(head["key"]), text, metadata, variants, outline).with_spans(passages).with_vectors(vectors)
+    )
     return Stored(row._replace(entry=bytes.fromhex(entry)), Version.of(head), sources_of(head))

@@ -4,27 +4,30 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property, partial
-from itertools import chain, islice, takewhile
-from typing import Any
+from itertools import chain, groupby, islice, pairwise, takewhile
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from textkin.indexer.milvus.catalogue import Entry
 from textkin.indexer.milvus.client import MAX_RESULTS, in_blocks, listed
 from textkin.indexer.milvus.filters import expression
-from textkin.indexer.milvus.keywords import dimensions
+from textkin.indexer.milvus.keywords import dimensions, first_passages
 from textkin.indexer.milvus.schema import HEADS, Stored, units_of, widened
-from textkin.indexer.records import Row, stacked
-from textkin.indexer.search.bm25 import Weights, length_norms, record_analyser
+from textkin.indexer.records import Row
+from textkin.indexer.search.bm25 import Weights, record_analyser
 from textkin.indexer.search.columns import passing
 from textkin.indexer.search.entries import Space
+from textkin.indexer.search.keywords import Field, Keywords
 from textkin.indexer.search.postings import Postings
 from textkin.indexer.search.query import Metric, Query
-from textkin.indexer.search.scoring import ROUNDING, Passages
+from textkin.indexer.search.scoring import ROUNDING, Measures
+from textkin.indexer.search.selection import ranges_of
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.analyser import Analyser, Ids
 from textkin.text.counts import look_up
-from textkin.text.folding import Offsets
+from textkin.text.folding import Flags, Offsets
 
 _FIRST_LIMIT = 200
 _CROWD = 16
@@ -38,9 +41,15 @@ class _Block:
 
     def __init__(self, stored: list[Stored]) -> None:
         self.rows, self.keys = [each.row for each in stored], [each.version.key for each in stored]
-        self.postings = cache(
-            partial(Postings.build, blocks=[(range(len(stored)), self.rows)], size=len(stored))
-        )
+        *self.firsts, size = bounds = first_passages(self.rows)
+        self.owners = np.arange(len(stored)).repeat(np.diff(bounds))
+        self.postings = cache(partial(Postings.build, blocks=[(self.firsts, self.rows)], size=size))
+
+
+class _Passage(NamedTuple):
+    record: int
+    position: int
+    bm25: float
 
 
 class MilvusSearcher:
@@ -56,18 +65,22 @@ class MilvusSearcher:
         total, count = np.zeros(len(ids)), 0
         for block in map(_Block, self.records.read_all()):
             postings, count = block.postings(analyser), count + len(block.rows)
-            total += look_up(postings.ids, postings.doc_freqs(None), ids)
+            total += look_up(postings.ids, postings.doc_freqs(block.owners, None), ids)
         return total, count
 
 
 class _Retrieval:
-    """The whole collection is one segment, whose records are numbered as they are read."""
+    """The whole collection is one segment, whose records and passages are numbered as they are read."""
 
     def __init__(self, searcher: MilvusSearcher, query: Query) -> None:
         self._searcher, self._records, self._query = searcher, searcher.records, query
         self.segments = [self] if searcher.meta.fitted else []
         self._rows: list[Row] = []
         self._bm25: list[float] = []
+        """Each record's best passage's."""
+        self._passages: list[_Passage] = []
+        """Those that may be hits. Record `r` has `_firsts[r]` up to `_firsts[r + 1]`."""
+        self._firsts = [0]
         self._numbers: dict[str, int | None] = {}
         """By key, for every record that was read. None if it does not pass."""
         self.weights: Weights | None = None
@@ -81,8 +94,8 @@ class _Retrieval:
             doc_freqs = {
                 each: np.array([counts[place] for place in own], np.float64) for each, own in places.items()
             }
-            # An estimate, or a write since the sample, can put a term in more records than there are.
-            size = max([stats.records, *counts.values()])
+            # An estimate, or a write since the sample, can put a term in more passages than there are.
+            size = max([stats.passages, *counts.values()])
             self.weights = query.terms.weigh(doc_freqs, size, stats.lengths[record_analyser()])
             for analyser, weights in self.weights.by_analyser.items():
                 pairs = zip(places[analyser], weights.tolist(), strict=True)
@@ -97,46 +110,61 @@ class _Retrieval:
     def sparse_cosines(self) -> tuple[float, float]:
         raise AssertionError("Milvus holds no tfidf collection.")
 
-    def entry_vectors(self, records: Offsets) -> tuple[Floats, Offsets]:
-        rows = [
-            row._replace(vectors=np.frombuffer(row.entry, "<f2").astype("<f4").tobytes())
-            if row.entry
-            else row
-            for row in self.rows(records.tolist())
-        ]
-        return stacked(rows, self._records.dim)
+    def entry_vectors(self, passages: Offsets) -> tuple[Floats, Offsets]:
+        return self._vectors(passages, entries=True)
 
-    def nearest(self, metric: Metric, k: int) -> Offsets:
+    def nearest(self, metric: Metric, k: int, cap: int) -> Offsets:
+        """The best `k` passages lie in the best `k` records, of which all passages are given."""
         vector = widened(self._query.vector[None])
-        return self._best(
-            *(("unit", units_of(vector)[0]) if metric == "cosine" else ("vector", vector[0])), k
-        )
+        field, wanted = ("unit", units_of(vector)[0]) if metric == "cosine" else ("vector", vector[0])
+        return self._passages_of(self._best(field, wanted, k))
 
-    def matching(self, k: int | None) -> Offsets:
-        found = self._best("terms", self._sparse, k or MAX_RESULTS) if self._sparse else np.arange(0)
+    def matching(self, k: int | None, cap: int) -> Offsets:
+        found = self._passages_of(
+            self._best("terms", self._sparse, k or MAX_RESULTS) if self._sparse else np.arange(0)
+        )
         return found[self.bm25(found) > 0]
 
-    def cosines(self, records: Offsets) -> Doubles:
-        if not len(records):
+    def cosines(self, passages: Offsets) -> Doubles:
+        if not len(passages):
             return np.empty(0)
-        figures = self.passages(records)
+        figures = self.measures(passages)
         return np.maximum.reduceat(figures.cosine, figures.firsts)
 
-    def passages(self, records: Offsets) -> Passages:
-        vectors, firsts = stacked(self.rows(records.tolist()), self._records.dim)
-        return Passages.of(np.array_split(vectors, len(vectors) // 4096 + 1), self._query.vector, firsts)
+    def measures(self, passages: Offsets) -> Measures:
+        vectors, firsts = self._vectors(passages, entries=False)
+        return Measures.of(np.array_split(vectors, len(vectors) // 4096 + 1), self._query.vector, firsts)
 
-    def bm25(self, records: Offsets) -> Doubles:
-        return np.array(self._bm25)[records]
+    def bm25(self, passages: Offsets) -> Doubles:
+        return np.array([self._passages[each].bm25 for each in passages.tolist()], np.float64)
 
-    def keys(self, records: Offsets) -> Offsets:
-        return records
+    def keys(self, passages: Offsets) -> Offsets:
+        return np.array([self._passages[each].record for each in passages.tolist()], np.int64)
+
+    def positions(self, passages: Offsets) -> Offsets:
+        return np.array([self._passages[each].position for each in passages.tolist()], np.int64)
 
     def rows(self, keys: list[int]) -> list[Row]:
         return [self._rows[key] for key in keys]
 
     def first_by_id(self, keys: list[int], count: int) -> list[int]:
         return sorted(keys, key=lambda key: self._rows[key].id)[:count]
+
+    def _passages_of(self, records: Offsets) -> Offsets:
+        return ranges_of(np.array(self._firsts), np.unique(records))[0]
+
+    def _vectors(self, passages: Offsets, *, entries: bool) -> tuple[Floats, Offsets]:
+        """Theirs or, with `entries`, their entry's; and where each one's first stands among them."""
+        found, dim = list[Floats](), self._records.dim
+        for number, own in groupby(map(self._passages.__getitem__, passages.tolist()), attrgetter("record")):
+            if (row := self._rows[number]).entry and entries:
+                found.append(np.frombuffer(row.entry, "<f2").astype(np.float32)[None])
+            else:
+                matrix = row.matrix(dim)
+                variants = len(matrix) - len(row.passages())
+                found += [matrix[at + variants * bool(at) : at + variants + 1] for _, at, _ in own]
+        sizes = np.array([*map(len, found)])
+        return np.concatenate(found), sizes.cumsum() - sizes
 
     def _best(self, field: str, wanted: Any, k: int) -> Offsets:
         """Reads records in Milvus's order until `k` pass and none that is left could tie with them."""
@@ -176,7 +204,7 @@ class _Retrieval:
 
     @cached_property
     def _rarest(self) -> tuple[int | None, float]:
-        """The needed term that fewest records hold, and how many do."""
+        """The needed term that fewest passages hold, and how many do."""
         places = dimensions(self._query.terms.needed_plainly) if self._query.terms else []
         return min(
             ((place, self._counts[place]) for place in places),
@@ -201,18 +229,26 @@ class _Retrieval:
         return [(number, score) for key, score in hits if (number := self._numbers.get(key)) is not None]
 
     def _admit(self, block: _Block) -> None:
-        query, scores = self._query, np.zeros(len(block.rows))
-        passes = passing(query.filter, [row.metadata for row in block.rows])
-        for analyser, (ids, _) in query.terms.fields.items() if query.terms else ():
-            assert self.weights
-            weights = self.weights.by_analyser[analyser]
-            postings, average = block.postings(analyser), self._searcher.stats().lengths[analyser]
-            scores += postings.matches(ids).bm25(weights, length_norms(postings.lengths, average or 1))
-        if query.all_terms and query.terms:
-            passes &= block.postings(record_analyser()).have_all(query.terms.needed)
-        for key, row, score, is_kept in zip(block.keys, block.rows, scores.tolist(), passes, strict=True):
+        query, stats, scores = self._query, self._searcher.stats, np.zeros(len(block.owners))
+        allowed: Flags | None = passing(query.filter, [row.metadata for row in block.rows])[block.owners]
+        if query.terms and self.weights and block.rows:
+            fields = {
+                each: Field.of(
+                    block.postings(each), block.owners, stats().lengths[each] or 1, stats().passages_a_record
+                )
+                for each in query.terms.fields
+            }
+            keywords = Keywords(query, fields, block.owners)
+            allowed, scores = keywords.narrowed(allowed), keywords.scores(self.weights)
+        assert allowed is not None
+        bounds = pairwise([*block.firsts, len(scores)])
+        for key, row, (first, end) in zip(block.keys, block.rows, bounds, strict=True):
             if key not in self._numbers:
-                self._numbers[key] = len(self._rows) if is_kept else None
-                if is_kept:
+                kept = allowed[first:end].nonzero()[0].tolist()
+                self._numbers[key] = len(self._rows) if kept else None
+                if kept:
+                    own = [_Passage(len(self._rows), at, float(scores[first + at])) for at in kept]
+                    self._passages += own
+                    self._firsts.append(len(self._passages))
                     self._rows.append(row)
-                    self._bm25.append(score)
+                    self._bm25.append(max(each.bm25 for each in own))

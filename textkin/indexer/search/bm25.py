@@ -1,4 +1,4 @@
-"""BM25 over whole records: a query's terms, the formula, and where in a text the terms stand."""
+"""BM25: a query's terms, the formula, and where in a text the terms stand."""
 
 import math
 import re
@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textkin.chinese import is_chinese
-from textkin.embeddings.encoder import Span
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids, PairAnalyser, Terms
 from textkin.text.counts import WORDS_A_TEXT, find, general, look_up
+from textkin.text.passages import Span
 from textkin.text.spellings import SYLLABIC, SearchAnalyser
 
 _K1, _B = 1.2, 0.75
@@ -28,7 +28,7 @@ _CODE = re.compile(r"(?=.*\d)(?:.*[^\d.].+|.+[^\d.].*|.{5,})")
 _VERSION = re.compile(r"v\d+(\.\d+)+")
 _HAS_SYLLABLES = re.compile(f"[{SYLLABIC}]").search
 _MARKED_CHARACTERS = 20_000
-"""In a longer record, matches are looked for only in this much around its best passage."""
+"""A record with a vector of your own is one passage, however long. Matches are sought in this much."""
 
 
 @cache
@@ -51,13 +51,13 @@ class Weights(NamedTuple):
 
     by_analyser: dict[Analyser, Doubles]
     perfect: float
-    """The plain BM25 score of a record that held every word without end."""
+    """The plain BM25 score of a passage that held every word without end."""
     length: float
-    """The mean number of terms in a record."""
+    """The mean number of terms in a passage."""
 
     @property
     def deviations(self) -> float:
-        """What a perfect score is worth under hybrid. Shared words say more, the longer the records are."""
+        """What a perfect score is worth under hybrid. Shared words say more, the longer the passages are."""
         return min(max(0.3 * self.length**0.65, 1), 10)
 
 
@@ -75,18 +75,19 @@ class QueryTerms:
             pairs, repeats = np.unique(pair_analyser().terms([query]).ids, return_counts=True)
             self.fields[pair_analyser()] = pairs, _PHRASE_WEIGHT * repeats
 
-    def weigh(self, doc_freqs: dict[Analyser, Doubles], records: float, length: float) -> Weights:
-        found = {each: repeats * idf(doc_freqs[each], records) for each, (_, repeats) in self.fields.items()}
+    def weigh(self, doc_freqs: dict[Analyser, Doubles], size: float, length: float) -> Weights:
+        """From how many passages hold each term, how many there are, and their mean length."""
+        found = {each: repeats * idf(doc_freqs[each], size) for each, (_, repeats) in self.fields.items()}
         weights = Weights(found, float(found[record_analyser()].sum()) or 1.0, length)
         if not self._hybrid:
             return weights
         rarity, worth = self._frequencies()
         found[record_analyser()] *= worth
         if rarity.any():
-            # Several rare words share the bonus, and one that many records hold earns less of it.
-            idfs = idf(doc_freqs[record_analyser()], records)
-            whole = max(float(idfs @ rarity.clip(max=1)), math.log1p((records - 0.5) / 1.5))
-            bonus = _RARE_WEIGHT - weights.deviations / 4  # In long records, every word counts for much.
+            # Several rare words share the bonus, and one that many passages hold earns less of it.
+            idfs = idf(doc_freqs[record_analyser()], size)
+            whole = max(float(idfs @ rarity.clip(max=1)), math.log1p((size - 0.5) / 1.5))
+            bonus = _RARE_WEIGHT - weights.deviations / 4  # In long passages, every word counts for much.
             found[record_analyser()] += idfs * rarity * (bonus / whole * weights.perfect / weights.deviations)
         return weights
 
@@ -139,13 +140,13 @@ class QueryTerms:
         return np.intersect1d(self.needed, _query_ids(terms)[np.array(plain, np.bool_)])
 
     def matches(self, texts: Sequence[str], passages: Sequence[Span]) -> list[list[Span]]:
-        """Where the query's terms stand in each text, in order, overlapping ones joined."""
-        offsets = [
-            max(0, min(start - _MARKED_CHARACTERS // 2, len(text) - _MARKED_CHARACTERS))
-            for text, (start, _) in zip(texts, passages, strict=True)
-        ]
+        """Where the query's terms stand in each text's passage, in order, overlapping ones joined."""
+        offsets = [start for start, _ in passages]
         terms = record_analyser().terms(
-            [text[at : at + _MARKED_CHARACTERS] for text, at in zip(texts, offsets, strict=True)]
+            [
+                text[start : min(end, start + _MARKED_CHARACTERS)]
+                for text, (start, end) in zip(texts, passages, strict=True)
+            ]
         )
         matched = find(self.ids, terms.ids)[1]
         found: list[list[Span]] = [[] for _ in texts]
@@ -161,12 +162,12 @@ class QueryTerms:
         return found
 
 
-def idf(doc_freqs: Doubles, records: float) -> Doubles:
-    return np.log1p((records - doc_freqs + 0.5) / (doc_freqs + 0.5))
+def idf(doc_freqs: Doubles, size: float) -> Doubles:
+    return np.log1p((size - doc_freqs + 0.5) / (doc_freqs + 0.5))
 
 
 def length_norms(lengths: NDArray[Any], average: float) -> Doubles:
-    """A term that occurs `n` times in a record of each length gains `n / (n + norm)` of its weight."""
+    """A term that occurs `n` times in a text of each length gains `n / (n + norm)` of its weight."""
     return np.asarray(lengths.astype(np.float64) * (_K1 * _B / average) + _K1 * (1 - _B))
 
 

@@ -21,14 +21,23 @@ _FEWEST_RIVALS = 20
 
 
 def features(
-    meaning: Doubles, keywords: Doubles, background: float, length: float, adapted: bool, size: float
+    meaning: Doubles,
+    keywords: Doubles,
+    hits: int,
+    background: float,
+    length: float,
+    adapted: bool,
+    size: float,
 ) -> Doubles:
     """A row for each hit, from its cosine and its share of a perfect BM25 score; from the query's mean
-    cosine over the collection; from the mean number of terms in a record; and from the number of passages."""
+    cosine over the collection; from the mean number of terms in a passage; and from the number of passages.
+
+    The first hit's rival may follow the `hits`.
+    """
     meaning = (meaning - background) / max(1 - background, 0.05)
     strength = meaning + _KEYWORD_SHARE * keywords
-    # A hit's rival is the strongest other one or, where it is alone, an average record.
-    rivals = np.full(len(strength), strength[1:2].max(initial=0.0))
+    # A hit that is alone leads an average passage.
+    rivals = np.full(len(strength), strength[hits:].max(initial=0.0))
     rivals[1:] = max(strength[0], 0)
     lead, rows = strength - rivals, np.empty((len(strength), 8))
     rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3] = (
@@ -39,7 +48,7 @@ def features(
     )
     rows[:, 2] *= min(size / _FEWEST_RIVALS, 1)
     rows[:, 4:] = background, np.log1p(min(length, 500)), adapted, 1
-    return rows
+    return rows[:hits]
 
 
 def confidences(model: str, rows: Doubles) -> Doubles:

@@ -21,6 +21,7 @@ class Query:
     where: dict[str, Any] | None = field(
         default=None, doc='A filter, such as {"year": {"$gte": 2020}}.', metadata={"metavar": "JSON"}
     )
+    per_record: int = field(default=1, doc="How many passages of one record may be hits.")
     min_cosine: float | None = field(default=None, doc="Leave out hits that are less alike than this.")
     min_confidence: float | None = field(default=None, doc="Leave out hits that are less sure than this.")
     all_terms: bool = field(default=False, doc="Only records with every word of the query.")
@@ -28,6 +29,7 @@ class Query:
     rerank: str | None = field(
         default=None, doc="Score the best hits again with a cross-encoder.", metadata={"metavar": "MODEL"}
     )
+    omit_text: bool = field(default=False, doc="Leave each record's whole text out; the excerpt stays.")
 
     text: str | None = None
     vector: Any = None
@@ -45,6 +47,11 @@ class Query:
     def depth(self) -> int:
         """How many hits the first stage gives. A hit's confidence depends on its lead, so at least two."""
         return max(self.k, RERANKED if self.rerank else 2 if self.text else 1)
+
+    @property
+    def cap(self) -> int:
+        """How many of those may be one record's. A cross-encoder gets a choice, and still `k` records."""
+        return max(self.per_record, self.depth // self.k if self.rerank else 1)
 
     @property
     def metric(self) -> Metric:

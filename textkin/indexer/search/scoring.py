@@ -1,6 +1,7 @@
-"""From a back end's candidates to hits: the best passage of each, fusion, and the order."""
+"""From a back end's candidates to hits: fusion, the best passages, and their order."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Protocol
@@ -11,13 +12,16 @@ from numpy.typing import NDArray
 
 from textkin.embeddings.reranker import load_reranker
 from textkin.embeddings.similarity import measure
+from textkin.files.outline import Outline
 from textkin.indexer.records import Hit, Row
 from textkin.indexer.search import confidence
 from textkin.indexer.search.bm25 import Weights
 from textkin.indexer.search.entries import Space, units
 from textkin.indexer.search.query import Metric, Query
+from textkin.indexer.search.selection import count_hits, top_k, top_passages, within_cap
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.folding import Flags, Offsets
+from textkin.text.passages import NO_OUTLINE
 
 ROUNDING = 4e-6
 """Generous for a float32 product of unit vectors. Whatever it leaves in doubt is measured in float64."""
@@ -28,10 +32,15 @@ _LEAST_COSINE_STD = 1e-3
 _FEW_RECORDS = 10
 _RESCORED = 20
 """How many records of a segment, at least, are compared as whole entries."""
+_KEYWORD_CAP = 20
+"""Under hybrid, how many passages of one record may be candidates by their keywords, at least."""
 
 
-class Passages(NamedTuple):
-    """The true figures of every passage of some records, and where each record's first stands."""
+class Measures(NamedTuple):
+    """The true figures of every vector of some passages, and where each passage's first stands.
+
+    A passage has one vector and, if it is its record's first, one for each variant.
+    """
 
     cosine: Doubles
     euclidean: Doubles
@@ -39,35 +48,38 @@ class Passages(NamedTuple):
     firsts: Offsets
 
     @staticmethod
-    def of(blocks: Iterable[Floats], query: Floats, firsts: Offsets) -> Passages:
+    def of(blocks: Iterable[Floats], query: Floats, firsts: Offsets) -> Measures:
         parts = [(*measure(block, query[None]), block.any(axis=1) & query.any()) for block in blocks]
         cosine, euclidean, known = (
             parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         )
-        return Passages(cosine, euclidean, np.asarray(known), firsts)
+        return Measures(cosine, euclidean, np.asarray(known), firsts)
 
 
 class Candidates(Protocol):
-    """The records of one segment that pass a query's filter and `all_terms`, known by their numbers in it."""
+    """The passages of one segment that may be hits, known by their numbers in it, record by record."""
 
-    def nearest(self, metric: Metric, k: int) -> Offsets:
-        """Records that include the nearest `k` and whatever ties with them."""
+    def nearest(self, metric: Metric, k: int, cap: int) -> Offsets:
+        """Passages, ascending, that include what `top_passages` would pick."""
 
-    def matching(self, k: int | None) -> Offsets:
-        """Likewise by BM25, among those that hold a term. With None, all of those."""
+    def matching(self, k: int | None, cap: int) -> Offsets:
+        """Likewise by BM25, among those that score. With None, all of those."""
 
-    def cosines(self, records: Offsets) -> Doubles:
-        """Of each one's likest passage, to within ROUNDING."""
+    def cosines(self, passages: Offsets) -> Doubles:
+        """Of each one's likest vector, to within ROUNDING."""
 
-    def passages(self, records: Offsets) -> Passages: ...
+    def measures(self, passages: Offsets) -> Measures: ...
 
-    def bm25(self, records: Offsets) -> Doubles: ...
+    def bm25(self, passages: Offsets) -> Doubles: ...
 
-    def entry_vectors(self, records: Offsets) -> tuple[Floats, Offsets]:
-        """Each one's entry vector or else its passages' vectors, and where its first stands among them."""
+    def entry_vectors(self, passages: Offsets) -> tuple[Floats, Offsets]:
+        """Each one's entry vector or else its own vectors, and where its first stands among them."""
 
-    def keys(self, records: Offsets) -> Offsets:
-        """Their numbers in the whole retrieval."""
+    def keys(self, passages: Offsets) -> Offsets:
+        """Their records' numbers in the whole retrieval."""
+
+    def positions(self, passages: Offsets) -> Offsets:
+        """Their numbers in their records."""
 
 
 class Retrieval(Protocol):
@@ -95,7 +107,7 @@ class Retrieval(Protocol):
 
 
 class _Fusion:
-    """How far a record stands out from the collection by its meaning, and what its keywords add to that."""
+    """How far a passage stands out from the collection by its meaning, and what its keywords add to that."""
 
     def __init__(self, query: Query, retrieval: Retrieval) -> None:
         self.mean, self._std, self.is_adapted, self._weights = 0.0, 1.0, False, retrieval.weights
@@ -116,8 +128,8 @@ class _Fusion:
             # A few records may all be near the query, and would then make it look ordinary.
             self._background = self.mean * len(cosines) / (len(cosines) + _FEW_RECORDS)
 
-    def entry_cosines(self, segment: Candidates, records: Offsets) -> Doubles:
-        vectors, firsts = segment.entry_vectors(records)
+    def entry_cosines(self, segment: Candidates, passages: Offsets) -> Doubles:
+        vectors, firsts = segment.entry_vectors(passages)
         cosines = np.vecdot(self._space.project(vectors), self._point)
         return np.asarray(np.maximum.reduceat(cosines, firsts), np.float64)
 
@@ -125,22 +137,25 @@ class _Fusion:
         factor = self._weights.deviations / self._weights.perfect if self._weights else 0.0
         return (cosines - self.mean) / max(self._std, _LEAST_COSINE_STD), bm25 * factor
 
-    def features(self, cosines: Doubles, bm25: Doubles) -> Doubles:
+    def features(self, cosines: Doubles, bm25: Doubles, hits: int) -> Doubles:
+        """From the figures of that many hits, best first, and then of the first one's rival, if any."""
         perfect, length = self._weights[1:] if self._weights else (1.0, 0.0)
         return confidence.features(
-            cosines, bm25 / perfect, self._background, length, self.is_adapted, self._size
+            cosines, bm25 / perfect, hits, self._background, length, self.is_adapted, self._size
         )
 
 
 class _Scored(NamedTuple):
-    """Records, with the figures of each one's best passage."""
+    """Passages, with the figures of each one's best vector."""
 
     key: Offsets
+    position: Offsets
     bm25: Doubles
     cosine: Doubles
     euclidean: Doubles
     known: Flags
-    passage: Offsets
+    variant: Offsets
+    """The number of the variant that those figures describe, or -1."""
     meaning: Doubles
     """The cosine or, where whole entries are compared, theirs."""
 
@@ -149,7 +164,7 @@ class _Scored(NamedTuple):
 
 
 def top_hits(query: Query, retrieval: Retrieval) -> list[Hit]:
-    """Best first, and ties by id."""
+    """Best first, and ties by id and then by position."""
     if not (segments := retrieval.segments):
         return []
     fusion = _Fusion(query, retrieval) if query.calibration or query.rank_by == "hybrid" else None
@@ -161,16 +176,13 @@ def top_hits(query: Query, retrieval: Retrieval) -> list[Hit]:
     both = np.array(hybrid.parts(scored.meaning, scored.bm25)).T if hybrid else np.empty((len(scored.key), 0))
     plain = scored.bm25 if query.rank_by == "bm25" else scored.cosine
     scores = both.sum(axis=1) if hybrid else 0.0 - scored.euclidean if query.rank_by == "euclidean" else plain
-    best = _break_ties(retrieval, scored.key, scores, query.depth)
-    rows, losses = retrieval.rows(scored.key[best].tolist()), (-scores[best]).tolist()
-    order = sorted(range(len(rows)), key=lambda place: (losses[place], rows[place].id))
-    rows, best = [rows[place] for place in order], best[order]
-    scored, chances = scored.take(best), [None] * len(rows)
+    best, rows = _ranked(query, retrieval, scored, scores)
+    chances = [None] * len(rows)
     if fusion and query.calibration and rows:
-        chances = confidence.confidences(
-            query.calibration, fusion.features(scored.meaning, scored.bm25)
-        ).tolist()
-    return _hits(query, rows, scored, scores[best].tolist(), both[best].tolist(), chances)
+        compared = np.append(best, _rival(scored, scores, best))
+        features = fusion.features(scored.meaning[compared], scored.bm25[compared], len(best))
+        chances = confidence.confidences(query.calibration, features).tolist()
+    return _hits(query, rows, scored.take(best), scores[best].tolist(), both[best].tolist(), chances)
 
 
 def finished(query: Query, hits: list[Hit]) -> list[Hit]:
@@ -178,21 +190,50 @@ def finished(query: Query, hits: list[Hit]) -> list[Hit]:
     if query.min_confidence is not None:
         hits = [hit for hit in hits if (hit.confidence or 0) >= query.min_confidence]
     if query.rerank and hits:
-        passages = [hit.variant or hit.text[slice(*hit.passage)] for hit in hits]
+        passages = [hit.variant or _with_headings(hit) for hit in hits]
         scores = load_reranker(query.rerank)(query.text or "", passages).tolist()
-        hits = [replace(hit, score=score) for hit, score in zip(hits, scores, strict=True)]
-        hits.sort(key=lambda hit: (-hit.score, hit.id))
-    return hits[: query.k]
+        reranked = [replace(hit, score=score) for hit, score in zip(hits, scores, strict=True)]
+        hits, seen = [], Counter[str]()
+        for hit in sorted(reranked, key=lambda hit: (-hit.score, hit.id)):
+            seen[hit.id] += 1
+            hits += [hit] * (seen[hit.id] <= query.per_record)
+    return [replace(hit, text="") for hit in hits[: query.k]] if query.omit_text else hits[: query.k]
+
+
+def _with_headings(hit: Hit) -> str:
+    return "\n".join([*(each for each in hit.headings if each not in hit.excerpt), hit.excerpt])
+
+
+def _ranked(
+    query: Query, retrieval: Retrieval, scored: _Scored, scores: Doubles
+) -> tuple[Offsets, list[Row]]:
+    """The places of the hits in order, and their rows."""
+    is_cut = scored.position.any()
+    best = np.flatnonzero(within_cap(scores, scored.key, query.cap)) if is_cut else np.arange(len(scores))
+    best = best[_break_ties(retrieval, scored.key[best], scores[best], query.depth)]
+    rows, losses = retrieval.rows(scored.key[best].tolist()), (-scores[best]).tolist()
+    positions = scored.position[best].tolist()
+    order = sorted(range(len(rows)), key=lambda at: (losses[at], rows[at].id, positions[at]))[: query.depth]
+    return best[order], [rows[place] for place in order]
+
+
+def _rival(scored: _Scored, scores: Doubles, best: Offsets) -> Offsets:
+    """The next best passage, if any: of the first hit's own record too, but not one that goes on from it."""
+    is_own = scored.key == scored.key[best[0]]
+    if np.count_nonzero(is_own) == 1:
+        return best[1:2]
+    others = np.flatnonzero(~is_own | (np.abs(scored.position - scored.position[best[0]]) > 1))
+    return others[np.argsort(-scores[others], kind="stable")[:1]]
 
 
 def _hits(
     query: Query, rows: list[Row], scored: _Scored, scores: list[float], both: list[Any], chances: list[Any]
 ) -> list[Hit]:
     terms, has_vector = query.terms, _has_vector(query)
-    spans = [row.passages()[place] for row, place in zip(rows, scored.passage.tolist(), strict=True)]
-    passages = [span if span[0] >= 0 else row.passages()[0] for row, span in zip(rows, spans, strict=True)]
-    matches = terms.matches([row.text for row in rows], passages) if terms else [[] for _ in rows]
-    columns = rows, spans, passages, matches, scores, both, chances, *(each.tolist() for each in scored[1:5])
+    spans = [row.passage(at) for row, at in zip(rows, scored.position.tolist(), strict=True)]
+    matches = terms.matches([row.text for row in rows], spans) if terms else [[] for _ in rows]
+    outlines = {row.id: row.read_outline() for row in {row.id: row for row in rows}.values()}
+    columns = rows, spans, matches, scores, both, chances, *(each.tolist() for each in scored[2:7])
     return [
         Hit(
             row.id,
@@ -202,26 +243,26 @@ def _hits(
             cosine if has_vector else None,
             euclidean if has_vector else None,
             known,
-            passage,
+            (start, end),
             bm25 if terms else None,
             {"cosine": parts[0], "bm25": parts[1]} if parts else None,
             matched,
-            row.variant_texts()[span[1]] if span[0] < 0 else None,
+            row.variant_texts()[variant] if variant >= 0 else None,
             chance,
+            row.text[start:end],
+            *_citation(outlines[row.id], start, end),
         )
-        for row, span, passage, matched, score, parts, chance, bm25, cosine, euclidean, known in zip(
+        for row, (start, end), matched, score, parts, chance, bm25, cosine, euclidean, known, variant in zip(
             *columns, strict=True
         )
     ]
 
 
-def top_k(scores: NDArray[np.floating], k: int, slack: float | NDArray[np.floating] = 0.0) -> Offsets:
-    """The places that may be among the `k` highest, if each score may be off by `slack`."""
-    if len(scores) <= k:
-        return np.arange(len(scores))
-    least = scores - slack
-    least.partition(len(scores) - k)
-    return np.flatnonzero(scores + slack >= least[len(scores) - k])
+def _citation(outline: Outline, start: int, end: int) -> tuple[list[str], int | None, int | None]:
+    if outline is NO_OUTLINE:
+        return [], None, None
+    # A passage may open with several headings, and lies under them all.
+    return list(outline.headings_at(end - 1)), outline.page_at(start), outline.line_at(start)
 
 
 def _has_vector(query: Query) -> bool:
@@ -229,72 +270,78 @@ def _has_vector(query: Query) -> bool:
 
 
 def _shortlist(query: Query, segment: Candidates, fusion: _Fusion | None) -> tuple[Offsets, Doubles | None]:
-    """Records that include the segment's best and, where whole entries are compared, their cosines."""
+    """Passages that include the segment's best and, where whole entries are compared, their cosines."""
     if not fusion:
         return _best_by_one(query, segment), None
-    k, least, doubtful = query.depth, query.min_cosine, 0
+    k, cap, least, doubtful = query.depth, query.cap, query.min_cosine, 0
     depth = max(k, _RESCORED) if fusion.by_entries else k
-    # A record outside the nearest can overtake them only by its keywords.
+    # A passage outside the nearest can overtake them only by its keywords.
     found = np.union1d(
-        segment.matching(None if query.exact else 200 + 4 * k), segment.nearest("cosine", depth)
+        segment.matching(None if query.exact else 200 + 4 * k, max(2 * cap, _KEYWORD_CAP)),
+        segment.nearest("cosine", depth, cap),
     )
     cosines = segment.cosines(found)
     if least is not None:
         found, cosines = found[kept := cosines >= least - ROUNDING], cosines[kept]
         doubtful = int(np.count_nonzero(cosines < least + ROUNDING))  # These may yet fail, once measured.
-    scores = np.add(*fusion.parts(cosines, segment.bm25(found)))
-    best = top_k(scores, depth + doubtful, ROUNDING / _LEAST_COSINE_STD)
+    scores, cap = np.add(*fusion.parts(cosines, segment.bm25(found))), cap + doubtful
+    best = top_passages(scores, segment.keys(found), depth + doubtful, cap, ROUNDING / _LEAST_COSINE_STD)
     found = found[best]
     if not (fusion.by_entries and len(found)):
         return found, None
     # A query that is all but one of the wordings finds its entry, however unlike the others that one is.
     cosines = np.maximum(fusion.entry_cosines(segment, found), 4 * cosines[best].round(5) - 3)
-    best = top_k(np.add(*fusion.parts(cosines, segment.bm25(found))), k + doubtful)
+    scores = np.add(*fusion.parts(cosines, segment.bm25(found)))
+    best = top_passages(scores, segment.keys(found), k + doubtful, cap)
     return found[best], cosines[best]
 
 
 def _best_by_one(query: Query, segment: Candidates) -> Offsets:
     k, least = query.depth, query.min_cosine
-    while True:
-        found = segment.matching(k) if query.rank_by == "bm25" else segment.nearest(query.metric, k)
-        if least is None or query.rank_by == "cosine" or len(found) < k:
-            return found
-        # Look deeper, until enough records pass min_cosine or all that can have been seen.
-        if len(_score(query, segment, found).key) >= query.depth:
-            return found
-        near = segment.nearest("cosine", k)
+
+    def best(cap: int) -> Offsets:
+        return segment.matching(k, cap) if query.rank_by == "bm25" else segment.nearest(query.metric, k, cap)
+
+    if least is None or query.rank_by == "cosine":
+        return best(query.cap)
+    # Look deeper, until enough passages pass min_cosine or all that can have been seen.
+    while len(found := best(k)) >= k:
+        if count_hits(_score(query, segment, found).key, query.cap) >= query.depth:
+            break
+        near = segment.nearest("cosine", k, k)
         if len(near) < k or segment.cosines(near).min() < least - ROUNDING:
             return near[segment.bm25(near) > 0] if query.rank_by == "bm25" else near
         k *= 8
+    return found
 
 
-def _score(query: Query, segment: Candidates, records: Offsets, meaning: Doubles | None = None) -> _Scored:
-    """Those of the records that pass min_cosine."""
+def _score(query: Query, segment: Candidates, passages: Offsets, meaning: Doubles | None = None) -> _Scored:
+    """Those of the passages that pass min_cosine."""
     if _has_vector(query):
-        cosine, euclidean, known, firsts = segment.passages(records)
+        cosine, euclidean, known, firsts = segment.measures(passages)
     else:
-        (cosine, euclidean), known = np.zeros((2, len(records))), np.ones(len(records), np.bool_)
-        firsts = np.arange(len(records))
+        (cosine, euclidean), known = np.zeros((2, len(passages))), np.ones(len(passages), np.bool_)
+        firsts = np.arange(len(passages))
     best = firsts
     if len(cosine) > len(firsts):
         owners = np.arange(len(firsts)).repeat(np.diff(firsts, append=len(cosine)))
         best = np.lexsort((-cosine if query.metric == "cosine" else euclidean, owners))[firsts]
         cosine, euclidean, known = cosine[best], euclidean[best], known[best]
-    bm25 = segment.bm25(records) if query.terms else np.zeros(len(records))
     scored = _Scored(
-        segment.keys(records),
-        bm25,
+        segment.keys(passages),
+        segment.positions(passages),
+        segment.bm25(passages) if query.terms else np.zeros(len(passages)),
         cosine,
         euclidean,
         known,
-        best - firsts,
+        best - firsts - 1,
         cosine if meaning is None else meaning,
     )
     return scored if query.min_cosine is None else scored.take(cosine >= query.min_cosine)
 
 
 def _break_ties(retrieval: Retrieval, keys: Offsets, scores: Doubles, k: int) -> Offsets:
-    """The places of the `k` highest scores, in no order. A tie for the last places goes by id."""
+    """The places of the `k` highest scores or a few more, in no order. A tie for the last goes by id."""
     places = top_k(scores, k)
     if len(places) <= k:
         return places

@@ -1,0 +1,81 @@
+"""A query's keywords among some records' passages: each passage's score, and which may be hits."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from textkin.indexer.search.bm25 import Weights, length_norms, record_analyser
+from textkin.indexer.search.postings import Matches, Postings
+from textkin.indexer.search.query import Query
+from textkin.indexer.search.selection import run_starts
+from textkin.runtime.network import Doubles
+from textkin.text.analyser import Analyser, Ids
+from textkin.text.folding import Flags, Offsets
+
+RECORD_SHARE = 0.4
+"""Of a passage's keyword score, this much is its whole record's."""
+
+
+class Field(NamedTuple):
+    """One analyser's postings, with the length norms of the passages and, if any is cut, of the records."""
+
+    postings: Postings
+    norms: Doubles
+    record_norms: Doubles | None
+
+    @staticmethod
+    def of(postings: Postings, owners: Offsets, length: float, passages_a_record: float) -> Field:
+        """`length` is the mean number of terms in a passage of the collection."""
+        norms = length_norms(postings.lengths, length)
+        if passages_a_record == 1 and (not len(owners) or owners[-1] == len(owners) - 1):
+            return Field(postings, norms, None)
+        lengths = np.bincount(owners, postings.lengths)
+        return Field(postings, norms, length_norms(lengths, length * passages_a_record))
+
+
+class Keywords:
+    def __init__(
+        self, query: Query, fields: Mapping[Analyser, Field], owners: Offsets, alive: Flags | None = None
+    ) -> None:
+        """`owners` has each passage's record, counted from 0, and `alive` is by passage."""
+        assert query.terms
+        self._query, self._terms, self._fields, self._owners = query, query.terms, fields, owners
+        self.matches: dict[Analyser, Matches] = {
+            each: fields[each].postings.matches(ids, alive) for each, (ids, _) in query.terms.fields.items()
+        }
+
+    def scores(self, weights: Weights) -> Doubles:
+        own, wholes = list[Doubles](), list[Doubles]()
+        for analyser, matches in self.matches.items():
+            field, factors = self._fields[analyser], weights.by_analyser[analyser]
+            if field.record_norms is None:
+                own.append(matches.bm25(factors, field.norms))
+            else:
+                own.append(matches.bm25((1 - RECORD_SHARE) * factors, field.norms))
+                wholes.append(
+                    matches.by_record(self._owners).bm25(RECORD_SHARE * factors, field.record_norms)
+                )
+        total = own[0]
+        for each in own[1:] + ([np.sum(wholes, axis=0)[self._owners]] if wholes else []):
+            total += each
+        return total
+
+    def narrowed(self, allowed: Flags | None) -> Flags | None:
+        """Under `all_terms` and `bm25`, a passage that is a hit holds what matched."""
+        field = self._fields[record_analyser()]
+        if self._query.all_terms:
+            kept = self._fullest(field.postings, self._terms.needed)
+        elif self._query.rank_by == "bm25" and field.record_norms is not None:
+            kept = field.postings.holding(self.matches[record_analyser()])
+        else:
+            return allowed
+        return kept if allowed is None else kept & allowed
+
+    def _fullest(self, postings: Postings, ids: Ids) -> Flags:
+        """Of each record that has all of these terms, the passages that have the most."""
+        owners, matches = self._owners, postings.matches(ids)
+        held = np.bincount(matches.rows, minlength=len(owners)) * postings.holding(matches)
+        most = np.maximum.reduceat(held, run_starts(owners))
+        is_complete = np.bincount(matches.by_record(owners).rows, minlength=len(most)) == len(ids)
+        return np.asarray(held == np.where(is_complete & (most > 0), most, -1)[owners])
