@@ -4,13 +4,18 @@ import os
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from datetime import date
+from decimal import Decimal
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
+import orjson
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import DEFAULT, SEARCH_DEFAULT, load_encoder
 from textkin.errors import ConflictError, InputError, NotFoundError, require
+from textkin.indexer.ingest.read import file_and_sheet
 from textkin.indexer.records import Hit, Record
 from textkin.indexer.search.filters import Where
 from textkin.indexer.store import Store, check_name
@@ -43,8 +48,8 @@ class TextkinEmbeddings(Embeddings):
 class TextkinVectorStore(VectorStore):
     """A collection, created on the first write. Searches take `Collection.search`'s options, and `filter`.
 
-    Without `embedding`, or with `TextkinEmbeddings`, the collection encodes, and so splits long texts into
-    passages. With any other, it holds that one's vectors.
+    Without `embedding`, or with `TextkinEmbeddings`, the collection encodes, and searches return passages
+    of long texts. With any other, it holds that one's vectors.
     """
 
     def __init__(
@@ -99,41 +104,52 @@ class TextkinVectorStore(VectorStore):
             raise InputError(
                 "ids and metadatas must be as long as the texts. Give one for each.", param="texts"
             )
-        if not listed:
-            return []
         names = [id_ or str(uuid.uuid4()) for id_ in ids or [""] * len(listed)]
-        vectors = self._foreign.embed_documents(listed) if self._foreign else None
+        records, blank = [], []
+        for id_, text, metadata in zip(names, listed, metadatas or [{}] * len(listed), strict=True):
+            if isinstance(text, str) and not text.strip():  # Loaders give such Documents for empty pages.
+                blank.append(id_)
+            else:
+                records.append(Record(id_, text, _plain(metadata)))
+        if records:
+            self._upsert(records)
+        if blank:
+            self.delete(blank)
+        return names
+
+    def _upsert(self, records: list[Record]) -> None:
+        vectors = self._foreign.embed_documents([each.text for each in records]) if self._foreign else None
         if self.name not in self.store:
             with suppress(ConflictError):  # Another writer created it meanwhile.
                 self.store.create(
                     self.name, *((None, len(vectors[0])) if vectors else (self._encoder or SEARCH_DEFAULT,))
                 )
-        self.store[self.name].upsert(
-            map(Record, names, listed, metadatas or [{}] * len(listed), strict=True), vectors
-        )
-        return names
+        self.store[self.name].upsert(records, vectors)
 
     def get_by_ids(self, ids: Sequence[str], /) -> list[Document]:
-        return list(map(_document, self.store[self.name].get(ids))) if self.name in self.store else []
+        records = self.store[self.name].get(ids) if self.name in self.store else []
+        return [Document(record.text, id=record.id, metadata=record.metadata) for record in records]
 
     def delete(self, ids: list[str] | None = None, filter: Where | None = None, **kwargs: Any) -> bool:
         with suppress(NotFoundError):
-            self.store[self.name].delete(ids, filter)
+            self.store[self.name].delete(ids, _plain(filter))
         return True
 
     def similarity_search(self, query: str, k: int = 4, **kwargs: Any) -> list[Document]:
-        return list(map(_document, self._hits(query, k, **kwargs)))
+        return self._documents(self._hits(query, k, **kwargs))
 
     def similarity_search_with_score(
         self, query: str, k: int = 4, **kwargs: Any
     ) -> list[tuple[Document, float]]:
-        """The score is the cosine, whatever ranked the hit."""
-        return [(_document(hit), hit.cosine or 0.0) for hit in self._hits(query, k, **kwargs)]
+        """The score is the cosine. A hit that keywords put above nearer ones takes the highest of theirs."""
+        hits = self._hits(query, k, **kwargs)
+        scores = [*accumulate((hit.cosine or 0.0 for hit in reversed(hits)), max)]
+        return list(zip(self._documents(hits), reversed(scores), strict=True))
 
     def similarity_search_by_vector(
         self, embedding: list[float], k: int = 4, **kwargs: Any
     ) -> list[Document]:
-        return list(map(_document, self._hits(embedding, k, **kwargs)))
+        return self._documents(self._hits(embedding, k, **kwargs))
 
     def max_marginal_relevance_search(
         self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
@@ -148,11 +164,9 @@ class TextkinVectorStore(VectorStore):
         return self._diverse(hits, embedding, k, lambda_mult) if hits else []
 
     def _diverse(self, hits: list[Hit], query: list[float], k: int, lambda_mult: float) -> list[Document]:
-        passages = self._model().embed_documents([hit.text[slice(*hit.passage)] for hit in hits])
-        return [
-            _document(hits[place])
-            for place in maximal_marginal_relevance(np.array(query), passages, lambda_mult, k)
-        ]
+        passages = self._model().embed_documents([hit.excerpt for hit in hits])
+        chosen = maximal_marginal_relevance(np.array(query), passages, lambda_mult, k)
+        return self._documents([hits[place] for place in chosen])
 
     def _model(self) -> Embeddings:
         return self._foreign or TextkinEmbeddings(self.store[self.name].encoder or DEFAULT)
@@ -167,8 +181,40 @@ class TextkinVectorStore(VectorStore):
         if self.name not in self.store:
             return []
         vector = self._foreign.embed_query(query) if self._foreign and isinstance(query, str) else None
-        return self.store[self.name].search(query, k, where=filter, vector=vector, **options)
+        options.setdefault("per_record", k)
+        return self.store[self.name].search(query, k, where=_plain(filter), vector=vector, **options)
+
+    def _documents(self, hits: list[Hit]) -> list[Document]:
+        """Passages, with where they came from. A short text that a program added comes back as it was."""
+        if not hits:
+            return []
+        with self.store[self.name].reading() as transaction:
+            files = {
+                each.id: file_and_sheet(each.origin)[0]
+                for each in transaction.sources([hit.id for hit in hits])
+            }
+        documents = []
+        for hit in hits:
+            cited: dict[str, Any] = {}
+            if hit.id in files or hit.excerpt != hit.text:
+                cited = {"source": files.get(hit.id) or hit.id, "start_index": hit.passage[0]}
+                where = {"page": hit.page, "line": hit.line, "headings": hit.headings}
+                cited |= {name: value for name, value in where.items() if value}
+            documents.append(Document(hit.excerpt, id=hit.id, metadata=cited | hit.metadata))
+        return documents
 
 
-def _document(record: Record | Hit) -> Document:
-    return Document(record.text, id=record.id, metadata=record.metadata)
+def _plain(fields: Any) -> Any:
+    """Metadata or a filter, with dates in ISO 8601, paths as strings and NaN as None, as loaders give them."""
+
+    def spelt(value: object) -> str:
+        if isinstance(value, date):  # orjson takes no subclass, such as pandas's.
+            return value.isoformat()
+        if isinstance(value, os.PathLike | Decimal):
+            return str(value)
+        raise TypeError
+
+    try:
+        return orjson.loads(orjson.dumps(fields, spelt, orjson.OPT_SERIALIZE_NUMPY))
+    except TypeError:
+        return fields  # The collection then says what is wrong with it.

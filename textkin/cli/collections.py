@@ -106,16 +106,17 @@ def check(
 @commands.command()
 def reencode(
     name: options.Name,
-    encoder: Annotated[str, typer.Option(metavar="SPEC", help="The new encoder.")],
+    encoder: Annotated[str | None, typer.Option(metavar="SPEC", help="Another encoder.")] = None,
+    passage_tokens: options.PassageTokens = None,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
-    """Change a collection's encoder.
+    """Cut and encode a collection again, as with another encoder.
 
-    The old one serves until the new is ready.
+    The old vectors serve until the new are ready.
     """
     with _opened(store) as opened:
-        info = opened.reencode(name, encoder, progress).info()
-    say(f"{name} now uses {info.encoder}.")
+        info = opened.reencode(name, encoder, progress, passage_tokens=passage_tokens).info()
+    say(f"{name} now uses {info.encoder}, on passages of up to {info.passage_tokens} tokens.")
 
 
 @commands.command()

@@ -32,6 +32,7 @@ def index(
         Option(metavar="PATH", help="An earlier name of these paths, whose records they take over."),
     ] = None,
     encoder: options.EncoderSpec = None,
+    passage_tokens: options.PassageTokens = None,
     *,
     reading: RecordReading,
     ray: options.RayAddress = None,
@@ -48,11 +49,10 @@ def index(
             f"{name!r} was taken as the name."
         )
     encode = on_ray(ray) if ray else None
+    settings = {"sync": sync, "replaces": replaces or (), "encode": encode, "passage_tokens": passage_tokens}
     try:
         with Store(store) as opened:
-            result = index_files(
-                opened, name, paths, encoder, reading, sync=sync, replaces=replaces or (), encode=encode
-            )
+            result = index_files(opened, name, paths, encoder, reading, **settings)
     except KeyboardInterrupt:
         say("Stopped. Run the same command again to go on from here.")
         raise

@@ -33,6 +33,10 @@ EncoderSpec = Annotated[
         help="NAME[:MODEL][,option=value...]; granite for a new collection, and else sbert.",
     ),
 ]
+PassageTokens = Annotated[
+    int | None,
+    Option(metavar="N", help="The most tokens in a passage; 256 for a new collection."),
+]
 RayAddress = Annotated[
     str | None,
     Option(

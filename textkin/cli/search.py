@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from textkin.cli import options
 from textkin.cli.inputs import Reading
-from textkin.cli.terminal import excerpt, harmless, print_json, print_table, say
+from textkin.cli.terminal import EXCERPT_CHARACTERS, excerpt, harmless, print_json, print_table, say
 from textkin.errors import InputError
 from textkin.indexer.search.query import OPTIONS, Query
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from textkin.indexer.records import Hit
 
 _SHOWN_FIELDS = 4
+_LEAD_IN = 30
 
 
 def search(
@@ -37,7 +38,7 @@ def search(
     keep_unanswered: options.KeepUnanswered = 0,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
-    """Find a collection's best records for a text."""
+    """Find a collection's best passages for a text."""
     from textkin.indexer.store import Store
 
     if (query, like, queries) == (None, None, None):
@@ -49,6 +50,7 @@ def search(
         raise InputError("Give only one of a query, --like ID and --queries FILE.")
     ranking: dict[str, Any] = {name: getattr(asked, name) for name in OPTIONS}
     ranking["where"] = _json_filter(ranking["where"])
+    ranking["omit_text"] &= as_json  # The table shows no whole text anyway.
     with Store(store, create=False, keep_unanswered=keep_unanswered) as opened:
         collection = opened[name]
         if queries:
@@ -95,7 +97,7 @@ def _show(hits: list[Hit], as_json: bool) -> None:
             print("No close match. The nearest are:")
         names = ("confidence", "score", "bm25", "cosine", "euclidean")
         figures = [name for name in names if getattr(hits[0], name) is not None]
-        rows = [[*(getattr(hit, name) for name in figures), hit.id, _described(hit)] for hit in hits]
+        rows = [[*(getattr(hit, name) for name in figures), _place(hit), _described(hit)] for hit in hits]
         print_table([*figures, "id", "text"], rows)
     else:
         say("Nothing matches.")
@@ -103,11 +105,28 @@ def _show(hits: list[Hit], as_json: bool) -> None:
         say("The encoder knows nothing in this query, so every cosine is 0.")
 
 
+def _place(hit: Hit) -> str:
+    return f"{hit.id}, page {hit.page}" if hit.page else f"{hit.id}:{hit.line}" if hit.line else hit.id
+
+
+def _shown_part(hit: Hit) -> tuple[int, int]:
+    """The passage, from shortly before the stretch with the most matched words if that is far into it."""
+    (start, end), spans = hit.passage, hit.matches[:100]
+
+    def matched(first: int) -> int:
+        return sum(
+            map(len, {hit.text[a:b] for a, b in spans if first <= a and b <= first + EXCERPT_CHARACTERS})
+        )
+
+    return max([start, *(max(start, first - _LEAD_IN) for first, _ in spans)], key=matched), end
+
+
 def _described(hit: Hit) -> str:
     fields = [excerpt(f"{name}: {value}") for name, value in hit.metadata.items() if value not in ("", None)]
     shown = [*fields[:_SHOWN_FIELDS], *["…"] * (len(fields) > _SHOWN_FIELDS)]
     variant = [excerpt(f"also asked as: {hit.variant}")] if hit.variant else []
-    return "\n  ".join([excerpt(hit.text, *hit.passage), *variant, *shown])
+    under = [excerpt(f"under: {' > '.join(hit.headings)}")] if hit.headings else []
+    return "\n  ".join([excerpt(hit.text, *_shown_part(hit)), *under, *variant, *shown])
 
 
 def _json_filter(where: str | None) -> Any:

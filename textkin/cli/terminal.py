@@ -14,6 +14,8 @@ from textkin.progress import Advance
 if TYPE_CHECKING:
     from textkin.indexer.ingest.read import Skipped
 
+EXCERPT_CHARACTERS = 240
+
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -23,7 +25,7 @@ def harmless(text: str) -> str:
 
 
 def excerpt(text: str, start: int = 0, end: int = sys.maxsize) -> str:
-    end = min(end, start + 240)
+    end = min(end, start + EXCERPT_CHARACTERS)
     return "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
 
 

@@ -41,6 +41,8 @@ class NewCollection(Request):
     encoder: str | None = None
     """Left out, the server's default; null, your own vectors."""
     dim: int | None = None
+    passage_tokens: int | None = None
+    """The most tokens in a passage; 256 by default."""
 
 
 class NewRecord(Request):
@@ -153,7 +155,7 @@ def create_collection(body: NewCollection) -> Info:
     """Create a collection."""
     own_vectors = body.encoder is None and "encoder" in body.model_fields_set
     encoder = None if own_vectors else service().encoder(body.encoder)
-    return service().store.create(body.name, encoder, body.dim).info()
+    return service().store.create(body.name, encoder, body.dim, passage_tokens=body.passage_tokens).info()
 
 
 @route("GET", "/<name>")
@@ -199,7 +201,7 @@ def delete_records(name: str, body: Deletion) -> Deleted:
 
 @route("POST", "/<name>/search")
 def search(name: str, body: Search) -> Hits:
-    """Find the best records for a text or a vector."""
+    """Find the best passages for a text or a vector."""
     return Hits(within_limit(service().store.handle(name).search(**body.arguments()), "Lower k."))
 
 
