@@ -1,83 +1,420 @@
+import json
+import time
+import zipfile
+
 import docx
 import pytest
-from docx.oxml import parse_xml
-from docx.oxml.ns import nsdecls
 
 from textkin.errors import InputError
 from textkin.files.documents import read_document
+from textkin.files.markdown import outline_of
+from textkin.files.outline import Outline
 from textkin.files.records import Fields, read_records
 from textkin.files.source import Source
+from textkin.text.folding import fold_words
+
+TRANSITIONAL = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+STRICT = "http://purl.oclc.org/ooxml/officeDocument/relationships"
 
 
-def text_of(path):
-    return read_document(Source(path, path.name)).text
+@pytest.fixture
+def read(tmp_path):
+    def read(name, content):
+        """Of a text, of bytes, or of a zip archive's parts."""
+        if isinstance(content, dict):
+            with zipfile.ZipFile(tmp_path / name, "w", zipfile.ZIP_DEFLATED) as archive:
+                for part, text in content.items():
+                    archive.writestr(part, text)
+        else:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_document(Source(tmp_path / name, name))
+
+    return read
 
 
-def print_pdf(browser, markup, path):
-    page = browser.new_page()
-    page.set_content(markup)
-    page.pdf(path=path)
+def cite(document, words):
+    offset = document.text.index(words)
+    outline = document.outline
+    return outline.headings_at(offset), outline.page_at(offset), outline.line_at(offset)
 
 
-def test_html_gives_what_a_reader_sees(tmp_path):
-    markup = (
-        "<title>Help</title><style>p {}</style><script>x = 1</script><!-- note -->"
-        "<p>如何重置<b>密</b>码 &amp;\n more</p><table><tr><td>a<td>b</table>c<br>d"
-    )
-    (tmp_path / "a.html").write_text(markup, encoding="gb18030")
-    assert text_of(tmp_path / "a.html") == "Help\n如何重置密码 & more\na\nb\nc\nd"
+def blocks(document):
+    starts = document.outline.blocks
+    return [document.text[a:b].strip() for a, b in zip(starts, [*starts[1:], None], strict=True)]
 
 
-def test_a_title_that_is_also_the_heading_is_read_once(tmp_path):
-    (tmp_path / "a.html").write_text("<title>VPN</title><h1> VPN</h1><p>Install it")
-    assert text_of(tmp_path / "a.html") == "VPN\nInstall it"
+MARKDOWN = """---
+title: "Staff guide"
+layout: post
+---
+# Leave
+
+Ask [your **man**ager](https://example.com/x?token=1) or 请**假**.
+![photo](data:image/png;base64,AAAA)
+<!-- a note
+of two lines -->
+
+## Sick days
+
+3. Call in
+4. Rest
+
+| Code | Days |
+|---|---|
+| E1 | 10<sup>3</sup> |
+
+```sh
+# no heading
+
+ls
+```
+
+<h1 align="center">
+Pay</h1>
+
+A `List<T>` is no Map<String>, a <script> hides nothing later.
+
+The end ~~100~~80.
+"""
 
 
-def test_html_that_nests_without_end_is_refused_and_a_long_page_is_read(tmp_path):
-    (tmp_path / "open.html").write_text("<div>a" * 70_000)
-    with pytest.raises(InputError, match="nest 70,000 deep"):
-        text_of(tmp_path / "open.html")
-    (tmp_path / "closed.html").write_text("<div>a</div>" * 70_000)
-    assert text_of(tmp_path / "closed.html").split() == ["a"] * 70_000
-
-
-def test_docx_gives_its_tables_and_accepted_changes(tmp_path):
-    document = docx.Document()
-    paragraph = document.add_paragraph("如何")._p
-    paragraph.append(parse_xml(f"<w:del {nsdecls('w')}><w:r><w:delText>old</w:delText></w:r></w:del>"))
-    paragraph.append(parse_xml(f"<w:ins {nsdecls('w')}><w:r><w:t>退款</w:t></w:r></w:ins>"))
-    document.add_table(1, 1).cell(0, 0).text = "In a cell"
-    document.add_paragraph("The end")
-    document.save(tmp_path / "a.docx")
-    assert text_of(tmp_path / "a.docx") == "如何退款\nIn a cell\nThe end"
-
-
-def test_a_pdf_gives_every_page_and_a_scan_is_reported(browser, tmp_path):
-    print_pdf(browser, "<p>Page one</p><p style='break-before: page'>Page two</p>", tmp_path / "a.pdf")
-    print_pdf(browser, "<svg><circle r='50'/></svg>", tmp_path / "scan.pdf")
-    assert [row.text or row.skipped for row in read_records(Source(tmp_path, "here"), Fields())] == [
-        "Page one\nPage two",
-        "PDFs without text, such as scans",
+def test_markdown_is_read_without_its_markup(read):
+    document = read("a.md", MARKDOWN)
+    assert blocks(document) == [
+        *("Staff guide", "Leave", "Ask your manager or 请假.", "Sick days", "3. Call in", "4. Rest"),
+        *("Code | Days", "E1 | 10^3", "# no heading\n\nls", "Pay"),
+        *("A List<T> is no Map<String>, a <script> hides nothing later.", "The end 100 80."),
     ]
-    with pytest.raises(InputError, match="OCR"):
-        text_of(tmp_path / "scan.pdf")
+    assert document.outline.title == "Staff guide"
+    assert cite(document, "manager") == (("Leave",), None, 7)
+    assert cite(document, "E1") == (("Leave", "Sick days"), None, 19)
+    assert cite(document, "ls") == (("Leave", "Sick days"), None, 24)
+    assert cite(document, "The end") == (("Pay",), None, 32)
+    assert Outline.from_json(json.loads(json.dumps(document.outline.to_json()))) == document.outline
 
 
-def test_a_wrap_in_html_source_parts_no_chinese_word(tmp_path):
-    (tmp_path / "a.html").write_text("<p>如何重置密\n   码，\n请 看</p>\n<p>下文</p>", encoding="utf-8")
-    assert text_of(tmp_path / "a.html") == "如何重置密码，请 看\n下文"
+def test_a_string_has_an_outline_as_it_stands():
+    text = "# A\n\none\nruns on\n\n```\n# code\n```\n## B\n- x\n- y\n\n第一段。\n第二段。"
+    outline = outline_of(text)
+    assert [text[start : start + 3] for start in outline.blocks] == [
+        *("# A", "one", "```", "## ", "- x", "- y", "第一段", "第二段")
+    ]
+    assert (outline.headings_at(text.index("y")), outline.line_at(text.index("y"))) == (("A", "B"), 11)
 
 
-def test_a_pdf_joins_wrapped_lines_and_not_headings(browser, tmp_path):
-    body = "发票可以在订单完成之后申请，电子发票会在三个工作日之内发送到您填写的邮箱。"
-    markup = f"<h3>第二章 发票</h3><p style='width: 20em'>{body}</p><p>It is a well-<br>known rule.</p>"
-    print_pdf(browser, markup, tmp_path / "a.pdf")
-    assert text_of(tmp_path / "a.pdf") == f"第二章 发票\n{body}\nIt is a well-known rule."
+@pytest.mark.parametrize("name", ["a.text", "a.md"])
+def test_wrapped_chinese_is_joined_and_keeps_its_lines(read, name):
+    lines = ["员工出差期间发生的交通费用应当在返回以后报", "销完毕，并且由部门主管签字确认之后交给财务。"]
+    document = read(name, "\n".join(["", "第二章 费用", "", *lines, "", "张三", "李四"]))
+    assert "报销" in document.text
+    assert "张三\n李四" in document.text
+    assert cite(document, "销完毕") == (("第二章 费用",), None, 5)
 
 
-def test_a_pdf_that_hyphenates_has_its_words_mended(browser, tmp_path):
-    markup = "Some infor-<br>mation is well-<br>known, and information is known well by every-<br>body."
-    print_pdf(browser, markup, tmp_path / "a.pdf")
-    assert text_of(tmp_path / "a.pdf") == (
-        "Some information is well-known, and information is known well by everybody."
+@pytest.mark.parametrize("name", ["a.text", "a.md", "a.html"])
+def test_what_cannot_be_seen_parts_no_word(read, name):
+    saved = f"inter\xadnational 报\u200b销, ⻓江⼤桥, 通　　知 data:image/png;base64,{'QUJD' * 99}\n\nend"
+    document = read(name, saved)
+    assert document.text.split() == ["international", "报销,", "长江大桥,", "通知", "end"]
+    assert cite(document, "end")[2] == 3
+
+
+@pytest.mark.parametrize(
+    ("markup", "seen"),
+    [
+        (
+            "<style>p {}</style><script>x = '<p>'</script><!-- a --><p>重置<b>密</b>码 &amp;\n more",
+            "重置密码 & more",
+        ),
+        ("<p>如何重置密\n   码，\n请看</p>\n<p>下文<br>and", "如何重置密码，请看\n下文\nand"),
+        ("<table><tr><td>a<td><p>b<p>c<tr><td>d</table>e", "a | b c\nd\ne"),
+        ("<ruby>春<rp>(<rt>chūn<rp>)</ruby><ruby>天<rt>tiān</rt></ruby>来了", "春天来了"),
+        (
+            "10<sup>3</sup>, 25<sup><a href='#n'>1</a></sup>, 1<sup>st</sup>, H<sub>2</sub>O",
+            "10^3, 25, 1st, H2O",
+        ),
+        ("<del>100</del>80 <s>20</s>15", "80 20 15"),
+        ("<math><mn>3</mn><mfrac><mn>1</mn><mn>2</mn></mfrac><annotation>x</annotation></math>", "3 1/2"),
+        ("<nav>Home</nav><p hidden>a<p>报<i style='display: none'><i>x</i>y</i>销", "报销"),
+        ("<h2>Title<a href='#title'>¶</a></h2><svg><title>icon</title></svg>", "Title"),
+        ("<ol start=3><li>a<ul><li>b</ul><li>c</ol><pre>if x:\n  y</pre>", "3. a\nb\n4. c\nif x:\n  y"),
+    ],
+)
+def test_html_gives_what_a_reader_sees(read, markup, seen):
+    assert read("a.html", markup).text == seen
+
+
+def test_html_has_headings_and_lines_even_inside_a_table(read):
+    markup = "<title>Help</title>\n<script>\n\n</script>\n"
+    markup += "<table><tr><td><h1>VPN</h1><h3><p>Mac</h3>\n<p\nid=a>One\nTwo"
+    document = read("a.html", markup)
+    assert document.outline.title == "Help"
+    assert cite(document, "Two") == (("VPN", "Mac"), None, 8)
+
+
+@pytest.mark.parametrize(
+    ("text", "declared", "encoding"),
+    [
+        ("返品は商品到着後", "Shift_JIS", "cp932"),
+        ("да", "koi8-r", "koi8-r"),
+        ("朱镕基", "gb2312", "gbk"),
+        ("如何重置密码", "gb2312", "utf-8"),
+        ("如何重置密码", "", "gb18030"),
+    ],
+)
+def test_html_is_read_in_its_charset(read, text, declared, encoding):
+    meta = f'<meta charset="{declared}">' * bool(declared)
+    assert read("a.html", f"{meta}<p>{text}".encode(encoding)).text == text
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["<p " + " ".join(f"a{n}=1" for n in range(100_000)) + ">", "<div>" * 30_000],
+    ids=["wide", "deep"],
+)
+def test_html_of_any_shape_is_read_quickly(read, before):
+    start = time.process_time()
+    assert read("a.html", f"{before}words").text == "words"
+    assert time.process_time() - start < 3
+
+
+def links(*targets, kinds=TRANSITIONAL):
+    listed = (f'<Relationship Id="{to}" Type="{kinds}/{kind}" Target="{to}"/>' for kind, to in targets)
+    return f"<Relationships>{''.join(listed)}</Relationships>"
+
+
+def word(body, kinds=TRANSITIONAL, **parts):
+    return {
+        "_rels/.rels": links(("officeDocument", "word/main.xml"), kinds=kinds),
+        "word/_rels/main.xml.rels": links(("image", "NULL"), *((name, name) for name in parts), kinds=kinds),
+        "word/main.xml": f'<document xmlns="{kinds}/main"><body>{body}</body></document>',
+        **{f"word/{name}": f"<{name}>{markup}</{name}>" for name, markup in parts.items()},
+    }
+
+
+def run(text, properties=""):
+    return f"<r><rPr>{properties}</rPr><t>{text}</t></r>"
+
+
+BOX = f"<txbxContent><p>{run('Draft')}</p></txbxContent>"
+
+
+@pytest.mark.parametrize("kinds", [TRANSITIONAL, STRICT])
+@pytest.mark.parametrize(
+    ("paragraph", "seen"),
+    [
+        (f"{run('如何')}<del>{run('old')}</del><ins>{run('退款')}</ins>{run('x', '<vanish/>')}", "如何退款"),
+        (
+            f"{run('War')}<r><Choice>{BOX}</Choice><Fallback>{BOX}</Fallback></r>{run('ranty')}",
+            "Warranty\nDraft",
+        ),
+        (f"<r><ruby><rt>{run('chūn')}</rt><rubyBase>{run('春')}</rubyBase></ruby></r>{run('天')}", "春天"),
+        (f"<oMath>{run('cost=3')}<f><num>{run(1)}</num><den>{run(2)}</den></f></oMath>", "cost=3 1/2"),
+        (
+            run(10) + run(3, "<vertAlign val='superscript'/>") + run(" 2") + run(5, "<position val='8'/>"),
+            "10^3 2^5",
+        ),
+        (f"{run(25)}<r><footnoteReference id='2'/></r>{run(' each')}", "25 each\nWith tax"),
+        (
+            f"{run('5 ')}<r><sym font='Symbol' char='F06D'/><t>g e</t><noBreakHyphen/><t>mail</t></r>",
+            "5 μg e-mail",
+        ),
+        (f"<r><instrText>HYPERLINK x</instrText></r>{run(100, '<strike/>')}{run(80)}", "100 80"),
+        (f"<pPr><framePr dropCap='drop'/></pPr>{run('O')}</p><p>{run('nce')}", "Once"),
+    ],
+)
+def test_docx_gives_what_a_reader_sees(read, kinds, paragraph, seen):
+    footnotes = f"<footnote id='2'><p>{run('With tax')}</p></footnote>"
+    assert read("a.docx", word(f"<p>{paragraph}</p>", kinds, footnotes=footnotes)).text == seen
+
+
+def test_docx_has_headings_rows_and_list_numbers(read, tmp_path):
+    saved = docx.Document()
+    for text, style in (
+        ("Guide", "Title"),
+        ("Leave", "Heading 1"),
+        ("Sick", "Heading 2"),
+        ("a", "List Bullet"),
+    ):
+        saved.add_paragraph(text, style)
+    saved.add_paragraph("Call", "List Number")
+    saved.add_paragraph("Rest", "List Number")
+    for cell, text in zip(saved.add_table(1, 2).row_cells(0), ("E1", "12\n34"), strict=True):
+        cell.text = text
+    saved.sections[0].header.paragraphs[0].text = "Running header"
+    saved.save(tmp_path / "saved")
+    document = read("a.docx", (tmp_path / "saved").read_bytes())
+    assert blocks(document) == ["Guide", "Leave", "Sick", "a", "1. Call", "2. Rest", "E1 | 12\n34"]
+    assert (document.outline.title, cite(document, "E1")) == ("Guide", (("Leave", "Sick"), None, None))
+
+
+def test_docx_spells_out_the_numbers_of_its_clauses(read):
+    level = "<lvl ilvl='{}'><start val='{}'/><numFmt val='{}'/><lvlText val='{}'/></lvl>"
+    levels = level.format(0, 10, "chineseCounting", "第%1章") + level.format(1, 1, "lowerRoman", "(%2)")
+    numbering = (
+        f"<abstractNum abstractNumId='0'>{levels}</abstractNum><num numId='1'><abstractNumId val='0'/></num>"
     )
+    item = "<p><pPr><numPr><ilvl val='{}'/><numId val='1'/></numPr></pPr>" + run("总则") + "</p>"
+    document = read("a.docx", word("".join(map(item.format, (0, 1, 1, 0, 1))), numbering=numbering))
+    assert document.text.split()[::2] == ["第十章", "(i)", "(ii)", "第十一章", "(i)"]
+    assert document.outline.headings_at(len(document.text) - 1) == ("第十一章 总则",)
+
+
+def shape(text, role="body"):
+    return f"<sp><nvSpPr><nvPr><ph type='{role}'/></nvPr></nvSpPr><txBody><p>{run(text)}</p></txBody></sp>"
+
+
+def test_a_slide_is_a_page_under_its_title(read):
+    cells = "".join(f"<tc><txBody><p>{run(text)}</p></txBody></tc>" for text in "ab")
+    slides = {
+        "z": f"<sld>{shape('Up by half')}{shape(1, 'sldNum')}{shape('Sales', 'title')}<tr>{cells}</tr></sld>",
+        "blank": "<sld/>",
+        "hidden": f"<sld show='0'>{shape('Old')}</sld>",
+        "a": f"<sld>{shape('Costs')}<grpSp>{shape('Down')}</grpSp><relIds dm='art'/><p/></sld>",
+    }
+    listed = "".join(f'<sldId id="1" r:id="{name}"/>' for name in slides)
+    parts = {
+        "_rels/.rels": links(("officeDocument", "deck")),
+        "deck": f'<presentation xmlns:r="{TRANSITIONAL}"><sldIdLst>{listed}</sldIdLst></presentation>',
+        "_rels/deck.rels": links(*(("slide", name) for name in slides)),
+        "_rels/z.rels": links(("notesSlide", "notes")),
+        "_rels/a.rels": links(("diagramData", "art")),
+        "notes": f"<notes>{shape('Say why')}</notes>",
+        "art": f"<dataModel><pt><t><p>{run('Step')}</p></t></pt></dataModel>",
+    }
+    document = read("a.pptx", parts | slides)
+    assert blocks(document) == ["Sales", "Up by half", "a | b", "Say why", "Costs", "Down", "Step"]
+    assert cite(document, "Say why") == (("Sales",), 1, None)
+    assert cite(document, "Down") == (("Costs",), 4, None)
+
+
+BOOK = {
+    "META-INF/container.xml": '<container><rootfile full-path="book/index.opf"/></container>',
+    "book/index.opf": """<package><metadata><title>Tales</title></metadata><manifest>
+        <item id="a" href="a.xhtml"/><item id="b" href="b%20b.xhtml"/><item id="n" href="toc.ncx"/></manifest>
+        <spine><itemref idref="b"/><itemref idref="a"/></spine></package>""",
+    "book/toc.ncx": "<ncx><navMap><navPoint><navLabel>Spring</navLabel></navPoint></navMap></ncx>",
+    "book/b b.xhtml": "<html><head><title/></head><body><p>Spring</p><p>春天来了</p></body></html>",
+    "book/a.xhtml": '<p>Ra<span epub:type="pagebreak">7</span>in</p>',
+}
+
+
+def test_a_book_is_read_in_the_order_of_its_spine(read):
+    document = read("a.epub", BOOK)
+    assert (document.outline.title, blocks(document)) == ("Tales", ["Spring", "春天来了", "Rain"])
+    assert cite(document, "Rain") == (("Spring",), None, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "parts", "message"),
+    [
+        ("a.epub", BOOK | {"META-INF/encryption.xml": '<e><CipherReference URI="book/a.xhtml"/></e>'}, "DRM"),
+        ("a.epub", word(""), "not a whole epub"),
+        ("a.pptx", word(""), "not a whole pptx"),
+        ("a.docx", word("<p>"), "not a whole docx"),
+        (
+            "a.docx",
+            word("") | {"word/main.xml": '<!DOCTYPE a [<!ENTITY b "c">]><a><body/></a>'},
+            "not a whole",
+        ),
+        ("a.docx", word("<a>" * 5000 + "</a>" * 5000), "nest too deep"),
+        ("a.docx", word("<p/>" * 2_000_000), "over 2,000,000 tags"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_package_is_refused(read, name, parts, message):
+    with pytest.raises(InputError, match=message):
+        read(name, parts)
+
+
+def test_a_package_may_unpack_only_so_far(read, monkeypatch):
+    monkeypatch.setattr("textkin.files.package._MAX_BYTES", 5000)
+    assert read("a.epub", BOOK | {"book/photo.jpg": "x" * 9000}).text
+    with pytest.raises(InputError, match="unpacks to over 5,000 bytes"):
+        read("a.epub", BOOK | {"book/a.xhtml": "x" * 9000})
+
+
+@pytest.fixture(scope="module")
+def page(browser):
+    return browser.new_page()
+
+
+@pytest.fixture
+def printed(page, read):
+    def printed(markup, **options):
+        page.set_content(markup)
+        return read("a.pdf", page.pdf(**options))
+
+    return printed
+
+
+def test_a_pdf_gives_every_page_and_a_scan_is_reported(printed, tmp_path):
+    document = printed("<p>Page one</p><p style='break-before: page'>Page two</p>")
+    assert (document.text, cite(document, "two")) == ("Page one\nPage two", ((), 2, None))
+    with pytest.raises(InputError, match="OCR"):
+        printed("<svg><circle r='50'/></svg>")
+    assert [row.skipped for row in read_records(Source(tmp_path, "here"), Fields())] == [
+        "PDFs without text, such as scans"
+    ]
+
+
+PROSE = "员工出差期间发生的交通费用应当在返回以后报销完毕，并且由部门主管签字确认之后交给自己的财务人员。"
+
+
+@pytest.mark.parametrize(
+    "style", ["width: 13em", "columns: 2; text-align: justify", "letter-spacing: .3em; text-indent: 2em"]
+)
+def test_a_pdf_paragraph_runs_on_over_lines_columns_and_pages(printed, style):
+    wide = "摘要：本文件说明各项规定，请认真阅读。"
+    document = printed(
+        f"<h1>员工手册</h1>{wide}<h2>第二章 发票</h2><div style='{style}'><p>{PROSE * 16}<p>The end.</div>",
+        width="12cm",
+        height="12cm",
+        margin={"top": "2cm", "bottom": "2cm"},
+        display_header_footer=True,
+        header_template="<p style='font-size: 9px'>内部资料</p>",
+        footer_template="<p style='font-size: 9px'>Acme, <span class=pageNumber></span></p>",
+    )
+    assert blocks(document) == ["员工手册", wide, "第二章 发票", PROSE * 16, "The end."]
+    assert len(document.outline.pages) > 1
+    assert cite(document, "The end") == (("员工手册", "第二章 发票"), len(document.outline.pages), None)
+
+
+def test_a_pdf_keeps_rows_that_only_look_alike(printed):
+    rows = [f"E{number} costs {number * 7}" for number in range(100, 130)]
+    assert blocks(printed("".join(f"<p style='margin: 2em'>{row}" for row in rows), height="8cm")) == rows
+
+
+def test_a_pdf_gives_what_a_reader_sees(printed):
+    document = printed(
+        "<p>It is 10<sup>3</sup> of H<sub>2</sub>O.<p><ruby>春<rt>chūn</ruby><ruby>天<rt>tiān</ruby>来了。"
+        "<p style='letter-spacing: .5em'>WARRANTY TERMS<p>苹果<br>香蕉<p>Tea ............ 3"
+        "<p style='position: fixed; top: 0; rotate: -30deg; font-size: 60px'>DRAFT"
+    )
+    assert blocks(document) == ["It is 10^3 of H2O.", "春天来了。", "WARRANTY TERMS", "苹果", "香蕉", "Tea 3"]
+
+
+@pytest.mark.parametrize(
+    ("markup", "seen"),
+    [
+        ("It is a well-<br>known and full-<br>time rule.", "It is a well-known and full-time rule."),
+        (
+            "Some infor-<br>mation is well-<br>known in 2019-<br>2020.",
+            "Some information is well-known in 2019-2020.",
+        ),
+    ],
+)
+def test_a_pdf_keeps_only_the_hyphens_that_were_typed(printed, markup, seen):
+    assert printed(markup).text == seen
+
+
+@pytest.mark.parametrize(
+    ("typed", "folded"),
+    [
+        ("⻓江⻔票⻄安⻋站", "长江门票西安车站"),
+        ("报\u200b销\u202c单", "报销单"),
+        ("10³ 6½ m² ①2", "10 3 6 1⁄2 m2 1 2"),
+    ],
+)
+def test_keywords_are_folded_as_they_look(typed, folded):
+    assert fold_words([typed]) == [folded]

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import io
 import json
@@ -56,7 +57,9 @@ def test_a_table_reads_the_same_however_it_was_saved(read, saved):
     assert read(saved) == EXPECTED
 
 
-@pytest.mark.parametrize(("suffix", "compress"), [("gz", gzip.compress), ("xz", lzma.compress)])
+@pytest.mark.parametrize(
+    ("suffix", "compress"), [("gz", gzip.compress), ("xz", lzma.compress), ("bz2", bz2.compress)]
+)
 def test_compressed_files(read, suffix, compress):
     assert read(compress(CLEAN.encode()), f"faq.csv.{suffix}") == EXPECTED
     with pytest.raises(InputError, match="cannot be read"):
@@ -127,9 +130,12 @@ def test_lines_end_only_at_newlines(read):
         ("a.csv", "text,column 3,\na,b,c\n", "two columns"),
         ("a.csv", ",words,kind\n0,hello,question\n1,bye,remark\n", "Name one of 'column 1', 'words'"),
         ("a.csv", "text;n\na;7\nb;1.234\n", "line 3: the mark in 1.234"),
-        ("a.txt", "如何重置密码？\n".encode() * 9 + b"\xff\n", "damaged.*finds the line"),
-        ("a.txt", "The café’s door\n".encode() + b"is \xe9 open", "line 1: this is UTF-8, and other"),
-        ("a.txt", "The door, it’s open".encode("cp1252"), "could be in .* Save it as UTF-8"),
+        ("a.txt", "如何重置密码？\n".encode() * 9 + b"\xff\n", "line 10: this is not UTF-8, as the rest is"),
+        ("a.txt", "The café’s door\n".encode() + b"is \xe9 open", "line 2: this is not UTF-8"),
+        ("a.png", b"\x89PNG\r\n\x1a\n" + bytes(40), r"it is an image \(image/png\).* OCR"),
+        ("a.csv", b"\xff\xd8\xff\xe0" + bytes(40), "it is an image"),
+        ("a.zip", b"PK\x03\x04" + bytes(40), "it is an archive .* Unpack it"),
+        ("a.csv", gzip.compress(b"text\na", mtime=0), "it is an archive"),
         ("a.txt", "id,text\n1,a\n", "starts like a table"),
         ("a.txt", '{"text": "a"}\n', "starts like JSON"),
         ("a.json", '[\n"a",\n{"text" 1}\n]', "line 3: this is not JSON"),
@@ -395,11 +401,18 @@ def test_a_guessed_text_column_is_told(tmp_path, name, content):
     assert told == ["a: the text is '问题', and not '备注'. Repeat --text-field to join columns."]
 
 
-def test_big5_is_refused_by_name_and_not_read_as_another_encoding(read):
-    table = "id,question\n1,請問如何重設密碼？\n2,退款多久會入帳？".encode("big5")
-    with pytest.raises(InputError, match="encoding='big5'"):
-        read(table)
-    assert read(table, encoding="big5")[0][1] == "請問如何重設密碼？"
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("請問如何重設密碼？退款多久會入帳？", "big5"),
+        ("返品は商品到着後七日以内にご連絡ください。", "shift_jis"),
+        ("비밀번호를 어떻게 재설정하나요?", "euc_kr"),
+        ("Как сбросить пароль?", "cp1251"),
+        ("The door, it’s open", "cp1252"),
+    ],
+)
+def test_other_encodings_are_read_unasked(read, text, encoding):
+    assert read(f'id,question\n1,"{text}"\n'.encode(encoding)) == [("1", text, {})]
 
 
 def test_without_a_header_columns_go_by_number_and_no_row_is_lost(read):

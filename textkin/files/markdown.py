@@ -4,15 +4,16 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import accumulate
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import pyromark
 from pyromark import Options
 
-from textkin.files.builder import MAX_HEADING_CHARACTERS, Builder, unwrapped
+from textkin.files.builder import MAX_HEADING_CHARACTERS, Builder, without
+from textkin.files.html import HtmlReader, is_element
 from textkin.files.outline import Document, Heading, Outline
-from textkin.files.wrapping import chapter_level, wrapped_breaks
+from textkin.files.wrapping import chapter_level, chinese_wraps, wrapped_breaks
 
 _OPTIONS = (
     Options.ENABLE_TABLES
@@ -27,27 +28,33 @@ _PROSE_FIELD = re.compile(
     re.MULTILINE,
 )
 _BLOCKS = {"Paragraph", "Item", "List", "CodeBlock", "HtmlBlock", "BlockQuote", "FootnoteDefinition"}
+_INLINE_HOLDERS = ("Paragraph", "Item", "Heading", "TableCell")
 _ROWS = ("TableHead", "TableRow")
 
 
 def read_markdown(markup: str) -> Document:
-    """The text without its markup, the addresses of links, or the data of images."""
-    builder = Builder()
-    numbers: list[int | None] = []
-    if front := _FRONT_MATTER.match(markup):
-        for field in _PROSE_FIELD.finditer(front[0]):
-            value = " ".join(re.sub(r"\n *- ", " ", field[2]).split()).strip("\"'[]")
-            builder.title = value if field[1] == "title" else builder.title
-            builder.add(value, markup.count("\n", 0, field.start()) + 1)
-            builder.block()
-        markup = "\n" * front[0].count("\n") + markup[front.end() :]
-    for kind, tag, value, line in _events(markup):
-        if kind in ("Text", "Code"):
-            builder.add_lines(value, line)
+    """The text without its markup, the addresses of links, or images."""
+    builder, numbers, raw, images = Builder(), list[int | None](), list[str](), 0
+    html = HtmlReader(builder)
+    for kind, tag, value, line in _events(_after_front_matter(markup, builder)):
+        if tag == "Image":
+            images += 1 if kind == "Start" else -1
+        elif kind == "Html":
+            raw.append(value)
+        elif tag == "HtmlBlock" and raw:
+            html.read("".join(raw), line)
+            raw.clear()
+        elif kind == "InlineHtml" and is_element(value):
+            html.read(value, line)
+        elif kind in ("Text", "Code", "InlineHtml"):
+            for number, piece in enumerate(() if images or html.is_hidden else value.split("\n"), line):
+                builder.add("\n" * (number > line) + piece, number, html.script)
         elif kind in ("SoftBreak", "HardBreak"):
             builder.add("\n")
+        elif tag == "Strikethrough":
+            builder.add(" " * (not builder.last.isspace()))
         elif tag in _ROWS:
-            builder.row() if kind == "Start" else builder.end_row()
+            builder.row()
         elif tag == "TableCell" and kind == "Start":
             builder.cell()
         elif tag == "Heading":
@@ -57,17 +64,30 @@ def read_markdown(markup: str) -> Document:
             if tag == "List":
                 numbers.append(value) if kind == "Start" else numbers.pop()
             elif tag == "Item" and kind == "End":
-                builder.marker("")
-            elif tag == "Item" and (number := numbers[-1]) is not None:
-                builder.marker(f"{number}. ")
-                numbers[-1] = number + 1
-    return unwrapped(builder.finish())
+                builder.marker = ""
+            elif tag == "Item" and (count := numbers[-1]) is not None:
+                builder.marker, numbers[-1] = f"{count}. ", count + 1
+        if kind == "End" and tag in _INLINE_HOLDERS:
+            html.end_inline()
+    return _unwrapped(builder.finish())
+
+
+def _after_front_matter(markup: str, builder: Builder) -> str:
+    """Reads the fields that are prose, and leaves blank lines in place of them all."""
+    if not (front := _FRONT_MATTER.match(markup)):
+        return markup
+    for field in islice(_PROSE_FIELD.finditer(front[0]), 9):
+        value = " ".join(re.sub(r"\n *- ", " ", field[2]).split()).strip("\"'[]")
+        builder.title = value if field[1] == "title" else builder.title
+        builder.add(value, markup.count("\n", 0, field.start()) + 1)
+        builder.block()
+    return "\n" * front[0].count("\n") + markup[front.end() :]
 
 
 def read_plain(text: str) -> Document:
     blank_lines = text.count("\n", 0, len(text) - len(text.lstrip()))
     outline = outline_of(text := text.strip())
-    return unwrapped(Document(text, replace(outline, lines=(0,) * blank_lines + outline.lines)))
+    return _unwrapped(Document(text, replace(outline, lines=(0,) * blank_lines + outline.lines)))
 
 
 def outline_of(text: str) -> Outline:
@@ -105,6 +125,16 @@ def outline_of(text: str) -> Outline:
         blocks=tuple(starts[at] for at in sorted(blocks)),
         lines=starts,
     )
+
+
+def _unwrapped(document: Document) -> Document:
+    """Joins the Chinese lines that were wrapped inside a block, as they may break inside a word."""
+    gaps = [
+        (start + gap_start, start + gap_end)
+        for start, end in pairwise((*document.outline.blocks, len(document.text)))
+        for gap_start, gap_end in chinese_wraps(document.text[start:end].rstrip())
+    ]
+    return without(document, gaps)
 
 
 def _events(markup: str) -> Iterator[tuple[str, str, Any, int]]:

@@ -40,7 +40,7 @@ _TEXTS = (
     *QUESTION_NAMES,
 )
 _TEXT_OPTION = t"{Option('text_field')} or, if those are no headings, give the column's number"
-_UNREAD = (".doc", ".zip", ".tar", ".tgz", ".bz2", ".xml", ".rtf", ".pptx", ".odt", ".epub")
+_UNREAD = (".doc", ".ppt", ".odt", ".odp", ".rtf", ".xml", ".svg")
 _JSON_START = re.compile(r"""\s*(\[\s*$|\[?\s*\{\s*("[^"]*"\s*:|$)|\["[^"]*"\s*[],])""")
 
 _is_question = lru_cache(maxsize=256)(Headings(QUESTION_NAMES).__contains__)
@@ -101,7 +101,7 @@ def _holds_lines(source: Source, fields: Fields, headings: Headings) -> bool:
     if source.format:
         return source.format == "lines"
     if source.plain_name.suffix.lower() in _UNREAD:
-        raise source.fault(None, "textkin does not read this format. Unpack it, or save it as docx or CSV.")
+        raise source.fault(None, "textkin does not read this format. Save it as docx, pptx, PDF or CSV.")
     first, *others = [*islice(filter(str.strip, source.lines(4096)), 5)] or [""]
     if _JSON_START.match(first):
         raise source.fault(

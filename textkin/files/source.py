@@ -1,6 +1,6 @@
 """Opening a file as text, whatever compression and encoding it was saved with."""
 
-import codecs
+import bz2
 import gzip
 import io
 import lzma
@@ -35,6 +35,8 @@ FORMATS = {
         "html": "html htm xhtml",
         "pdf": "pdf",
         "docx": "docx",
+        "pptx": "pptx",
+        "epub": "epub",
     }.items()
     for ending in endings.split()
 }
@@ -45,14 +47,14 @@ MAX_LINE_CHARACTERS = 1 << 28
 MAX_ROW_CHARACTERS = 40_000_000
 """For a line, row or JSON value that is to be parsed, which takes many times its size."""
 
-COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".xz": lzma.open, ".zst": zstd.open}
+COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}
 _SAMPLE_BYTES = 1 << 24
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-_BIG5 = "cp950"
-"""Never read unasked. It is a candidate because it would otherwise pass for one of those."""
-_MOJIBAKE = re.compile("[ÂÃ][\xa0-\xbf]|â€")
-_CLEAR_LEAD = 0.1
-"""In charset-normalizer's measure of mess. Nearer than this, its first choice is often the wrong one."""
+_NOT_TEXT: dict[str, tuple[str, Message]] = {
+    "^image": ("an image", "Run OCR on it first."),
+    "zip|tar|rar|7z|xz|zstd": ("an archive", "Unpack it, and name its files or their folder."),
+    "": ("binary data", t"Name its {Option('format')} or its {Option('encoding')}."),
+}
+"""What to say of a file, by its media type."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,7 @@ class Source:
         if ending not in FORMATS:
             raise InputError(
                 f"There is no format {self.stated_format!r}. Choose from {', '.join(FORMATS)}; "
-                "add .gz, .xz or .zst if it is compressed.",
+                "add .gz, .bz2, .xz or .zst if it is compressed.",
                 param="format",
             )
         return FORMATS[ending]
@@ -124,6 +126,14 @@ class Source:
             if most is not None and unpacked > most:
                 raise self.fault(None, f"it unpacks to over {most:,} bytes. Split it.")
 
+    def check_text(self, characters: int, limit: int = MAX_TEXT_CHARACTERS) -> None:
+        if characters > limit:
+            raise self.fault(None, f"it has over {limit:,} characters. Split it.")
+
+    def check_tags(self, tags: int, limit: int) -> None:
+        if tags > limit:
+            raise self.fault(None, f"it has over {limit:,} tags. Split it, or save it as plain text.")
+
     def check_archive(self, file: IO[bytes], limit: int) -> None:
         """Office files are zip archives, which their libraries unpack into memory."""
         with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
@@ -147,16 +157,12 @@ class Source:
     def lines(self, piece: int = MAX_LINE_CHARACTERS, *, whole: bool = False) -> Iterator[str]:
         """The lines, each ending in one newline whichever kind the file has; longer ones come in pieces."""
         with self.binary() as file, io.TextIOWrapper(file, self._encoding, "surrogateescape") as text:
-            number, guessed_western = 1, not self.stated_encoding and self._encoding == "cp1252"
+            number = 1
             try:
                 while line := text.readline(piece):
                     if len(line) == (piece if whole else MAX_LINE_CHARACTERS):
                         raise self.fault(number, f"the line is over {piece:,} characters long. Split it.")
                     line.encode()
-                    if guessed_western and not line.isascii() and _MOJIBAKE.search(line):
-                        raise self.fault(
-                            number, "this is UTF-8, and other lines are not. Save it all as UTF-8."
-                        )
                     if "\0" in line:
                         raise self.fault(
                             number,
@@ -184,38 +190,28 @@ class Source:
                 ) from None
             return self.stated_encoding
         with self.binary() as file:
-            sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
-            sample += file.read(len(sample) % 2 * sample.startswith(codecs.BOM_UTF16_LE))  # Whole characters.
-        found = _readings(sample)
-        if found == [_BIG5]:
-            raise self.fault(
-                None, t"it looks like Big5. Save it as UTF-8, or give {Option('encoding', 'big5')}."
+            return detect_encoding(self, file.read(_SAMPLE_BYTES + 1))
+
+
+def detect_encoding(source: Source, sample: bytes) -> str:
+    if sample.isascii() and b"\0" not in sample:
+        return "utf-8"  # For what may come after the sample.
+    import chardet
+
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, prefer_superset=True, compat_names=False)
+    if not found["encoding"]:
+        kind = found["mime_type"] or ""
+        nature = next(nature for pattern, nature in _NOT_TEXT.items() if re.search(pattern, kind))
+        raise source.fault(None, t"it is {nature[0]} ({kind}), and not text. {nature[1]}")
+    if not found["encoding"].startswith("utf"):
+        # One stray byte rules UTF-8 out, and any other encoding would then garble the whole file.
+        text = sample.decode(errors="replace")
+        if len(text) - len(text.encode("ascii", "ignore")) > 2 * text.count("\ufffd"):
+            raise source.fault(
+                text.count("\n", 0, text.find("\ufffd")) + 1,
+                t"this is not UTF-8, as the rest is. Correct it, or name the file's {Option('encoding')}.",
             )
-        if len(found) != 1:
-            raise self.fault(
-                None,
-                t"it could be in {' or '.join(found)}. "
-                t"Save it as UTF-8, or name its encoding with {Option('encoding')}."
-                if found
-                else t"it is damaged, or not text in UTF-8, UTF-16, GB18030 or cp1252. Name its format with "
-                t"{Option('format')}, or its encoding with {Option('encoding')}, "
-                t"which also finds the line of a bad byte.",
-            )
-        return found[0]
-
-
-def _readings(sample: bytes) -> list[str]:
-    """One encoding, or none if the bytes are damaged, or two if only their owner can tell."""
-    from charset_normalizer import from_bytes
-
-    # Not preemptive: a "charset=" in the file is somebody's text. No threshold: it drops short, valid texts.
-    matches = from_bytes(
-        sample, cp_isolation=[*_ENCODINGS, _BIG5], preemptive_behaviour=False, threshold=1000.0
-    )
-    mess = {name: match.chaos for match in matches for name in match.could_be_from_charset}
-    close = [name for name in mess if mess[name] <= min(mess.values()) + _CLEAR_LEAD]
-    unicode = [name for name in mess if name.startswith("utf")]
-    return unicode[:1] or [name for name in close if name != _BIG5] or close
+    return found["encoding"]
 
 
 def stamp(file: str) -> tuple[int, ...]:

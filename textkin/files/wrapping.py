@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from textkin.chinese import CHINESE
 
-_CHINESE = f"[\u3001-\u303f{CHINESE}\uff01-\uff5e“”]"
+_CHINESE = f"[\u2e80-\u2fd5\u3001-\u30ff{CHINESE}\uff01-\uff5e“”]"
 _CHINESE_BREAK = re.compile(rf"(?<={_CHINESE})[ \t]*+\n[ \t\n]*+(?={_CHINESE})")
-_ITEM = re.compile(
-    r"\s*+(?:[-*+#]+\s|[•●·▪|>]|\d{1,3}(?:[.)](?!\d)|[、）])|\d{1,2}(?:\.\d{1,2})+\s+[A-Z]|[(（]\w{1,2}[)）]"
+ITEM = re.compile(
+    r"\s*+(?:[-*+#]+\s|[•●▪|>]|· |\d{1,3}(?:[.)](?!\d)|[、）])|\d{1,2}(?:\.\d{1,2})+\s+[A-Z]"
+    r"|[(（]\w{1,2}[)）]"
     r"|[一二三四五六七八九十]{1,3}、|第\w{1,5}[章节条]\s|[A-Z][\w-]{1,12}: )"
 )
 """The start of a heading, an item of a list, a row of a table or a field of a form."""
@@ -18,12 +19,15 @@ _CHAPTER = re.compile(
     r"(?:\s[^。；.]{1,60})?"
 )
 _STOP = re.compile(r"[。！？]|[.!?](?!\w)")
-_PAUSE = re.compile(r"[。！？，；]|[.!?,;] ")
+PAUSE = re.compile(r"[。！？，；]|[.!?,;] ")
 _FIRST_WORD = re.compile(r"\s*+([!-~]{0,30})")
 _NARROWEST, _WIDE, _WIDEST = 24, 60, 200
 """Margins, in columns. Below _WIDE, a line's length alone does not set it apart from a heading."""
 _FULL = 0.85
 _NEAR = 4
+
+is_unspaced = re.compile(f"{_CHINESE}+").fullmatch
+"""True for Chinese or Japanese characters and punctuation, which have no spaces between them."""
 
 
 def wrapped_breaks(text: str) -> Iterator[int]:
@@ -40,7 +44,7 @@ def wrapped_breaks(text: str) -> Iterator[int]:
 
 def _runs_on(lines: list[str], widths: list[int], place: int) -> bool:
     line, below = lines[place].strip(), lines[place + 1]
-    if not line or not below.strip() or _ITEM.match(below) or line[0] in "#|" or line[-1] in "。！？：:":
+    if not line or not below.strip() or ITEM.match(below) or line[0] in "#|" or line[-1] in "。！？：:":
         return False
     if line[-1] in "，、,":
         return True
@@ -56,9 +60,9 @@ def _runs_on(lines: list[str], widths: list[int], place: int) -> bool:
     if not any(_STOP.search(each, 0, _WIDEST) for each in lines[place + 1 : last + 1]):
         return False  # Lines of like length that never reach a full stop are a list.
     is_wide = widths[place] >= _WIDE or widths[place] - len(line) >= _WIDE // 3  # Chinese says more in less.
-    if _ITEM.match(line):
+    if ITEM.match(line):
         return is_wide or below[0].isspace()
-    return is_wide or bool(_PAUSE.search(line)) or sum(each >= full for each in near) > 2
+    return is_wide or bool(PAUSE.search(line)) or sum(each >= full for each in near) > 2
 
 
 def chinese_wraps(text: str) -> list[tuple[int, int]]:
@@ -73,11 +77,3 @@ def chapter_level(line: str) -> int:
     """The level of a heading that only its words mark, such as 第二章 发票; 0 for any other line."""
     chapter = _CHAPTER.fullmatch(line.strip())
     return 0 if not chapter else 2 if chapter["section"] else 1
-
-
-def join_chinese(text: str, *, only_wrapped: bool) -> str:
-    """Chinese has no spaces, so a line may break inside a word."""
-    wraps = set(wrapped_breaks(text)) if only_wrapped else None
-    return _CHINESE_BREAK.sub(
-        lambda gap: "" if wraps is None or text.index("\n", gap.start()) in wraps else gap[0], text
-    )

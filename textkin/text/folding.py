@@ -1,5 +1,6 @@
 """One spelling for all variants: width, case, accents, and traditional or simplified Chinese."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from textkin.chinese import is_chinese
+from textkin.chinese import INVISIBLE, RADICALS, is_chinese
 
 Points = NDArray[np.uint32]
 Offsets = NDArray[np.int64]
@@ -17,7 +18,7 @@ Flags = NDArray[np.bool_]
 OTHER, HAN, LETTER, DIGIT, SYMBOL = 1, 2, 3, 4, 5
 
 _STRAIGHT = str.maketrans("’‘‐‑", "''--")
-_INVISIBLE = "\u00ad\u200c\u200d\u2060\ufeff"
+_UNSEEN = re.compile(f"[{INVISIBLE}\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 _UNEVEN = np.uint32(0xFFFFFFFF)
 
 # By code point, and filled as characters are first met: all of Unicode would take seconds.
@@ -55,7 +56,7 @@ def fold(text: str) -> Folded:
     points = _folds[original]
     uneven = np.flatnonzero(points == _UNEVEN)
     if len(uneven):
-        pieces = [_fold_character(point) for point in original[uneven].tolist()]
+        pieces = [_fold_at(text, place) for place in uneven.tolist()]
         sizes = np.ones(len(points), np.int64)
         sizes[uneven] = list(map(len, pieces))
         origins = np.arange(len(points)).repeat(sizes)
@@ -80,14 +81,26 @@ def _learn(points: Points) -> None:
     if not kinds.all():
         for point in set(points[kinds == 0].tolist()):
             folded = _fold_character(point)
-            _folds[point] = ord(folded) if len(folded) == 1 else _UNEVEN
+            _folds[point] = ord(folded) if len(folded) == 1 and not _is_numeral(chr(point)) else _UNEVEN
             _kinds[point] = _kind(chr(point))
+
+
+def _fold_at(text: str, place: int) -> str:
+    """Numerals such as ³, ½ and ① stay apart from the digits beside them: 10³ is not 103."""
+    folded = _fold_character(ord(text[place]))
+    if not _is_numeral(text[place]):
+        return folded
+    return " " * text[place - 1 : place].isdecimal() + folded + " " * text[place + 1 : place + 2].isdecimal()
+
+
+def _is_numeral(character: str) -> bool:
+    return unicodedata.category(character) == "No"
 
 
 @cache
 def _fold_character(point: int) -> str:
-    character = chr(point)
-    if character in _INVISIBLE or "\ufe00" <= character <= "\ufe0f":
+    character = RADICALS.get(chr(point), chr(point))
+    if _UNSEEN.match(character):
         return ""
     if character != "\n" and (character.isspace() or character in "\0™℠®©"):
         return " "
