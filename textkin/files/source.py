@@ -198,7 +198,11 @@ def detect_encoding(source: Source, sample: bytes) -> str:
         return "utf-8"  # For what may come after the sample.
     import chardet
 
-    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, prefer_superset=True, compat_names=False)
+    # With the old Mac and DOS code pages as candidates, a short cp1252 file is often taken for one.
+    era = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO
+    found = chardet.detect(
+        sample, encoding_era=era, max_bytes=_SAMPLE_BYTES, prefer_superset=True, compat_names=False
+    )
     if not found["encoding"]:
         kind = found["mime_type"] or ""
         nature = next(nature for pattern, nature in _NOT_TEXT.items() if re.search(pattern, kind))
