@@ -36,5 +36,5 @@ lint: .venv/.dev
 	touch $@
 
 .venv/.dev: pyproject.toml .venv/pyvenv.cfg | $(UV)
-	$(UV) pip install --python .venv --compile-bytecode -e ".[torch,documents,langchain,cluster,dev]"
+	$(UV) pip install --python .venv --compile-bytecode -e ".[torch,documents,langchain,mcp,cluster,dev]"
 	touch $@ .venv/.core

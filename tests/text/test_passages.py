@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from textkin.text.passages import split_passages
+from textkin.files.markdown import outline_of
+from textkin.files.outline import Outline
+from textkin.text.passages import split_passages, word_starts
 from textkin.text.sentences import sentence_ends
 
 
@@ -51,6 +53,40 @@ def test_passages_end_with_sentences():
         "四五，六七。",
         "八九十。",
     ]
+
+
+def pieces_of(text, limit, outline=None):
+    spans = split_passages(text, word_starts([text])[0], limit, outline or outline_of(text))
+    return [text[start:end] for start, end in spans]
+
+
+@given(
+    st.lists(st.sampled_from(["# a\n", "## b c\n", "\n", "- d e\n", "f g. ", "猫。", "```\n"]), min_size=1),
+    st.integers(4, 20),
+)
+def test_an_outline_loses_nothing_and_no_block_that_fits_is_cut(parts, limit):
+    text = "".join(parts)
+    pieces = pieces_of(text, limit)
+    assert "".join("".join(pieces).split()) == "".join(text.split())
+    for start, end in pairwise([*outline_of(text).blocks, len(text)]):
+        if len(word_starts([block := text[start:end].strip()])[0]) <= limit:
+            assert any(block in piece for piece in pieces)
+
+
+def test_passages_end_where_the_author_ended_something():
+    pieces = [
+        "# Guide\n\n## Install\n\nRun:\n\n```\nmake. Then\n\nmake test\n```",
+        "## Use\n\nThis paragraph is long enough to stand alone.",
+        "So is this one, although both would fit.",
+        "## Limits\n\n- a\n- b",
+    ]
+    assert pieces_of("\n\n".join(pieces), 40) == pieces
+    assert pieces_of("One.\nTwo.", 40, Outline(blocks=(0, 5), pages=(0, 5))) == ["One.", "Two."]
+
+
+@pytest.mark.parametrize("text", ["Yes. " * 20_000, "x" * 400_000, "猫" * 100_000, "- a\n" * 20_000], ids=len)
+def test_a_text_that_repeats_itself_is_cut_evenly(text):
+    assert all(16 <= len(starts) <= 64 for starts in word_starts(pieces_of(text, 64)))
 
 
 ENGLISH = [

@@ -37,13 +37,16 @@ def reusable(transaction: Transaction, rows: Sequence[Row]) -> dict[object, Row]
 def prepared(rows: Sequence[Row], encoder: Encoder, tokens: int, known: Mapping[object, Row]) -> list[Row]:
     """The rows with their spans and, if `known` has the same content, with its vectors."""
     ready, fresh = list(rows), []
+    outlines = {old.text: old.outline for old in known.values() if old.outline}
     for place, row in enumerate(rows):
         old = known.get(row.content()) if known else None
         if old and row.outline in ("", old.outline):
             ready[place] = Row(*row[:4], *old[4:])
         else:
             fresh.append(place)
-    for place, row in zip(fresh, cut([rows[place] for place in fresh], encoder, tokens), strict=True):
+            if not row.outline and row.text in outlines:  # A program has written a document's text back.
+                ready[place] = row._replace(outline=outlines[row.text])
+    for place, row in zip(fresh, cut([ready[place] for place in fresh], encoder, tokens), strict=True):
         ready[place] = row
     return ready
 

@@ -18,7 +18,7 @@ Span = tuple[int, int]
 
 NO_OUTLINE = Outline()
 
-_SHORT_BLOCK = 0.2
+_SHORT_BLOCK = 1 / 8
 """A block under this share of the limit, such as a table row, shares a passage with its neighbours."""
 _CONTEXT_CHARACTERS = 300
 _PAUSES = (re.compile(r"[，、：\n]|[,;:]\s"), re.compile(r"\s"))

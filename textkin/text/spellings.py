@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -11,30 +11,32 @@ from textkin.text.stemming import stems
 
 SYLLABIC = "\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7a3"
 
-_JOINT = re.compile(r"[-.\u2010\u2011](?<=[A-Za-z0-9].)[A-Za-z0-9]")
+_JOINT = re.compile(r"[-._\u2010\u2011](?<=[A-Za-z0-9].)[A-Za-z0-9]")
 _COMPOUND = re.compile(
     r"(?<![A-Za-z0-9.\u2010\u2011-])[A-Za-z][A-Za-z0-9]*+(?:(?:[\u2010\u2011-]|\.(?=[A-Za-z]))[A-Za-z0-9]++){1,2}"
     r"(?![.\u2010\u2011-]?[A-Za-z0-9])"
 )
+_SNAKE_CASE = re.compile(r"(?<![A-Za-z0-9_])[A-Za-z][A-Za-z0-9]*+(?:_[A-Za-z0-9]++)++")
 _NOT_ALPHANUMERIC = re.compile("[^a-z0-9]")
 _SYLLABLES = re.compile(f"[{SYLLABIC}]+")
 
 
 class SearchAnalyser(Analyser):
-    """A compound also counts as one word, and kana and Hangul as characters and bigrams, like Chinese."""
+    """A compound or a snake_case name also counts as one word, and kana and Hangul count like Chinese."""
 
     def __init__(self, stopwords: str, *, for_queries: bool) -> None:
         units = "words+bigrams" if for_queries else "words+characters+bigrams"
         super().__init__(TextOptions(stopwords=stopwords), units=units, stem=True, parts=True)
         self._for_queries = for_queries
-        self.fingerprint["spellings"] = 1
+        self.fingerprint["spellings"] = 2
 
     def terms(self, texts: Sequence[str]) -> Terms:
         plain, whole = super().terms(texts), "\n".join(texts)
         has_compounds, has_syllables = _JOINT.search(whole), not whole.isascii() and _SYLLABLES.search(whole)
         words, grams = list[tuple[str, int, int, int]](), list[tuple[int, int, int, int]]()
         for number, text in enumerate(texts if has_compounds or has_syllables else ()):
-            for match in _COMPOUND.finditer(text) if has_compounds and _JOINT.search(text) else ():
+            is_joined = has_compounds and _JOINT.search(text)
+            for match in chain(_COMPOUND.finditer(text), _SNAKE_CASE.finditer(text)) if is_joined else ():
                 words.append((_NOT_ALPHANUMERIC.sub("", match[0].lower()), number, *match.span()))
             for match in _SYLLABLES.finditer(text) if has_syllables else ():
                 run = list(enumerate(map(ord, match[0]), match.start()))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from textkin.chinese import is_chinese
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids, PairAnalyser, Terms
 from textkin.text.counts import WORDS_A_TEXT, find, general, look_up
+from textkin.text.folding import Flags
 from textkin.text.passages import Span
 from textkin.text.spellings import SYLLABIC, SearchAnalyser
 
@@ -20,11 +22,19 @@ _K1, _B = 1.2, 0.75
 _PHRASE_WEIGHT = 0.3
 _RARE_WEIGHT = 4
 """In deviations of the cosine, what a rare word adds at most under hybrid. A code adds twice that."""
+_IDENTIFIER_WEIGHT = 20
+"""And an identifier that few passages hold. One mention earns a third or more, which outweighs any cosine."""
+_FEW_PASSAGES = 3
 _RARE_ZIPF = 2.5
 """A word is rare at this Zipf frequency, once in three million words, and ordinary at ten times that."""
 _EVERYDAY_ZIPF = 5
 """From here to ten times as frequent, as "get" and "back" are, an English word loses most of its weight."""
 _CODE = re.compile(r"(?=.*\d)(?:.*[^\d.].+|.+[^\d.].*|.{5,})")
+_IDENTIFIER = re.compile(r"[A-Za-z]\w*_\w+|(?=.*\d\d)(?:[A-Za-z]|0x)[\w.-]+", re.ASCII)
+"""Such as ERR_NO_DATA, E4012 or 0x8007."""
+_NAME = re.compile(r"[A-Z]{6,}|(?!(?:1[5-9]|20)\d\d$)\d{4,}(?<!00)")
+"""Such as EADDRINUSE, or a number that is no year and not round."""
+_SHORT_NUMBER = re.compile(r"\d{3,4}(?<!00)")
 _VERSION = re.compile(r"v\d+(\.\d+)+")
 _HAS_SYLLABLES = re.compile(f"[{SYLLABIC}]").search
 _MARKED_CHARACTERS = 20_000
@@ -58,7 +68,7 @@ class Weights(NamedTuple):
     @property
     def deviations(self) -> float:
         """What a perfect score is worth under hybrid. Shared words say more, the longer the passages are."""
-        return min(max(0.3 * self.length**0.65, 1), 10)
+        return min(max(0.3 * self.length**0.65, 1), 14)
 
 
 class QueryTerms:
@@ -83,13 +93,28 @@ class QueryTerms:
             return weights
         rarity, worth = self._frequencies()
         found[record_analyser()] *= worth
+        held, unit = doc_freqs[record_analyser()], weights.perfect / weights.deviations
         if rarity.any():
             # Several rare words share the bonus, and one that many passages hold earns less of it.
-            idfs = idf(doc_freqs[record_analyser()], size)
+            idfs = idf(held, size)
             whole = max(float(idfs @ rarity.clip(max=1)), math.log1p((size - 0.5) / 1.5))
             bonus = _RARE_WEIGHT - weights.deviations / 4  # In long passages, every word counts for much.
-            found[record_analyser()] += idfs * rarity * (bonus / whole * weights.perfect / weights.deviations)
+            found[record_analyser()] += idfs * rarity * (bonus / whole * unit)
+            if (named := self._identifiers((rarity > 0.5) & (held > 0))).any():
+                shares = named * np.minimum(_FEW_PASSAGES / held.clip(1), 1) / np.count_nonzero(named)
+                found[record_analyser()] += _IDENTIFIER_WEIGHT * unit * shares
         return weights
+
+    def _identifiers(self, among: Flags) -> Flags:
+        """Those of these terms that name one thing: codes if there are any, or else names and numbers."""
+        terms, count = self._terms, len(self._terms.words)
+        kinds = np.zeros(len(self.ids), np.int8)
+        places = self.ids.searchsorted(terms.ids[:count]).tolist()
+        for place, start, end in zip(places, terms.starts.tolist(), terms.ends.tolist(), strict=False):
+            spelt = unicodedata.normalize("NFKC", self._query[start:end])
+            is_name = count == 1 or _NAME.fullmatch(spelt) or (count <= 3 and _SHORT_NUMBER.fullmatch(spelt))
+            kinds[place] = max(kinds[place], 2 if _IDENTIFIER.fullmatch(spelt) else bool(is_name))
+        return np.asarray(among & (kinds == kinds.max(initial=1, where=among)))
 
     def _frequencies(self) -> tuple[Doubles, Doubles]:
         """For each term, its rarity: 0 for an ordinary word, 1 for a name or a rare word, and 2 for a code.
@@ -123,7 +148,9 @@ class QueryTerms:
         covered: set[int] = set()
         for place, (start, end) in reversed([*enumerate(spans[:count])]):  # Compounds come last.
             pieces = re.split("[.\u2010\u2011-]", self._query[start:end])
-            if len(pieces) > 1 and terms.words[place].isalnum():
+            if "_" in self._query[start:end]:
+                needed[place] = False
+            elif len(pieces) > 1 and terms.words[place].isalnum():
                 # Wi-Fi and AB-1234 are needed as wholes, and long-term as its two words.
                 needed[place] = any(len(piece) < 3 or not piece.isalpha() for piece in pieces)
                 covered.update(range(start, end) if needed[place] else ())

@@ -1,6 +1,7 @@
 """A query's keywords among some records' passages: each passage's score, and which may be hits."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,6 @@ from textkin.text.analyser import Analyser, Ids
 from textkin.text.folding import Flags, Offsets
 
 RECORD_SHARE = 0.4
-"""Of a passage's keyword score, this much is its whole record's."""
 
 
 class Field(NamedTuple):
@@ -46,20 +46,19 @@ class Keywords:
         }
 
     def scores(self, weights: Weights) -> Doubles:
+        """A record's best passage gets a share of the whole record's score, and its others move along."""
         own, wholes = list[Doubles](), list[Doubles]()
         for analyser, matches in self.matches.items():
             field, factors = self._fields[analyser], weights.by_analyser[analyser]
-            if field.record_norms is None:
-                own.append(matches.bm25(factors, field.norms))
-            else:
-                own.append(matches.bm25((1 - RECORD_SHARE) * factors, field.norms))
-                wholes.append(
-                    matches.by_record(self._owners).bm25(RECORD_SHARE * factors, field.record_norms)
-                )
-        total = own[0]
-        for each in own[1:] + ([np.sum(wholes, axis=0)[self._owners]] if wholes else []):
-            total += each
-        return total
+            own.append(matches.bm25(factors, field.norms))
+            if field.record_norms is not None:
+                wholes.append(matches.by_record(self._owners).bm25(factors, field.record_norms))
+        total = reduce(np.add, own)
+        if not wholes:
+            return total
+        bests = np.maximum.reduceat(total, run_starts(self._owners))
+        support = RECORD_SHARE * (reduce(np.add, wholes) - bests)
+        return np.maximum(total + support[self._owners], (1 - RECORD_SHARE) * total)
 
     def narrowed(self, allowed: Flags | None) -> Flags | None:
         """Under `all_terms` and `bm25`, a passage that is a hit holds what matched."""
