@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import xlsxwriter
 
 from textkin.errors import InputError
 from textkin.files.output import write_csv
@@ -33,6 +34,7 @@ def lines(layout, labels=("0", "1")):
         ("a.csv", "Title\n\nSentence A;Sentence_B;Label\n" + lines("{};{};{}", ("0,0", "1,0")) + ";;\n"),
         ("a.csv", "标签,句子1,句子2\n" + lines('{2},"{0}",{1}', ("否", "是"))),
         ("a.csv", lines('"{}",{},{}', ("No", "YES"))),
+        ("a.tsv", "text1\ttext2\tis_similar\n" + lines("{}\t{}\t{}")),
         ("train.txt", lines("{}\t{}\t{}")),
         ("a.csv", lines("{3}\t{0}\t{1}\t{2}")),
         ("a.tsv", lines("p-{3}\t{0}\t{1}\t{2}")),
@@ -93,6 +95,13 @@ def test_an_unquoted_tsv_keeps_its_quotes(saved):
         ("用户提出的问题\t知识库标准问题\n" + lines("{}\t{}"), "not clear which columns"),
         ("Customer question text\tMatched FAQ entry\n" + lines("{}\t{}"), "not clear which columns"),
         ("text1\ttext2\n", "holds no pairs"),
+        (
+            "text1\ttext2\tqid1\t审核\n" + lines("{0}\t{1}\t{2}\t{2}", ("否", "是")),
+            ": '审核' could hold labels",
+        ),
+        (lines("{}\t{}\t{}") + "a\tb\t11\n", "line 4: the label is 11, and the others are 0 or 1"),
+        (lines("{}\t{}\t{}") * 9 + "a\tb\t2\n", "line 28: the label is 2"),
+        (lines("{}\t{}\t{}") + "a\t\t1\nb\tc\tmaybe\n", "line 4: a text .*\n.*line 5: the label"),
     ],
 )
 def test_doubtful_pairs_are_refused(saved, content, message):
@@ -138,3 +147,20 @@ def test_too_much_text_is_refused(saved, monkeypatch):
     monkeypatch.setattr("textkin.files.pairs._MAX_CHARACTERS", 30)
     with pytest.raises(InputError, match="Give a sample"):
         list(read_pairs(saved(lines("{}\t{}\t{}")), PairFields()))
+
+
+def test_sheets_are_merged_only_if_their_labels_share_a_scale(tmp_path):
+    def labels(*sheets):
+        with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+            for given in sheets:
+                sheet = book.add_worksheet()
+                for number, row in enumerate(
+                    [("text1", "text2", "label"), *(("a", "b", each) for each in given)]
+                ):
+                    sheet.write_row(number, 0, row)
+        return [pair.label for pair in read_pairs(Source(tmp_path / "a.xlsx", "a"), PairFields())]
+
+    assert labels([1, 1], [0]) == [1, 1, 0]
+    assert labels([0, 1, 2], [4.5]) == [0, 1, 2, 4.5]
+    with pytest.raises(InputError, match="0 or 1 in 'Sheet1', up to 5 in 'Sheet2'"):
+        labels([0, 1], [2.5, 5])

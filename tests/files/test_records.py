@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 import tracemalloc
 import zipfile
 from compression import zstd
@@ -444,6 +445,141 @@ def test_a_cell_merged_downwards_counts_in_each_of_its_rows(read):
         sheet.write_column("C7", ["退款", "订单"])
     rows = [(text, metadata) for _, text, metadata in read(content.getvalue(), "faq.xlsx")]
     assert rows == [("甲", {"分类": "账户"}), ("乙", {"分类": "账户"}), ("丙", {}), ("丁", {"分类": "退款"})]
+
+
+def merged_sheet(rows, *ranges):
+    with xlsxwriter.Workbook(content := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        for cells in ranges:
+            sheet.merge_range(cells, "")
+        for number, row in enumerate(rows):
+            sheet.write_row(number, 0, row)
+    return content.getvalue()
+
+
+def test_a_merged_answer_is_in_the_text_of_each_question(read):
+    saved = merged_sheet([["问题", "答案"], ["改密码", "见设置"], ["注销"]], "B2:B3")
+    assert [text for _, text, _ in read(saved, "a.xlsx", text=["问题", "答案"])] == [
+        "改密码\n见设置",
+        "注销\n见设置",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "ranges"),
+    [
+        ([["id", "问题"], [1, "甲"], ["", "乙"], [2, "丙"]], ["A2:A3"]),
+        ([["id", "问题", "答案"], [1, "甲", "是"], ["", "乙"], [2, "丙", "否"]], ["A2:A3", "C2:C3"]),
+        (
+            [["id", "问题", "相似问题", "答案"], [1, "甲", "", "是"], ["", "", "乙"], [2, "丙"]],
+            ["A2:A3", "B2:B3", "D2:D3"],
+        ),
+    ],
+)
+def test_the_rows_under_a_merged_id_are_wordings_of_one_entry(tmp_path, rows, ranges):
+    (path := tmp_path / "a.xlsx").write_bytes(merged_sheet(rows, *ranges))
+    records = [(row.id, row.text, [*row.variants]) for row in read_records(Source(path, "a"), Fields())]
+    assert records == [("1", "甲", ["乙"]), ("2", "丙", [])]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("3/2/2019 | 12/31/2024", "2019-03-02 | 2024-12-31"),
+        ("3/2/19 | 31/12/24", "2019-02-03 | 2024-12-31"),
+        ("3.2.2019 | 2024/1/5 | 2024.12.1", "2019-02-03 | 2024-01-05 | 2024-12-01"),
+        (
+            "２０２４年1月5日 | 2024年10月 | 2024年1月5日 下午3:04",
+            "2024-01-05 | 2024-10 | 2024-01-05T15:04:00",
+        ),
+        ("5 Jan 2024 | September 3rd, 2024 | 5-Mar-24 | 待定", "2024-01-05 | 2024-09-03 | 2024-03-05 | 待定"),
+        ("2024-01-05 9:30 | 1/31/2024 12:05 AM", "2024-01-05T09:30:00 | 2024-01-31T00:05:00"),
+        (
+            "2024-01-05T01:00:00+08:00 | Fri, 05 Jan 2024 00:00:00 GMT",
+            "2024-01-04T17:00:00Z | 2024-01-05T00:00:00Z",
+        ),
+        ("2024-01-05T01:00:00+08:00", "2024-01-05T01:00:00+08:00"),
+        ("9:05 | 10:30 | 1 pm", "09:05 | 10:30 | 13:00"),
+        ("2024-02-30 | Marker 2024 | 1/2/3", "2024-02-30 | Marker 2024 | 1/2/3"),
+    ],
+)
+def test_dates_and_times_come_in_iso_form(read, name, typed, expected):
+    cells = typed.split(" | ")
+    table = "text,date\n" + "".join(f'a,"{cell}"\n' for cell in cells)
+    lines = "\n".join(json.dumps({"text": "a", "date": cell}) for cell in cells)
+    rows = read(table if name == "a.csv" else lines, name)
+    assert " | ".join(metadata["date"] for *_, metadata in rows) == expected
+
+
+def test_what_only_looks_like_a_date_stays_as_typed(read):
+    rows = read("text,version,sizes,score,due\na,2024.1.2,10/20/30,3:16,n/a\nb,,,,2024/1/2\n")
+    assert rows[0][2] == {"version": "2024.1.2", "sizes": "10/20/30", "score": "3:16"}
+
+
+def test_day_and_month_are_told_apart_by_another_column_or_not_at_all(read):
+    assert read("text,made,sold\na,3/2/2019,31/1/2020\n")[0][2] == {
+        "made": "2019-02-03",
+        "sold": "2020-01-31",
+    }
+    for others in ("12/1/2024", "13/1/2024\nc,1/13/2024"):
+        with pytest.raises(InputError, match=r"line 2: day and month .* 2019-02-03 or 2019-03-02"):
+            read(f"text,date\na,3/2/2019\nb,{others}\n")
+
+
+@pytest.mark.parametrize(
+    ("table", "value"),
+    [
+        ('text,x\na,"1,2"\nb,3', "1,2"),
+        ("text;tags\na;1,2\nb;3", "1,2"),
+        ('text,标签\na,"100,200"', "100,200"),
+        ('text,x\na,"1,2"\nb,"0,5"', 1.2),
+        ("text;x\na;1,2", 1.2),
+    ],
+)
+def test_a_list_of_numbers_is_not_one_number(read, table, value):
+    assert [*read(table)[0][2].values()] == [value]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "lines"),
+    [
+        ("a.csv", "id,text,n\n,a,1\n2,b,1\n3,c,d,e\n,f,1\n", [2, 4, 5]),
+        ("a.jsonl", '{"text": 1}\n{"text": "a"}\n{oops\n[1]\n', [1, 3, 4]),
+    ],
+)
+def test_all_bad_rows_are_named_at_once(read, name, content, lines):
+    with pytest.raises(InputError) as caught:
+        read(content, name)
+    named = [int(line) for line in re.findall(r"line (\d+):", str(caught.value))]
+    assert named == lines
+
+
+def test_only_so_many_bad_rows_are_named(read):
+    with pytest.raises(InputError, match="more than 20 faults") as caught:
+        read("id,text\n" + ",a\n" * 500)
+    assert str(caught.value).count("id is empty") == 20
+
+
+def test_a_folder_gives_no_keys_and_nothing_from_outside_it(tmp_path):
+    key = "-----BEGIN OPENSSH PRIVATE KEY-----\nabc"
+    (folder := tmp_path / "notes").mkdir()
+    files = {"a.md": f"A key starts {key}", "id_rsa": "x", "deploy": key, ".env": "x", "../out.md": "x"}
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    for name, target in {"in.md": "a.md", "out.md": "../out.md", "settings.md": ".env"}.items():
+        (folder / name).symlink_to(target)
+    (tmp_path / "current").symlink_to(folder)
+    rows = read_records(Source(tmp_path / "current", "notes"), Fields())
+    assert {row.source.path.name: row.text[:5] or row.skipped.split()[0] for row in rows} == {
+        "a.md": "A key",
+        "in.md": "A key",
+        "id_rsa": "keys",
+        "deploy": "keys",
+        ".env": "hidden",
+        "out.md": "links",
+        "settings.md": "links",
+    }
 
 
 def test_an_opendocument_sheet_is_read(read):

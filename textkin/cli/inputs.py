@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from textkin.files.records import Fields
     from textkin.indexer.records import Record
 
-_FILE_NAME = re.compile(rf".{{1,250}}\.(txt|gz|xz|zst|{'|'.join(FORMATS)})", re.IGNORECASE)
+_FILE_NAME = re.compile(rf".{{1,250}}\.(txt|gz|bz2|xz|zst|{'|'.join(FORMATS)})", re.IGNORECASE)
 _PATH = re.compile(r"-|(\.\.?|~)?/[\w./-]+|[\w./-]+/", re.ASCII)
 _PROSE = re.compile(rf"[\s\u3000-\u33ff{CHINESE}]")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from textkin.errors import InputError, Option
+from textkin.files.labels import read_label
 from textkin.files.objects import ID_NAMES
-from textkin.files.pairs import read_label
 from textkin.files.rows import Column, chosen_rows, find, folded, listing, numbered
 from textkin.files.source import Source, open_sources
 from textkin.text.checks import text_fault

@@ -14,7 +14,8 @@ from textkin.embeddings.encoder import Embedding, Encoder, Role
 from textkin.embeddings.prompts import pair_roles
 from textkin.embeddings.similarity import measure
 from textkin.errors import InputError
-from textkin.files.pairs import PairFields, read_label, read_pairs
+from textkin.files.labels import read_label
+from textkin.files.pairs import PairFields, read_pairs
 from textkin.files.source import Source
 from textkin.progress import Advance
 from textkin.runtime.network import Doubles

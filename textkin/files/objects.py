@@ -63,12 +63,13 @@ def _json_lines(source: Source) -> Objects:
             exotic = "NaN" in line or "Infinity" in line or b"0" * 19 in data.translate(_DIGITS)
             value = _DECODER.decode(line) if exotic else orjson.loads(data) if line.strip() else ""
         except (json.JSONDecodeError, RecursionError) as error:
-            raise source.fault(
+            source.refuse(
                 number,
                 f"this is not JSON ({getattr(error, 'msg', 'nested too deep')}). "
                 "Put one whole object on each line, or name a list .json.",
-            ) from None
-        yield number, value
+            )
+        else:
+            yield number, value
 
 
 class _Scanner:

@@ -1,7 +1,6 @@
 """Pairs of texts, with or without a label each."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,10 +8,12 @@ from itertools import chain, pairwise
 
 from textkin.errors import InputError, Option
 from textkin.files.entries import PROBLEM_NAMES, QUESTION_NAMES, is_answer
+from textkin.files.labels import LabelScales, read_label, unlisted_labels
 from textkin.files.rows import (
     LISTED,
     Column,
     Headings,
+    Row,
     chosen_rows,
     filled_width,
     find,
@@ -20,7 +21,7 @@ from textkin.files.rows import (
     numbered,
     present,
 )
-from textkin.files.source import Source
+from textkin.files.source import Source, naming_bad_rows
 
 _STEMS = "text sentence question query sent word title s q 句子 文本 问题 问句 语句 句 問題"
 _ENDINGS = (("1", "2"), ("a", "b"), ("一", "二"), ("left", "right"))
@@ -35,16 +36,11 @@ _QUESTIONS = (*QUESTION_NAMES, *PROBLEM_NAMES)
 _NO_LABEL = "none"
 _LABEL_NAMES = (
     "score label labels similarity similarityscore relatednessscore isduplicate duplicate match similar "
-    "sim gold rating 标签 標籤 分数 得分 评分 相似度 是否相似 是否匹配"
+    "issimilar ismatch sim gold rating 人工标注 标签 標籤 分数 得分 评分 相似度 是否相似 是否匹配"
 )
-_WORDS = {
-    word: value
-    for value, words in ((1.0, "yes y true 是 相似 匹配"), (0.0, "no n false 否 不是 不相似 不匹配"))
-    for word in words.split()
-}
-_NUMBER = re.compile(r"[+-]?(?:\d{1,15}(?:\.\d*)?|\.\d+)(?:e[+-]?\d{1,2})?", re.ASCII)
 _HEADING = re.compile(r"[\w#.()（）/:：' -]{0,47}[\w#)）:：]")
 _MAX_PAIRS, _MAX_CHARACTERS = 3_000_000, 200_000_000
+_SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -69,41 +65,51 @@ def read_pairs(source: Source, fields: PairFields) -> Iterator[FilePair]:
     """The pairs in a file of any format that has columns. A file without any is an error."""
     if len(fields.texts) not in (0, 2):
         raise InputError(t"A pair has two texts. Give {Option('text_field')} twice, or not at all.")
+    return naming_bad_rows(source, partial(_pairs, fields))
+
+
+def _pairs(fields: PairFields, source: Source) -> Iterator[FilePair]:
     headings = [*(fields.texts or chain(*_TEXT_NAMES, _QUESTIONS))]
     headings += [fields.label] if fields.label else _LABEL_NAMES.split()
     namer = partial(_headless_names, fields, Headings(headings))
-    first, size = None, 0
+    first, size, labels, unlabelled = None, 0, LabelScales(), list[Row]()
     for count, row in enumerate(chosen_rows(source, headings, partial(_choose, fields), namer)):
         text1, text2, cell = row.cells
         if (size := size + len(text1) + len(text2)) > _MAX_CHARACTERS or count == _MAX_PAIRS:
             raise source.fault(
                 None, f"it has over {_MAX_PAIRS:,} pairs or {_MAX_CHARACTERS:,} characters. Give a sample."
             )
-        if not (text1 and text2):
-            raise row.source.fault(row.line, "a text of this pair is missing. Add it, or remove the row.")
         label = read_label(cell)
-        if cell and label is None:
-            raise row.source.fault(
+        first = first or row
+        if not (text1 and text2):
+            row.source.refuse(row.line, "a text of this pair is missing. Add it, or remove the row.")
+        elif cell and label is None:
+            row.source.refuse(
                 row.line,
                 t"the label {cell[:40]!r} is not a number, yes or no. "
                 t"Correct it, name another column with {Option('label_field')}, "
                 t"or read no labels with {Option('label_field', _NO_LABEL)}.",
             )
-        first = first or row
-        if bool(cell) != bool(first.cells[2]):
+        elif bool(cell) != bool(first.cells[2]):
             bare, labelled = (first, row) if cell else (row, first)
-            raise bare.source.fault(
+            bare.source.refuse(
                 bare.line, f"this pair has no label, and line {labelled.line} has one. Label all or none."
             )
+        if label is not None:
+            labels.see(row, label)
+        elif not fields.label and count < _SAMPLE_ROWS:
+            unlabelled.append(row)
         yield FilePair(row.line, text1, text2, label)
-    if first is None:
+    if first is None and not source.bad_rows:
         raise source.fault(None, "it holds no pairs. Put two texts on each row.")
-
-
-def read_label(cell: str) -> float | None:
-    # No label runs into thousands, so a comma is a decimal mark.
-    plain = unicodedata.normalize("NFKC", cell).lower().replace(",", ".").replace("\u2212", "-")
-    return float(plain) if _NUMBER.fullmatch(plain) else _WORDS.get(plain)
+    labels.check(source)
+    if not labels.count and (names := unlisted_labels(unlabelled)):
+        raise source.fault(
+            None,
+            t"{listing(names)} could hold labels. Name the column that does with {Option('label_field')}, "
+            t"or read no labels with {Option('label_field', _NO_LABEL)}.",
+            columns=names,
+        )
 
 
 def _choose(fields: PairFields, names: Sequence[str]) -> list[str | None]:

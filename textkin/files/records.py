@@ -8,9 +8,11 @@ from itertools import islice
 from typing import Any
 
 from textkin.errors import InputError, MissingExtraError, Option
+from textkin.files.dates import DateReader, is_date, needs_reading, settle_orders
 from textkin.files.documents import DOCUMENT_FORMATS, extract, read_document
 from textkin.files.entries import PROBLEM_NAMES, QUESTION_NAMES, is_answer, is_variants, split_variants
 from textkin.files.folders import walk
+from textkin.files.numbers import NO_VALUE, NumberReader, settle_marks
 from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, TITLE_NAMES, Objects, read_objects
 from textkin.files.outline import Outline
 from textkin.files.rows import (
@@ -25,8 +27,8 @@ from textkin.files.rows import (
     present,
     read_tables,
 )
-from textkin.files.source import Source
-from textkin.files.tables import NumberReader, Table, settle_marks
+from textkin.files.source import Source, naming_bad_rows
+from textkin.files.tables import Table
 
 BLANK_ROWS = "rows without text"
 EMPTY_FILES = "empty files"
@@ -79,6 +81,10 @@ class FileRecord:
 def read_records(
     source: Source, fields: Fields, unchanged: Unchanged = lambda source, metadata: False
 ) -> Iterator[FileRecord]:
+    return naming_bad_rows(source, partial(_read, fields, unchanged))
+
+
+def _read(fields: Fields, unchanged: Unchanged, source: Source) -> Iterator[FileRecord]:
     headings = Headings((*(fields.text or _TEXTS), *([fields.id] if fields.id else ID_NAMES)))
     if source.path.is_dir():
         yield from _from_folder(source, unchanged)
@@ -86,7 +92,9 @@ def read_records(
         text, outline = ("", None) if unchanged(source, {}) else read_document(source)
         yield FileRecord(source, None, None, text, {}, UNCHANGED, outline=outline)
     elif source.format in OBJECT_FORMATS:
-        yield from _from_objects(source, read_objects(source, headings), fields)
+        yield from _with_dates(
+            lambda source: _from_objects(source, read_objects(source, headings), fields), source
+        )
     elif _holds_lines(source, fields, headings):
         for number, line in enumerate(source.row_lines(), 1):
             yield FileRecord(source, number, None, line.strip(), {})
@@ -148,7 +156,8 @@ def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[
             yield FileRecord(source, line, None, (item or "").strip(), {})
             continue
         if not isinstance(item, dict):
-            raise source.fault(line, 'this is not an object. Write {"id": ..., "text": ...}.')
+            source.refuse(line, 'this is not an object. Write {"id": ..., "text": ...}.')
+            continue
         if (names := tuple(item)) not in chosen:
             choice = choose_columns(source, line, partial(_choose, fields), names)
             if not chosen:
@@ -166,6 +175,27 @@ def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[
         yield _record(source, line, item, [*filter(None, texts)], id_, fields)
 
 
+def _with_dates(read: Callable[[Source], Iterator[FileRecord]], source: Source) -> Iterator[FileRecord]:
+    """JSON has no dates, only strings. The first that may be one has the whole file looked through."""
+    dates: dict[str, DateReader] | None = None
+    for record in read(source):
+        for name, value in record.metadata.items():
+            if type(value) is str and needs_reading(value) and is_date(value, name):
+                dates = _date_readers(source, read(replace(source, tell=None))) if dates is None else dates
+                record.metadata[name] = dates[name].read(value) if name in dates else value
+        yield record
+
+
+def _date_readers(source: Source, records: Iterator[FileRecord]) -> dict[str, DateReader]:
+    dates: dict[str, DateReader] = {}
+    for record in records:
+        for name, value in record.metadata.items():
+            if type(value) is str and value and (name in dates or len(dates) < KEY_SETS):
+                (dates.get(name) or dates.setdefault(name, DateReader(name))).see(record.line or 0, value)
+    settle_orders(source, dates.values())
+    return dates
+
+
 def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
     source = table.source
     if table.skipped:
@@ -181,11 +211,6 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
         detail = f"{source.label}, line {line}: {' '.join(filter(None, row))[:60]}"
         yield FileRecord(source, line, None, "", {}, TITLE_LINES, detail)
     sheet = {"sheet": source.sheet} if table.among_several and "sheet" not in table.header else {}
-    numbers = {
-        name: NumberReader(name)
-        for name in table.header
-        if name not in (*texts, id_) and not is_variants(name)
-    }
     places = [
         place
         for place, name in enumerate(table.header)
@@ -199,18 +224,63 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
             pairs = zip(table.header, row, strict=False) if has_text else ()
             yield line, [(name, cell) for name, cell in pairs if cell]
 
-    for line, pairs in filled() if numbers else ():
-        for name, cell in pairs:
-            if name in numbers:
-                numbers[name].see(line, cell)
-    settle_marks(source, numbers.values(), table.decimal_mark)
+    others = [name for name in table.header if name not in (*texts, id_) and not is_variants(name)]
+    readers = _column_readers(table, others, filled()) if others else {}
+    held: FileRecord | None = None
     for line, pairs in filled():
         cells = {
             name: value
             for name, cell in pairs
-            if (value := numbers[name].read(cell) if name in numbers else cell) is not None
+            if (value := readers[name](cell) if name in readers else cell) is not None
         }
-        yield _record(source, line, cells | sheet, texts, id_, fields)
+        record = _record(source, line, cells | sheet, texts, id_, fields)
+        if held and line in table.merged:
+            own = cells.keys() - {table.header[place] for place in table.merged[line]}
+            # Under one merged text or id, a row without an answer of its own is another wording.
+            has_text, has_answer = not own.isdisjoint(texts), any(map(is_answer, own))
+            if (not has_text and id_ not in own) or (id_ in cells and id_ not in own and not has_answer):
+                wordings = [record.text] * has_text + [*record.variants]
+                if wordings:
+                    held = replace(held, variants=[*dict.fromkeys([*held.variants, *wordings])])
+                    continue
+                record = FileRecord(source, line, None, "", {})
+        if not record.text and not record.variants:
+            yield record
+            continue
+        if held:
+            yield held
+        held = record
+    if held:
+        yield held
+
+
+def _column_readers(
+    table: Table, names: list[str], rows: Iterator[tuple[int, list[tuple[str, str]]]]
+) -> dict[str, Callable[[str], str | float | None]]:
+    """For the columns that hold numbers or dates, what reads a cell."""
+    numbers = {name: NumberReader(name) for name in names}
+    dates = {name: DateReader(name) for name in names}
+    undecided = {*names}
+    for line, pairs in rows:
+        for name, cell in pairs:
+            if name in undecided and not NO_VALUE.fullmatch(cell):
+                numbers[name].see(line, cell)
+                dates[name].see(line, cell)
+                if not numbers[name].marks and dates[name].is_given_up:
+                    undecided.remove(name)
+        if not undecided:
+            break
+    settle_marks(table.source, numbers.values(), table.decimal_mark)
+    settle_orders(table.source, dates.values())
+
+    def unless_placeholder(read: Callable[[str], str | float]) -> Callable[[str], str | float | None]:
+        return lambda cell: None if NO_VALUE.fullmatch(cell) else read(cell)
+
+    return {
+        name: unless_placeholder(numbers[name].read if numbers[name].is_numeric else dates[name].read)
+        for name in names
+        if numbers[name].is_numeric or dates[name].has_dates
+    }
 
 
 def _choose(fields: Fields, names: Sequence[str]) -> list[str | None]:
@@ -240,14 +310,15 @@ def _record(
 ) -> FileRecord:
     parts = [item[name] for name in texts if item.get(name) is not None]
     if not all(isinstance(part, str) for part in parts):
-        raise source.fault(
+        parts = []
+        source.refuse(
             line,
             t"{' or '.join(texts)} is not a string. Quote it, "
             t"or name another field with {Option('text_field')}.",
         )
     text, id_ = "\n".join(filter(None, map(str.strip, parts))), item.get(id_name or "")
     if text and id_name and id_ in (None, ""):
-        raise source.fault(line, f"{id_name} is empty. Give every row an id, or remove that column.")
+        source.refuse(line, f"{id_name} is empty. Give every row an id, or remove that column.")
     metadata = {name: value for name, value in item.items() if name not in texts and name != id_name}
     variants: list[str] = []
     for name in [*metadata]:

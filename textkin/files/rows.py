@@ -39,6 +39,9 @@ class Row:
     """The file or, in a workbook, the sheet: `row.source.fault(row.line, ...)` names the place."""
     line: int
     cells: list[str]
+    names: Sequence[str]
+    values: Iterable[object]
+    """All of its columns, chosen or not."""
 
 
 def chosen_rows(
@@ -59,7 +62,7 @@ def chosen_rows(
             for line, row in table.rows():
                 if any(row):
                     cells = ["" if place is None or place >= len(row) else row[place] for place in places]
-                    yield Row(table.source, line, cells)
+                    yield Row(table.source, line, cells, table.header, row)
         return
     chosen: dict[tuple[str, ...], Sequence[str | None]] = {}
     by_width: dict[int, list[str] | None] = {}
@@ -70,7 +73,8 @@ def chosen_rows(
         if item in ("", None) or (isinstance(item, dict) and all(v in ("", None) for v in item.values())):
             continue
         if not isinstance(item, dict):
-            raise source.fault(line, "this is not an object. Give each row named fields.")
+            source.refuse(line, "this is not an object. Give each row named fields.")
+            continue
         if (names := tuple(item)) not in chosen:
             if len(chosen) == KEY_SETS:
                 chosen.clear()
@@ -78,8 +82,8 @@ def chosen_rows(
         values = [item.get(name) for name in chosen[names]]
         for name, value in zip(chosen[names], values, strict=True):
             if isinstance(value, list | dict | bytes):
-                raise source.fault(line, f"{name} is not one text or number. Give each a row of its own.")
-        yield Row(source, line, [as_text(value).strip() for value in values])
+                source.refuse(line, f"{name} is not one text or number. Give each a row of its own.")
+        yield Row(source, line, [as_text(value).strip() for value in values], names, item.values())
 
 
 def assumption(table: Table) -> str | None:

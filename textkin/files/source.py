@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from compression import zstd
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
@@ -49,6 +49,7 @@ MAX_ROW_CHARACTERS = 40_000_000
 
 COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}
 _SAMPLE_BYTES = 1 << 24
+_NAMED_ROWS = 20
 _NOT_TEXT: dict[str, tuple[str, Message]] = {
     "^image": ("an image", "Run OCR on it first."),
     "zip|tar|rar|7z|xz|zstd": ("an archive", "Unpack it, and name its files or their folder."),
@@ -76,6 +77,8 @@ class Source:
     """The most that it may unpack to, if it is compressed, Parquet or an Office file."""
     tell: Callable[[str], None] | None = None
     """Is told what was assumed about its header, and which column was taken as the text."""
+    bad_rows: dict[tuple[str, int], InputError] | None = field(default=None, compare=False, repr=False)
+    """By sheet and line, while `naming_bad_rows` gathers them."""
 
     @property
     def plain_name(self) -> Path:
@@ -106,6 +109,14 @@ class Source:
         unit = "row" if self.format in ("workbook", "parquet") else "line"
         sheet = f", sheet {self.sheet!r}" if self.sheet and self.format == "workbook" else ""
         return InputError(t"{self.label}{sheet}{f', {unit} {line}' if line else ''}: {reason}", **details)
+
+    def refuse(self, line: int, reason: Message) -> None:
+        """For a bad row. Reading goes on if it is to find the others, and the row must then be left out."""
+        if self.bad_rows is None:
+            raise self.fault(line, reason)
+        error = self.bad_rows.setdefault((self.sheet or "", line), self.fault(line, reason))
+        if len(self.bad_rows) > _NAMED_ROWS:
+            raise error
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
@@ -191,6 +202,25 @@ class Source:
             return self.stated_encoding
         with self.binary() as file:
             return detect_encoding(self, file.read(_SAMPLE_BYTES + 1))
+
+
+def naming_bad_rows[Item](source: Source, read: Callable[[Source], Iterator[Item]]) -> Iterator[Item]:
+    """What `read` gives up to the first bad row. Then an error that names it and the later ones."""
+    bad: dict[tuple[str, int], InputError] = {}
+    last: list[InputError] = []
+    try:
+        yield from (item for item in read(replace(source, bad_rows=bad)) if not bad)
+    except InputError as error:
+        last = [] if error in bad.values() else [error]
+    errors = [bad[place] for place in sorted(bad)] + last
+    if len(errors) == 1:
+        raise errors[0]
+    if errors:
+        count = f"more than {_NAMED_ROWS}" if len(errors) > _NAMED_ROWS else len(errors)
+        message = t"{source.label} has {count} faults:"
+        for each in errors[:_NAMED_ROWS]:
+            message += t"\n{each}"
+        raise InputError(message, **errors[-1].details)
 
 
 def detect_encoding(source: Source, sample: bytes) -> str:

@@ -19,6 +19,7 @@ _IMPOSTORS = {
     (b"version https://git-lfs",): "a Git LFS pointer. Fetch the real file with `git lfs pull`",
     (b"pk\x03\x04",): "a zip archive. Unpack it",
     (b"\x1f\x8b",): "compressed with gzip. End its name in .gz, or unpack it",
+    (b"bzh9",): "compressed with bzip2. End its name in .bz2, or unpack it",
     (b"\xba\x16o/",): "a fastText model. Use the .vec file that comes with it",
     (b"\x80",): "a pickle, which could run code. Export it with gensim's save_word2vec_format",
 }
@@ -91,13 +92,18 @@ def _text_blocks(source: Source, lines: Iterator[bytes], dim: int, start: int) -
 
 
 def _binary_blocks(source: Source, buffer: bytes, file: IO[bytes], dim: int) -> Iterator[Block]:
-    size = 4 * dim
+    """No word is empty, so a space or a newline can be one. Some writers put a newline after each vector."""
+    size, gap = 4 * dim, 0
+    buffer += file.read(1 << 22)
+    after = buffer[buffer.find(b" ", 1) + 1 + size :][:3]
+    if after[:1] == b"\n" and (after[1:2] != b" " or after[2:] == b" "):
+        buffer, gap = b"\n" + buffer, 1
     while True:
         more = file.read(1 << 22)
         buffer += more
         words, vectors, start = [], [], 0
-        while 0 <= (space := buffer.find(b" ", start)) < len(buffer) - size:
-            words.append(buffer[start:space].lstrip(b"\n"))
+        while 0 <= (space := buffer.find(b" ", start + gap + 1)) < len(buffer) - size:
+            words.append(buffer[start + gap : space])
             start = space + 1 + size
             vectors.append(buffer[space + 1 : start])
         buffer = buffer[start:]

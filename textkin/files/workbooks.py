@@ -46,12 +46,12 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
             if not (source.sheet or shown[name]):
                 yield Table(part, [], lambda: iter(()), None, skipped="hidden sheets")
                 continue
-            table = table_of(
-                part, partial(_cells, part, *_with_merges(book, name), headings), headings, ".", namer
-            )
+            merged: dict[int, set[int]] = {}
+            cells = partial(_cells, part, *_with_merges(book, name), headings, merged)
+            table = table_of(part, cells, headings, ".", namer)
             if several and not source.sheet and len(table.header) == 1 and table.header[0] not in headings:
                 table = replace(table, header=[], skipped="sheets of notes")
-            yield replace(table, among_several=several)
+            yield replace(table, among_several=several, merged=merged)
 
 
 def as_text(value: object) -> str:
@@ -117,24 +117,23 @@ def _check_cells(source: Source, height: int, width: int) -> None:
 
 
 def _cells(
-    source: Source, sheet: CalamineSheet, ranges: Merges, headings: Collection[str]
+    source: Source,
+    sheet: CalamineSheet,
+    ranges: Merges,
+    headings: Collection[str],
+    merged: dict[int, set[int]],
 ) -> Iterator[Cells]:
-    """A cell that is merged downwards, as categories are, counts in each row that has cells of its own.
-
-    Not so under one of the `headings`, where it would repeat a text or an id.
-    """
+    """A cell that is merged downwards counts in each row that has cells of its own. `merged` notes where."""
     _check_cells(source, sheet.height, sheet.width)
     margin = sheet.start[1] if sheet.start else 0
     merges = {(top + 1, left - margin): bottom + 1 for (top, left), (bottom, _) in ranges if bottom > top}
     carried: dict[int, tuple[int, str]] = {}
-    known: set[int] = set()
     for number, row in enumerate(sheet.iter_rows() if sheet.height else (), 1):
         cells = [] if row.count("") == len(row) else [as_text(value) for value in row]
-        if merges and not known:
-            known = {place for place, cell in enumerate(cells) if cell in headings}
         for place, cell in enumerate(cells if merges else ()):
-            if (number, place) in merges and place not in known:
+            if (number, place) in merges and cell not in headings:
                 carried[place] = merges[number, place], cell
             elif not cell and place in carried and number <= carried[place][0]:
                 cells[place] = carried[place][1]
+                merged.setdefault(number, set()).add(place)
         yield number, cells

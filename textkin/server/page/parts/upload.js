@@ -7,7 +7,7 @@ import { labelled, select } from "./controls.js";
 import { failure } from "./states.js";
 
 const ENCODINGS = ["utf-8", "gb18030", "big5", "utf-16", "cp1252"];
-const FORMATS = ["csv", "tsv", "jsonl", "json", "lines", "text", "html", "xlsx", "parquet", "pdf", "docx"];
+const FORMATS = ["csv", "tsv", "jsonl", "json", "lines", "text", "html", "xlsx", "parquet", "pdf", "docx", "pptx", "epub"];
 const FIELDS = {
   text_field: "textColumn",
   id_field: "idColumn",
