@@ -55,10 +55,9 @@ def shingles(text):
     return Counter(letters[at : at + 4] for at in range(len(letters) - 3))
 
 
-def lies_in(passage, paragraph):
-    """Whether nine tenths of it do, its headings aside."""
+def lies_in(passage, paragraph, share=0.9):
     own = shingles(passage)
-    return (own & shingles(paragraph)).total() >= 0.9 * max(own.total(), 1)
+    return (own & shingles(paragraph)).total() >= share * max(own.total(), 1)
 
 
 def indexed(store, folder, name, files, **settings):
@@ -149,7 +148,8 @@ def quality(given, store, folder):
         ]
         cells = [cell(ours, [hit.excerpt for hit in hits])]
         for _, found in peer_passages(encoder, files, name, list(queries)) if peers else ():
-            theirs = [lies_in(body(each), homes[id_][1]) for each, id_ in zip(found, right, strict=True)]
+            # A peer's chunk may join paragraphs, so half of it is enough.
+            theirs = [lies_in(body(each), homes[id_][1], 0.5) for each, id_ in zip(found, right, strict=True)]
             cells.append(cell(theirs, found))
         row(f"{name}, {'with' if headed else 'no'} headings", *cells, verdict(100 * np.mean(ours), 90, 95))
 

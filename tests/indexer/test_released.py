@@ -61,7 +61,9 @@ def test_a_released_store_answers_as_it_did_and_goes_on(released, backend):
         synced = store.index_files(
             "dense", [released / "faq.csv", released / "notes"], sync=True, home=released
         )
-        assert (synced.unchanged, synced.removed, synced.records) == (2, 3, 2)
+        # The document is read once more, and gains its outline.
+        assert (synced.unchanged, synced.replaced, synced.removed, synced.records) == (1, 1, 3, 2)
+        assert {hit.line is None for hit in store["dense"].search("refund")} == {True, False}
 
 
 def test_released_exports_import(released):

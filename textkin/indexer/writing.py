@@ -82,10 +82,12 @@ def _encoded(
         return ready, encoder
     if fit:
         encoder = encoder.fit(text for *_, first, last, _ in plans for text in texts[first:last])
-    vectors = encoder.embed([text for text in texts if text not in earlier]).comparable()
     if earlier:
-        made = iter(vectors)
+        fresh = [text for text in texts if text not in earlier]
+        made = iter(encoder.embed(fresh).comparable() if fresh else ())
         vectors = np.array([earlier[text] if text in earlier else next(made) for text in texts])
+    else:
+        vectors = encoder.embed(texts).comparable()
     for place, is_entry, first, last, end in plans:
         entry = entry_vector(vectors[first:last], vectors[last:end]) if is_entry else ()
         ready[place] = rows[place].with_vectors(vectors[first:last], entry)

@@ -109,7 +109,7 @@ class QueryTerms:
         """Those of these terms that name one thing: codes if there are any, or else names and numbers."""
         terms, count = self._terms, len(self._terms.words)
         kinds = np.zeros(len(self.ids), np.int8)
-        places = self.ids.searchsorted(terms.ids[:count]).tolist()
+        places = self.ids.searchsorted(_query_ids(terms)[:count]).tolist()
         for place, start, end in zip(places, terms.starts.tolist(), terms.ends.tolist(), strict=False):
             spelt = unicodedata.normalize("NFKC", self._query[start:end])
             is_name = count == 1 or _NAME.fullmatch(spelt) or (count <= 3 and _SHORT_NUMBER.fullmatch(spelt))

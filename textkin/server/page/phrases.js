@@ -44,6 +44,7 @@ export const PHRASES = {
   bm25: ["Keywords", "关键词"],
   confidence: ["Confidence", "置信度"],
   confidenceHint: ["The chance that this is what was asked for", "这条结果正是所问内容的概率"],
+  onPage: ["Page {page}", "第 {page} 页"],
   variant: ["Also asked as", "相似问法"],
   noCloseMatch: ["No close match. The nearest are:", "没有足够接近的结果。最接近的是："],
   hybridHint: ["Meaning and keywords together", "同时考虑语义与关键词"],

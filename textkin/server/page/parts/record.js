@@ -17,7 +17,7 @@ export const cut = (text, most) => {
 
 export const likeLink = (collection, id) => href("search", { c: collection, like: id });
 
-/** Under tfidf, word2vec or a person's own vectors, a whole book is one passage. */
+/** Among a person's own vectors, a whole book is one passage. */
 function shownPart([start, end], matches) {
   if (end - start <= LONGEST_PASSAGE) return [start, end];
   const [match] = matches.find(([at]) => at >= start && at < end) ?? [start];
@@ -81,6 +81,8 @@ export function recordItem(collection, record, { onFilter, action } = {}) {
     else if (!onFilter || typeof value === "object") tags.push(h("span.tag", {}, content));
     else tags.push(h("button.tag", { title, onclick: () => onFilter(name, value) }, content));
   }
+  const page = record.page && t("onPage", { page: record.page });
+  const place = [record.headings?.join(" › "), page].filter(Boolean).join(" · ") || null;
   const like = h("a.like", { href: likeLink(collection, record.id) }, t("like"));
   return h(
     "li.record",
@@ -89,6 +91,7 @@ export function recordItem(collection, record, { onFilter, action } = {}) {
       "div.body",
       {},
       h("p.text", { dir: "auto" }, excerpt(record)),
+      place && h("p.note", {}, cut(place, 240)),
       record.variant && h("p.note", {}, h("span.name", {}, t("variant")), " ", cut(record.variant, 240)),
       notes,
       h("div.row.tags", {}, h("code", {}, cut(record.id, 48)), tags, like),
