@@ -1,7 +1,8 @@
-"""BM25 over whole records: a query's terms, the formula, and where in a text the terms stand."""
+"""BM25: a query's terms, the formula, and where in a text the terms stand."""
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -10,25 +11,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from textkin.chinese import is_chinese
-from textkin.embeddings.encoder import Span
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids, PairAnalyser, Terms
 from textkin.text.counts import WORDS_A_TEXT, find, general, look_up
+from textkin.text.folding import Flags
+from textkin.text.passages import Span
 from textkin.text.spellings import SYLLABIC, SearchAnalyser
 
 _K1, _B = 1.2, 0.75
 _PHRASE_WEIGHT = 0.3
 _RARE_WEIGHT = 4
 """In deviations of the cosine, what a rare word adds at most under hybrid. A code adds twice that."""
+_IDENTIFIER_WEIGHT = 20
+"""And an identifier that few passages hold. One mention earns a third or more, which outweighs any cosine."""
+_FEW_PASSAGES = 3
 _RARE_ZIPF = 2.5
 """A word is rare at this Zipf frequency, once in three million words, and ordinary at ten times that."""
 _EVERYDAY_ZIPF = 5
 """From here to ten times as frequent, as "get" and "back" are, an English word loses most of its weight."""
 _CODE = re.compile(r"(?=.*\d)(?:.*[^\d.].+|.+[^\d.].*|.{5,})")
+_IDENTIFIER = re.compile(r"[A-Za-z]\w*_\w+|(?=.*\d\d)(?:[A-Za-z]|0x)[\w.-]+", re.ASCII)
+"""Such as ERR_NO_DATA, E4012 or 0x8007."""
+_NAME = re.compile(r"[A-Z]{6,}|(?!(?:1[5-9]|20)\d\d$)\d{4,}(?<!00)")
+"""Such as EADDRINUSE, or a number that is no year and not round."""
+_SHORT_NUMBER = re.compile(r"\d{3,4}(?<!00)")
 _VERSION = re.compile(r"v\d+(\.\d+)+")
 _HAS_SYLLABLES = re.compile(f"[{SYLLABIC}]").search
 _MARKED_CHARACTERS = 20_000
-"""In a longer record, matches are looked for only in this much around its best passage."""
+"""A record with a vector of your own is one passage, however long. Matches are sought in this much."""
 
 
 @cache
@@ -51,14 +61,14 @@ class Weights(NamedTuple):
 
     by_analyser: dict[Analyser, Doubles]
     perfect: float
-    """The plain BM25 score of a record that held every word without end."""
+    """The plain BM25 score of a passage that held every word without end."""
     length: float
-    """The mean number of terms in a record."""
+    """The mean number of terms in a passage."""
 
     @property
     def deviations(self) -> float:
-        """What a perfect score is worth under hybrid. Shared words say more, the longer the records are."""
-        return min(max(0.3 * self.length**0.65, 1), 10)
+        """What a perfect score is worth under hybrid. Shared words say more, the longer the passages are."""
+        return min(max(0.3 * self.length**0.65, 1), 14)
 
 
 class QueryTerms:
@@ -75,20 +85,36 @@ class QueryTerms:
             pairs, repeats = np.unique(pair_analyser().terms([query]).ids, return_counts=True)
             self.fields[pair_analyser()] = pairs, _PHRASE_WEIGHT * repeats
 
-    def weigh(self, doc_freqs: dict[Analyser, Doubles], records: float, length: float) -> Weights:
-        found = {each: repeats * idf(doc_freqs[each], records) for each, (_, repeats) in self.fields.items()}
+    def weigh(self, doc_freqs: dict[Analyser, Doubles], size: float, length: float) -> Weights:
+        """From how many passages hold each term, how many there are, and their mean length."""
+        found = {each: repeats * idf(doc_freqs[each], size) for each, (_, repeats) in self.fields.items()}
         weights = Weights(found, float(found[record_analyser()].sum()) or 1.0, length)
         if not self._hybrid:
             return weights
         rarity, worth = self._frequencies()
         found[record_analyser()] *= worth
+        held, unit = doc_freqs[record_analyser()], weights.perfect / weights.deviations
         if rarity.any():
-            # Several rare words share the bonus, and one that many records hold earns less of it.
-            idfs = idf(doc_freqs[record_analyser()], records)
-            whole = max(float(idfs @ rarity.clip(max=1)), math.log1p((records - 0.5) / 1.5))
-            bonus = _RARE_WEIGHT - weights.deviations / 4  # In long records, every word counts for much.
-            found[record_analyser()] += idfs * rarity * (bonus / whole * weights.perfect / weights.deviations)
+            # Several rare words share the bonus, and one that many passages hold earns less of it.
+            idfs = idf(held, size)
+            whole = max(float(idfs @ rarity.clip(max=1)), math.log1p((size - 0.5) / 1.5))
+            bonus = _RARE_WEIGHT - weights.deviations / 4  # In long passages, every word counts for much.
+            found[record_analyser()] += idfs * rarity * (bonus / whole * unit)
+            if (named := self._identifiers((rarity > 0.5) & (held > 0))).any():
+                shares = named * np.minimum(_FEW_PASSAGES / held.clip(1), 1) / np.count_nonzero(named)
+                found[record_analyser()] += _IDENTIFIER_WEIGHT * unit * shares
         return weights
+
+    def _identifiers(self, among: Flags) -> Flags:
+        """Those of these terms that name one thing: codes if there are any, or else names and numbers."""
+        terms, count = self._terms, len(self._terms.words)
+        kinds = np.zeros(len(self.ids), np.int8)
+        places = self.ids.searchsorted(_query_ids(terms)[:count]).tolist()
+        for place, start, end in zip(places, terms.starts.tolist(), terms.ends.tolist(), strict=False):
+            spelt = unicodedata.normalize("NFKC", self._query[start:end])
+            is_name = count == 1 or _NAME.fullmatch(spelt) or (count <= 3 and _SHORT_NUMBER.fullmatch(spelt))
+            kinds[place] = max(kinds[place], 2 if _IDENTIFIER.fullmatch(spelt) else bool(is_name))
+        return np.asarray(among & (kinds == kinds.max(initial=1, where=among)))
 
     def _frequencies(self) -> tuple[Doubles, Doubles]:
         """For each term, its rarity: 0 for an ordinary word, 1 for a name or a rare word, and 2 for a code.
@@ -122,7 +148,9 @@ class QueryTerms:
         covered: set[int] = set()
         for place, (start, end) in reversed([*enumerate(spans[:count])]):  # Compounds come last.
             pieces = re.split("[.\u2010\u2011-]", self._query[start:end])
-            if len(pieces) > 1 and terms.words[place].isalnum():
+            if "_" in self._query[start:end]:
+                needed[place] = False
+            elif len(pieces) > 1 and terms.words[place].isalnum():
                 # Wi-Fi and AB-1234 are needed as wholes, and long-term as its two words.
                 needed[place] = any(len(piece) < 3 or not piece.isalpha() for piece in pieces)
                 covered.update(range(start, end) if needed[place] else ())
@@ -139,13 +167,13 @@ class QueryTerms:
         return np.intersect1d(self.needed, _query_ids(terms)[np.array(plain, np.bool_)])
 
     def matches(self, texts: Sequence[str], passages: Sequence[Span]) -> list[list[Span]]:
-        """Where the query's terms stand in each text, in order, overlapping ones joined."""
-        offsets = [
-            max(0, min(start - _MARKED_CHARACTERS // 2, len(text) - _MARKED_CHARACTERS))
-            for text, (start, _) in zip(texts, passages, strict=True)
-        ]
+        """Where the query's terms stand in each text's passage, in order, overlapping ones joined."""
+        offsets = [start for start, _ in passages]
         terms = record_analyser().terms(
-            [text[at : at + _MARKED_CHARACTERS] for text, at in zip(texts, offsets, strict=True)]
+            [
+                text[start : min(end, start + _MARKED_CHARACTERS)]
+                for text, (start, end) in zip(texts, passages, strict=True)
+            ]
         )
         matched = find(self.ids, terms.ids)[1]
         found: list[list[Span]] = [[] for _ in texts]
@@ -161,12 +189,12 @@ class QueryTerms:
         return found
 
 
-def idf(doc_freqs: Doubles, records: float) -> Doubles:
-    return np.log1p((records - doc_freqs + 0.5) / (doc_freqs + 0.5))
+def idf(doc_freqs: Doubles, size: float) -> Doubles:
+    return np.log1p((size - doc_freqs + 0.5) / (doc_freqs + 0.5))
 
 
 def length_norms(lengths: NDArray[Any], average: float) -> Doubles:
-    """A term that occurs `n` times in a record of each length gains `n / (n + norm)` of its weight."""
+    """A term that occurs `n` times in a text of each length gains `n / (n + norm)` of its weight."""
     return np.asarray(lengths.astype(np.float64) * (_K1 * _B / average) + _K1 * (1 - _B))
 
 

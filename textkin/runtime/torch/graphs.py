@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -38,7 +39,7 @@ class Graphs[Shape: Hashable]:
             vectors = outputs.to("cpu", non_blocking=True)
             copied = torch.cuda.current_stream().record_event()
         copied.synchronize()
-        return vectors.numpy()
+        return np.asarray(vectors)
 
     def _record(self, size: int, shape: Shape) -> tuple[torch.cuda.CUDAGraph, Tensor, Tensor]:
         graph, inputs = torch.cuda.CUDAGraph(), torch.zeros(size, dtype=torch.int32, device=self._device)

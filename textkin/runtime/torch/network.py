@@ -90,7 +90,7 @@ class PackedNetwork:
             shape = shape.rounded()
             return self._graphs.run(self._packed(rows, lengths, shape), shape)[: len(rows)]
         batch = torch.from_numpy(self._packed(rows, lengths, shape)).to(self._device)
-        return self._forward(batch, shape).cpu().numpy()
+        return np.asarray(self._forward(batch, shape).cpu())
 
     def _has_flash_attention(self) -> bool:
         channels = self._model.width // self._model.heads
@@ -127,7 +127,6 @@ class PackedNetwork:
         starts[: len(rows)], starts[len(rows) :] = ends, count
         return batch
 
-    @torch.inference_mode()
     def _forward(self, batch: Tensor, shape: Shape) -> Tensor:
         model, readout = self._model, self._readout
         ids, positions, starts = batch.split([shape.tokens, shape.tokens, shape.texts + 1])
