@@ -113,7 +113,9 @@ def test_wrapped_chinese_is_joined_and_keeps_its_lines(read, name):
 
 @pytest.mark.parametrize("name", ["a.text", "a.md", "a.html"])
 def test_what_cannot_be_seen_parts_no_word(read, name):
-    saved = f"inter\xadnational 报\u200b销, ⻓江⼤桥, 通　　知 data:image/png;base64,{'QUJD' * 99}\n\nend"
+    saved = (
+        f"\x1b[1minter\xadnational 报\u200b销, ⻓江⼤桥, 通　　知 data:image/png;base64,{'QUJD' * 99}\n\nend"
+    )
     document = read(name, saved)
     assert document.text.split() == ["international", "报销,", "长江大桥,", "通知", "end"]
     assert cite(document, "end")[2] == 3

@@ -517,6 +517,11 @@ def test_what_only_looks_like_a_date_stays_as_typed(read):
     assert rows[0][2] == {"version": "2024.1.2", "sizes": "10/20/30", "score": "3:16"}
 
 
+def test_bare_digits_are_dates_only_under_a_heading_that_says_so(read):
+    rows = read("text,due date,日期,updates\na,45322.5,20240131,45322\n")
+    assert rows[0][2] == {"due date": "2024-01-31T12:00:00", "日期": "2024-01-31", "updates": 45322}
+
+
 def test_day_and_month_are_told_apart_by_another_column_or_not_at_all(read):
     assert read("text,made,sold\na,3/2/2019,31/1/2020\n")[0][2] == {
         "made": "2019-02-03",

@@ -13,10 +13,10 @@ MAX_HEADING_CHARACTERS = 200
 _LONG_ROW = 600
 """Past this many characters, a table is laying out a page, and the paragraphs in its cells are blocks."""
 _UNSEEN = re.compile(
-    rf"[\x00-\x08\x0e-\x1f\x7f\ufffc{INVISIBLE}]+"
+    rf"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\ufffc{INVISIBLE}]+"
     r"|data:[\w/+.;=-]{0,80};base64,[A-Za-z0-9+/=]{64,}(?:\n[A-Za-z0-9+/=]{60,})*"
     # Two or three characters are spread out to fill a width, as in 通　知 or 姓  名.
-    rf"|(?<=(?<![{CHINESE}])[{CHINESE}])[ \xa0\u3000]+(?=[{CHINESE}](?![{CHINESE}]))"
+    rf"|(?<=(?<![{CHINESE}])[{CHINESE}])[ \u3000]+(?=[{CHINESE}](?![{CHINESE}]))"
 )
 _RADICAL = re.compile("[\u2e80-\u2fd5]")
 _EXPONENT = re.compile(r"(?!(?:st|nd|rd|th|TM)\b)[-−+0-9A-Za-z]")
@@ -117,7 +117,7 @@ def cleaned(document: Document) -> Document:
     """Without invisible characters and embedded data, and with characters for the radicals that ape them."""
 
     def clean(text: str) -> str:
-        return _RADICAL.sub(lambda radical: RADICALS.get(radical[0], radical[0]), text)
+        return _RADICAL.sub(lambda radical: RADICALS.get(radical[0], radical[0]), text).replace("\xa0", " ")
 
     text = clean(document.text)
     text, outline = without(Document(text, document.outline), [gap.span() for gap in _UNSEEN.finditer(text)])

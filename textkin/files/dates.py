@@ -36,6 +36,9 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d(?:\.\d+)?Z?)?", re.ASCII)
 _LIKELY = re.compile(
     r"(?:[A-Za-z]{3,9}[.,]? ){1,2}\d|\d{1,4}(?:[-/.]\d\d?[-/.]|[:：]|[-. ]?[A-Za-z年])|[上下]午"
 )
+_BARE = re.compile(r"(?P<serial>[2-5]\d{4}(?:\.\d+)?)|(?:19|20)\d{6}", re.ASCII)
+"""A spreadsheet's count of days, or 20240131. Only a heading like these says that they are no numbers."""
+_ONLY_DATES = re.compile(r"(?<![A-Za-z])(?i:date)(?![a-z])|Date$|日期")
 _PATIENCE = 50
 """A column is given up on once it has this many more cells that are no dates than cells that are."""
 
@@ -73,7 +76,7 @@ class DateReader:
     def see(self, line: int, cell: str) -> None:
         if self.is_given_up:
             return
-        if not needs_reading(cell):
+        if not self._needs_reading(cell):
             self._count(bool(_ISO.fullmatch(cell)))
             if cell[-1] == "Z":
                 self.offsets.add(timedelta())
@@ -88,7 +91,7 @@ class DateReader:
             self.offsets.add(moment.utcoffset())
 
     def read(self, cell: str) -> str:
-        if not self.has_dates or not needs_reading(cell):
+        if not self.has_dates or not self._needs_reading(cell):
             return cell
         readings = _readings(cell, self.name)
         moment = readings[min(self.orders, default=0)] or readings[0] or readings[1] or cell
@@ -96,6 +99,9 @@ class DateReader:
             return moment
         moment = moment.astimezone(UTC) if moment.tzinfo and len(self.offsets) > 1 else moment
         return moment.isoformat().replace("+00:00", "Z")
+
+    def _needs_reading(self, cell: str) -> bool:
+        return needs_reading(cell) or bool(_BARE.fullmatch(cell) and _ONLY_DATES.search(self.name))
 
     def _count(self, is_date: bool) -> None:
         self.dates += is_date
@@ -121,6 +127,11 @@ def settle_orders(source: Source, columns: Collection[DateReader]) -> None:
 @lru_cache(maxsize=4096)
 def _readings(cell: str, column: str) -> tuple[str | datetime | None, str | datetime | None]:
     """With the day first and with the month first. They are the same where the form leaves no doubt."""
+    if bare := _BARE.fullmatch(cell):
+        cell = f"{cell[:4]}-{cell[4:6]}-{cell[6:]}"
+        if bare["serial"]:
+            cell = str(datetime(1899, 12, 30) + timedelta(seconds=round(float(bare[0]) * 86400)))
+            cell = cell.removesuffix(" 00:00:00")
     text = " ".join(unicodedata.normalize("NFKC", cell).lower().split())
     if not (found := next(filter(None, (pattern.fullmatch(text) for pattern in _DATES)), None)):
         # 3:16 may be a score or a verse.

@@ -68,6 +68,8 @@ def _json_lines(source: Source) -> Objects:
                 f"this is not JSON ({getattr(error, 'msg', 'nested too deep')}). "
                 "Put one whole object on each line, or name a list .json.",
             )
+            if line.strip() == "[":  # Then every line would be named.
+                return
         else:
             yield number, value
 

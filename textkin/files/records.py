@@ -272,14 +272,15 @@ def _column_readers(
             break
     settle_marks(table.source, numbers.values(), table.decimal_mark)
     settle_orders(table.source, dates.values())
+    numeric = {name for name in names if numbers[name].is_numeric and dates[name].others}
 
     def unless_placeholder(read: Callable[[str], str | float]) -> Callable[[str], str | float | None]:
         return lambda cell: None if NO_VALUE.fullmatch(cell) else read(cell)
 
     return {
-        name: unless_placeholder(numbers[name].read if numbers[name].is_numeric else dates[name].read)
+        name: unless_placeholder(numbers[name].read if name in numeric else dates[name].read)
         for name in names
-        if numbers[name].is_numeric or dates[name].has_dates
+        if name in numeric or dates[name].has_dates
     }
 
 
