@@ -20,6 +20,7 @@ from .evaluation.report import html_report as html_report
 from .evaluation.retrieval import evaluate as evaluate
 from .files.source import Source as Source
 from .indexer.collection import Collection as Collection
+from .indexer.ingest.sources import SourceInfo as SourceInfo
 from .indexer.records import Hit as Hit
 from .indexer.records import Record as Record
 from .indexer.store import Store as Store

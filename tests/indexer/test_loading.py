@@ -87,18 +87,18 @@ def test_sync_removes_only_what_left_the_named_folder(store, index, save, tmp_pa
     save({"n/emptied": "", "n/damaged": b"\0\0"})
     for name in "n/gone", "n/mine", "n2/x":
         (tmp_path / name).unlink()
-    assert index("n").removed == 0
+    assert index("n", keep=True).removed == 0
     assert index("n", sync=True).removed == 2
     assert texts(store) == ["damaged", "edited", "kept", "neighbour", "own", "row"]
     assert store["c"].search("gone", rank_by="bm25") == []
 
 
 def test_sync_keeps_rows_that_anything_else_supplies(store, quick, index, save, monkeypatch):
-    monkeypatch.setattr("textkin.indexer.ingest.sources._PAGE", 2)
+    monkeypatch.setattr("textkin.indexer.ingest.changes._PAGE", 2)
     store.create("c", quick).upsert([{"id": "1", "text": "before"}])
     save({"a.csv": "id,text\n1,before\n2,after\n3,shared\n4,gone\n5,kept", "b.csv": "id,text\n3,shared\n6,b"})
     index("a.csv")
-    index("b.csv")
+    index("b.csv", keep=True)
     store["c"].upsert([{"id": "2", "text": "after"}])
     save({"a.csv": "id,text\n5,kept", "b.csv": "id,text\n6,b"})
     index("a.csv", sync=True)
@@ -112,7 +112,7 @@ def test_another_file_s_ids_are_overwritten_only_by_one_that_replaces_it(store, 
     with pytest.raises(ConflictError, match=re.escape(f"replaces='{tmp_path / 'a.csv'}'")):
         index("b.csv", sync=True)
     assert texts(store) == ["pay", "refund"]
-    index("b.csv", replaces="a.csv")
+    index("b.csv", replaces="a.csv", keep=True)
     assert texts(store) == ["leave", "log in", "refund"]
     index("b.csv", replaces=[tmp_path / "a.csv"], sync=True)
     assert texts(store) == ["leave", "log in"]
@@ -181,7 +181,7 @@ def test_the_store_is_not_indexed_with_the_folder_that_holds_it(store, index, sa
 def test_an_upload_sent_again_gives_the_same_ids_and_spares_local_files(index, save, tmp_path, name):
     save({"tmp1": "text\nhello", "tmp2": "text\nhello", name: "text\nhello"})
     index(name)
-    assert index(Source(tmp_path / "tmp1", name, is_copy=True)).added == 1
+    assert index(Source(tmp_path / "tmp1", name, is_copy=True), keep=True).added == 1
     again = index(Source(tmp_path / "tmp2", name, is_copy=True), sync=True)
     assert (again.unchanged, again.records) == (1, 2)
 

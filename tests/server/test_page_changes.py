@@ -122,5 +122,14 @@ def test_it_asks_before_one_file_overwrites_another_s_records(browser, server, n
         upload(page, "v2.csv", b"id,text\n1,after")
         page.get_by_role("dialog").get_by_role("button", name="Add").click()
         expect(page.get_by_role("alert")).to_contain_text("旧 v1.csv gave some of these ids")
-        page.get_by_role("button", name="Overwrite them").click()
+        page.get_by_role("button", name="Replace it").click()
         expect(page.locator(".text")).to_have_text(["after"])
+        for file, content, choice, count in (
+            ("v3.csv", b"text\nafter\nb\nc", "Keep both", 4),
+            ("v3.csv", b"text\nb", "Remove them", 2),
+        ):
+            expect(page.locator(".success")).to_be_visible()
+            upload(page, file, content)
+            page.get_by_role("dialog").get_by_role("button", name="Add").click()
+            page.get_by_role("button", name=choice).click()
+            expect(page.locator(".text")).to_have_count(count)

@@ -3,7 +3,7 @@
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -62,6 +62,44 @@ def backup(
     with _opened(store) as opened:
         opened.backup(folder)
     say(f"Backed up. Open the copy with --store {folder}")
+
+
+@commands.command()
+def restore(
+    backup: Annotated[Path, typer.Argument(help="A folder that `backup` made.")],
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Put a backup in place of the store, even a damaged one."""
+    from textkin.indexer.store import Store
+
+    kept = Store.restore(backup, store)
+    say("Restored. Restart any program that has the store open.")
+    if kept:
+        say(f"The store as it was is kept in {kept}. Delete that once you are sure.")
+
+
+@commands.command()
+def sources(
+    name: options.Name,
+    remove: Annotated[
+        str | None, typer.Option(metavar="SOURCE", help="Forget this one, and delete its records.")
+    ] = None,
+    as_json: options.AsJson = False,
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """List the files, folders and uploads that a collection was indexed from."""
+    with _opened(store) as opened:
+        if remove is not None:
+            is_path = all(each.name != remove for each in opened.sources(name)) and Path(remove).exists()
+            removed = opened.remove_source(name, str(Path(remove).resolve()) if is_path else remove)
+            say(f"Removed {remove} and its {removed:,} record{'s' * (removed != 1)}.")
+            return
+        found = opened.sources(name)
+    if as_json:
+        print_json(found)
+    else:
+        rows = [(each.name, f"{each.records:,}", _flags(each.options), each.last_run) for each in found]
+        print_table(["source", "records", "options", "last run"], rows)
 
 
 @commands.command()
@@ -161,6 +199,12 @@ def add_variant(
     with _opened(store) as opened:
         record = opened[name].add_variant(id_, text)
     say(f"Variants of {excerpt(record.text)}: {len(record.variants):,}.")
+
+
+def _flags(given: dict[str, Any]) -> str:
+    pairs = [("text-field", each) for each in given.get("text_fields", ())]
+    pairs += [(name.replace("_", "-"), value) for name, value in given.items() if name != "text_fields"]
+    return " ".join(f"--{name} {value}" for name, value in pairs)
 
 
 def _short(spec: str) -> str:

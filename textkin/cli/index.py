@@ -25,8 +25,13 @@ def index(
         ),
     ] = None,
     sync: Annotated[
-        bool, Option("--sync", help="Also remove the records that these paths gave before and now lack.")
+        bool, Option("--sync", help="Remove the records that these paths now lack, even over half of them.")
     ] = False,
+    keep: Annotated[bool, Option("--keep", help="Add and replace records, and remove none.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace records with these ids, whoever wrote them.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what would change, and change nothing.")] = False,
     replaces: Annotated[
         list[str] | None,
         Option(metavar="PATH", help="An earlier name of these paths, whose records they take over."),
@@ -39,20 +44,24 @@ def index(
     as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
-    """Add files and folders to a new or existing collection."""
+    """Make a collection match files and folders.
+
+    Without a path, all those that it was indexed from are read again.
+    """
     from textkin.cluster.encoding import on_ray
     from textkin.indexer.store import Store
 
-    if not paths or (is_file_name(name) and Path(name).is_file()):
+    if is_file_name(name) and Path(name).is_file():
         raise InputError(
             f"Give a collection's name and then files, as in `textkin index NAME PATH`. "
             f"{name!r} was taken as the name."
         )
     encode = on_ray(ray) if ray else None
     settings = {"sync": sync, "replaces": replaces or (), "encode": encode, "passage_tokens": passage_tokens}
+    settings |= {"keep": keep, "overwrite": overwrite, "dry_run": dry_run}
     try:
-        with Store(store) as opened:
-            result = index_files(opened, name, paths, encoder, reading, **settings)
+        with Store(store, create=bool(paths)) as opened:
+            result = index_files(opened, name, paths or None, encoder, reading, **settings)
     except KeyboardInterrupt:
         say("Stopped. Run the same command again to go on from here.")
         raise
@@ -61,19 +70,21 @@ def index(
 
 
 def index_files(
-    store: Store, name: str, paths: list[Path], encoder: str | None, reading: Reading, **settings: Any
+    store: Store, name: str, paths: list[Path] | None, encoder: str | None, reading: Reading, **settings: Any
 ) -> Indexed:
     """`Store.index_files`, with a progress bar and an account of what it did."""
     how = {name: getattr(reading, name) for name in ("id_field", "encoding", "format", "sheet")}
     result = store.index_files(
         name, paths, encoder, text_fields=reading.text_field or (), progress=progress, **how, **settings
     )
-    removed = f", {result.removed:,} removed" if settings.get("sync") else ""
+    for kind, lines in result.changes.items():
+        more = ["…"] * (getattr(result, kind) > len(lines))
+        say("\n  ".join([f"Would be {kind}:", *lines, *more]))
+    removed = f", {result.removed:,} removed" if result.removed or settings.get("sync") else ""
     say(
-        f"{name} holds {result.records:,} record{'s' * (result.records != 1)}: {result.added:,} added, "
+        f"{name} {'would hold' if settings.get('dry_run') else 'holds'} "
+        f"{result.records:,} record{'s' * (result.records != 1)}: {result.added:,} added, "
         f"{result.replaced:,} replaced, {result.unchanged:,} unchanged{removed}."
     )
-    if result.records > result.added + result.replaced + result.unchanged and not removed:
-        say("The rest were there before. `textkin index --sync` removes any that these paths no longer hold.")
     say_skipped(result.skipped)
     return result

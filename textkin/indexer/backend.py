@@ -129,6 +129,9 @@ class Backend(Protocol):
 
     def delete(self, name: str, ids: list[str] | None, where: Filter | None) -> int: ...
 
+    def has_field(self, name: str, field: str) -> bool:
+        """Whether any record's metadata has it."""
+
     def reencode(self, name: str, identity: Identity, state: bytes | None, encode: Reencoder) -> None: ...
 
     def check(self, name: str) -> list[str]:

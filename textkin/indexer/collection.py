@@ -1,5 +1,6 @@
 """A collection: records to write, read and search."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from textkin.embeddings.encoder import Encoder
 from textkin.errors import ConflictError, InputError, ModelError, NotFoundError
-from textkin.indexer import writing
+from textkin.indexer import fields, writing
 from textkin.indexer.backend import Backend, Meta, RecordSource, Searcher
 from textkin.indexer.duplicates import Duplicate, duplicate_groups
 from textkin.indexer.encoders import Encoders, packed_state
@@ -115,8 +116,12 @@ class Collection:
         vectors: ArrayLike | None = None,
         sources: Sequence[RecordSource] = (),
         encoded_for: Meta | None = None,
+        predecessors: Sequence[str] = (),
     ) -> Written:
-        """For the indexer's own use: every write. With `encoded_for`, rows bring its encoder's vectors."""
+        """For the indexer's own use: every write. With `encoded_for`, rows bring its encoder's vectors.
+
+        Otherwise they may take those of the `predecessors`, which are ids.
+        """
         while rows:
             meta, encoder = self.bind()
             if vectors is not None:
@@ -125,7 +130,7 @@ class Collection:
                 ready = list(rows)
             else:
                 with self.reading() as transaction:
-                    known = writing.reusable(transaction, rows)
+                    known = writing.reusable(transaction, rows, predecessors)
                 model = encoder or self._encoders.restore(meta, None, None)
                 ready, encoder = writing.encoded_rows(
                     rows, model, meta.passage_tokens, known, fit=not meta.fitted
@@ -210,7 +215,13 @@ class Collection:
                 "To delete all, drop the collection.",
                 param="where",
             )
+        if tree:
+            fields.check_deletion(self.backend, self.name, tree)
         return self.backend.delete(self.name, wanted, tree)
+
+    def filter_warnings(self, where: Where | None, *, has_hits: bool = False) -> list[str]:
+        """Names each field of this filter that no record has, with the nearest. Searches log these too."""
+        return fields.filter_warnings(self.backend, self.name, parse_filter(where), has_hits=has_hits)
 
     def search(
         self,
@@ -232,6 +243,7 @@ class Collection:
         is_plain = self.backend.is_local and not checked.exact and checked.min_cosine is None
         is_quick = is_plain and checked.depth <= 100 and len(checked.text or "") <= 500
         hits = finished(checked, self._batcher.run(checked) if is_quick else self._search([checked])[0])
+        self._warn(checked, hits)
         if checked.text:
             self._unanswered.note(self.name, checked.text, hits)
         return hits
@@ -249,7 +261,10 @@ class Collection:
             raise InputError("Expected a list of queries. Write [query], or call search.", param="queries")
         options = check_options(k=k, rank_by=rank_by, where=where, **options)
         checked = [check_query(query, options, name=f"Query {place}") for place, query in enumerate(queries)]
-        return list(map(finished, checked, self._search(checked), strict=True))
+        found = list(map(finished, checked, self._search(checked), strict=True))
+        for query, hits in zip(checked[:1], found, strict=False):
+            self._warn(query, hits)
+        return found
 
     def neighbours(
         self,
@@ -298,6 +313,11 @@ class Collection:
         """Load the encoder and the indexes now, so that the first search does not wait for them."""
         meta, _ = self.bind()
         self.search_many(["warm up" if meta.spec else np.ones(meta.dim)], k=1)
+
+    def _warn(self, query: Query, hits: list[Hit]) -> None:
+        if query.filter and fields.log.isEnabledFor(logging.WARNING):
+            for each in fields.filter_warnings(self.backend, self.name, query.filter, has_hits=bool(hits)):
+                fields.log.warning("%s", each)
 
     def _row(self, id: str) -> tuple[Row, int]:
         """With its vectors, and their width."""

@@ -1,9 +1,10 @@
 """Whole collections: export and import. A new one takes its name only once complete."""
 
 import base64
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import batched, chain, pairwise
+from itertools import batched, pairwise
 from operator import index
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,8 @@ from textkin.files.outline import Heading, Outline
 from textkin.files.output import replacing
 from textkin.files.source import MAX_TEXT_CHARACTERS, Source
 from textkin.indexer import writing
-from textkin.indexer.backend import Backend, Identity
+from textkin.indexer.backend import Backend, Identity, RecordSource, Transaction
+from textkin.indexer.ingest.sources import KnownSource, Sources
 from textkin.indexer.passages import PASSAGE_TOKENS, check_passage_tokens
 from textkin.indexer.records import MAX_DIM, Row, check_record, check_vectors, packed_outline
 
@@ -33,6 +35,7 @@ def export_collection(backend: Backend, name: str, path: Path) -> int:
         raise InputError(f"An export is not compressed. Name it {path.stem}, and compress it afterwards.")
     if _holds_other_data(path):
         raise InputError(f"{path} exists, and is no earlier export. Name a new file.", param="path")
+    known = Sources(backend, name).read()
     with backend.reading(name) as transaction:
         meta, state = transaction.meta, transaction.state()
         header = {
@@ -43,17 +46,20 @@ def export_collection(backend: Backend, name: str, path: Path) -> int:
             "passage_tokens": meta.passage_tokens,
             "state": state and base64.b64encode(state).decode(),
             "records": transaction.count(),
+            "sources": known,
         }
         with replacing(path, backend.copy_mode()) as file:
             first, count = orjson.dumps(header) + b" " * _SPARE, 0
             file.write(first + b"\n")
-            for row in chain.from_iterable(transaction.blocks()):
+            for row, claims in _with_claims(transaction):
                 record: dict[str, Any] = {
                     "id": row.id,
                     "text": row.text,
                     "metadata": orjson.Fragment(row.metadata),
                 }
                 record |= {"passages": row.all_spans(), "vectors": row.matrix(meta.dim)}
+                if claims:
+                    record["sources"] = claims
                 if row.outline:
                     record["outline"] = orjson.Fragment(row.outline)
                 if row.entry or row.variants != "[]":
@@ -69,6 +75,14 @@ def export_collection(backend: Backend, name: str, path: Path) -> int:
                 file.seek(0)
                 file.write(orjson.dumps(header | {"records": count}).ljust(len(first)))
     return count
+
+
+def _with_claims(transaction: Transaction) -> Iterator[tuple[Row, list[tuple[str, ...]]]]:
+    for block in transaction.blocks():
+        claims = defaultdict[str, list[tuple[str, ...]]](list)
+        for claim in transaction.sources([row.id for row in block]):
+            claims[claim.id].append(claim[1:])
+        yield from ((row, claims[row.id]) for row in block)
 
 
 def _holds_other_data(path: Path) -> bool:
@@ -97,6 +111,7 @@ def import_collection(backend: Backend, name: str, path: Path) -> None:
         if not (0 if spec else 1) <= dim <= MAX_DIM or (spec and not orjson.loads(identity).keys()):
             raise ValueError
         tokens = check_passage_tokens(header.get("passage_tokens")) or PASSAGE_TOKENS
+        known = _imported_sources(header.get("sources", []))
         if state:
             safetensors.numpy.load(state)
     with backend.drafting(name, Identity(spec, identity, dim, tokens)) as writing_draft:
@@ -104,12 +119,16 @@ def import_collection(backend: Backend, name: str, path: Path) -> None:
             (_imported_row(source, *line, spec, dim) for line in lines), _BATCH, strict=False
         ):
             with writing_draft() as transaction:
-                writing.put(transaction, list({row.id: row for row in batch}.values()), force=True)
+                rows = {row.id: (row, claims) for row, claims in batch}.values()
+                claimed = [claim for _, claims in rows for claim in claims]
+                writing.put(transaction, [row for row, _ in rows], claimed, force=True)
         with writing_draft() as transaction:
             if (count := transaction.count()) != promised:
                 raise source.fault(None, f"it has {count:,} of its {promised:,} records. Export it again.")
             if promised or state:
                 transaction.freeze(state)
+    (sources := Sources(backend, name)).drop()
+    sources.change(known)
 
 
 @contextmanager
@@ -124,7 +143,9 @@ def _blaming(source: Source, line: int) -> Iterator[None]:
         ) from None
 
 
-def _imported_row(source: Source, number: int, line: str, spec: str | None, dim: int) -> Row:
+def _imported_row(
+    source: Source, number: int, line: str, spec: str | None, dim: int
+) -> tuple[Row, list[RecordSource]]:
     with _blaming(source, number):
         item: dict[str, Any] = orjson.loads(line)
         listed = item.get("variants", [])
@@ -141,7 +162,16 @@ def _imported_row(source: Source, number: int, line: str, spec: str | None, dim:
             raise InputError("its passages lie outside its text. Export it again.")
         entry = check_vectors(item["entry"], (dim,), "entry").clip(-1, 1) if item.get("entry") else ()
         vectors = check_vectors(item["vectors"], (len(spans), dim), "vectors")
-        return record.with_spans(spans).with_vectors(vectors, entry)
+        claims = [
+            RecordSource(record.id, str(origin), str(stamp)) for origin, stamp in item.get("sources", [])
+        ]
+        return record.with_spans(spans).with_vectors(vectors, entry), claims
+
+
+def _imported_sources(listed: object) -> list[KnownSource]:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(list[KnownSource]).validate_python(listed)
 
 
 def _imported_outline(fields: Any) -> str:

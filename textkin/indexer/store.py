@@ -15,13 +15,14 @@ from textkin.indexer import export, writing
 from textkin.indexer.backend import Backend, Identity
 from textkin.indexer.collection import Collection, Info
 from textkin.indexer.embedded.backend import FolderBackend
+from textkin.indexer.embedded.restore import restore
 from textkin.indexer.encoders import Encoders, identity_of, packed_state
 from textkin.indexer.ingest import load as loading
-from textkin.indexer.ingest.read import RecordReader
+from textkin.indexer.ingest.sources import SourceInfo, Sources
 from textkin.indexer.locations import Location, home_of, locate
 from textkin.indexer.passages import PASSAGE_TOKENS, check_passage_tokens
 from textkin.indexer.records import MAX_DIM, Row
-from textkin.indexer.unanswered import HIDDEN, UnansweredLog, check_limit
+from textkin.indexer.unanswered import UnansweredLog, check_limit
 from textkin.progress import Progress, unwatched
 
 _NAME = re.compile(r"\w[\w.-]{0,127}")
@@ -111,7 +112,7 @@ class Store:
     def index_files(
         self,
         name: str,
-        paths: loading.Input | Sequence[loading.Input],
+        paths: loading.Input | Sequence[loading.Input] | None = None,
         encoder: str | Encoder | None = None,
         *,
         text_fields: Sequence[str] = (),
@@ -120,16 +121,23 @@ class Store:
         format: str | None = None,
         sheet: str | None = None,
         sync: bool = False,
+        keep: bool = False,
+        overwrite: bool = False,
+        dry_run: bool = False,
         replaces: Sequence[str | os.PathLike[str]] = (),
         progress: Progress = unwatched,
         home: str | os.PathLike[str] | None = None,
         encode: writing.Encode | None = None,
         passage_tokens: int | None = None,
     ) -> loading.Indexed:
-        """Add the records of files and folders to a collection, creating it if need be.
+        """Make a collection match these files and folders or, without any, those that it was indexed from.
 
-        `sync` also removes the records that these same paths gave before and no longer hold. Those of the
-        earlier paths in `replaces` count as theirs; any other file's texts are never overwritten.
+        It is created if need be. Records that a source no longer holds are removed, unless they are over
+        half of its records: then it takes `sync`. `keep` removes none, and `dry_run` only counts.
+        A source's fields, encoding, format and sheet are remembered until others, or "", are given.
+
+        A source takes over the records of the earlier paths in `replaces`. Any other's records are never
+        overwritten, nor without `overwrite` those that a program wrote.
 
         Ids name files by their paths from `home`, by default the store's parent, or for Milvus the root.
         An upload is a `Source(temporary_file, client_name, is_copy=True)`, with its own encoding and format.
@@ -155,20 +163,37 @@ class Store:
                 )
             return collection
 
-        with loading.opened(paths, encoding, format, sheet) as sources:
-            earlier = loading.earlier_paths(replaces)
-            reader = RecordReader(sources, fields, Path(home or home_of(self.location)), earlier)
-            return loading.load(self._backend, name, target, reader, sync, progress, encode)
+        policy = loading.Policy(loading.earlier_paths(replaces), sync, keep, overwrite, dry_run)
+        if paths is None:
+            self.open(name)
+        load = loading.Load(self._backend, name, target, policy, progress, encode)
+        return load.run(paths, fields, Path(home or home_of(self.location)), (encoding, format, sheet))
+
+    def sources(self, name: str) -> list[SourceInfo]:
+        """The files, folders and uploads that a collection was indexed from."""
+        return [each.info() for each in Sources(self._backend, self.open(name).name).read()]
+
+    def remove_source(self, name: str, source: str) -> int:
+        """Forget a source, by its name, and delete the records that only it gave; returns how many."""
+        return loading.remove_source(self.open(name), source)
 
     def drop(self, name: str) -> None:
         """Delete a collection and all of its records."""
         self._backend.drop(self.open(name).name)
         self._unanswered.forget(name)
+        Sources(self._backend, name).drop()
         self._collections.pop(name, None)
 
     def backup(self, folder: str | os.PathLike[str]) -> None:
         """Copy the whole store, while it is in use, to a folder that then opens as a store."""
         self._backend.back_up(Path(folder))
+
+    @staticmethod
+    def restore(backup: str | os.PathLike[str], location: Location = None) -> Path | None:
+        """Put a backup in place of a store, even a damaged one. Returns where the old one is kept."""
+        if not isinstance(place := locate(location), Path):
+            raise InputError("This restores only a store in a folder. Import each collection instead.")
+        return restore(Path(backup).expanduser().absolute(), place)
 
     def export_collection(self, name: str, path: str | os.PathLike[str]) -> int:
         """Write a collection, vectors and all, as JSON Lines; returns how many records."""
@@ -234,7 +259,7 @@ class Store:
         return any(name == each for each in self)
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in self._backend.names() if not name.startswith(HIDDEN))
+        return (name for name in self._backend.names() if not name.startswith("."))
 
     def __enter__(self) -> Self:
         return self

@@ -14,8 +14,9 @@ import orjson
 import xxhash
 
 from textkin.embeddings.encoder import Encoder
-from textkin.errors import ConflictError, InputError, NotFoundError, TextkinError
-from textkin.indexer.backend import Backend, Identity
+from textkin.errors import InputError, NotFoundError, TextkinError
+from textkin.indexer.backend import Backend
+from textkin.indexer.hidden import Hidden, note
 from textkin.indexer.records import MAX_VARIANT_CHARACTERS, Hit, Row
 from textkin.indexer.search.confidence import SURE
 from textkin.indexer.search.entries import units
@@ -23,13 +24,10 @@ from textkin.indexer.search.entries import units
 log = logging.getLogger(__name__)
 
 MAX_KEPT = 10_000
-HIDDEN = ".unanswered."
-"""Begins the name of the collection that holds another's queries. No user's name can begin so."""
 
 _SAVED_AFTER_SECONDS = 5
 _TYPING_SECONDS = 2
 _LEAST_COSINE = 0.7
-_NO_VECTOR = np.ones(1, "<f4").tobytes()
 
 
 @dataclass(frozen=True)
@@ -93,33 +91,30 @@ class UnansweredLog:
     def read(self, name: str) -> list[UnansweredQuery]:
         """The most asked first, and among those the latest."""
         self.save()
-        with suppress(NotFoundError), self._backend.reading(HIDDEN + name) as transaction:
-            return _most_asked(row for block in transaction.blocks() for row in block)
-        return []
+        return _most_asked(self._hidden(name).rows())
 
     def forget(self, name: str, text: str | None = None) -> None:
         """One query, or all."""
         self.save()
-        with suppress(NotFoundError):
-            if text is None:
-                self._backend.drop(HIDDEN + name)
-            else:
-                self._backend.delete(HIDDEN + name, [_id_of(" ".join(text.split()))], None)
+        if text is None:
+            self._hidden(name).drop()
+        else:
+            with suppress(NotFoundError):
+                self._backend.delete(self._hidden(name).name, [_id_of(" ".join(text.split()))], None)
+
+    def _hidden(self, name: str) -> Hidden:
+        return Hidden(self._backend, f".unanswered.{name}")
 
     def _add(self, name: str, counts: Counter[str]) -> None:
-        names, now = self._backend.names(), datetime.now(UTC).isoformat(timespec="seconds")
-        if name not in names:
+        if name not in self._backend.names():
             return
-        if HIDDEN + name not in names:
-            with suppress(ConflictError):  # Another process was first.
-                self._backend.create(HIDDEN + name, Identity(None, None, 1), None)
-        with self._backend.writing(HIDDEN + name) as transaction:
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        with self._hidden(name).writing() as transaction:
             stored = {row.id: row for block in transaction.blocks() for row in block}
             changed = {}
             for text, count in counts.items():
                 earlier = _query(stored[id_]).count if (id_ := _id_of(text)) in stored else 0
-                metadata = orjson.dumps({"count": earlier + count, "last_asked": now}).decode()
-                changed[id_] = Row(id_, text, metadata, vectors=_NO_VECTOR)
+                changed[id_] = note(id_, text, orjson.dumps({"count": earlier + count, "last_asked": now}))
             # The longest unasked go, so that a new question always gets the chance to recur.
             others = sorted(stored.keys() - changed, key=lambda id_: _query(stored[id_]).last_asked)
             # A process with a lower limit does not shorten a list that another has kept.

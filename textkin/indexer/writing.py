@@ -29,9 +29,10 @@ It may take batches from the iterator on another thread, and as far ahead as it 
 """
 
 
-def reusable(transaction: Transaction, rows: Sequence[Row]) -> dict[object, Row]:
-    """The stored rows of these ids, by their content, which tells whether their vectors still serve."""
-    return {old.content(): old for old in transaction.get([row.id for row in rows], vectors=True).values()}
+def reusable(transaction: Transaction, rows: Sequence[Row], others: Sequence[str] = ()) -> dict[object, Row]:
+    """The stored rows of these ids and of `others`, by their content, which tells if their vectors serve."""
+    stored = transaction.get([*(row.id for row in rows), *others], vectors=True)
+    return {old.content(): old for old in stored.values()}
 
 
 def prepared(rows: Sequence[Row], encoder: Encoder, tokens: int, known: Mapping[object, Row]) -> list[Row]:

@@ -18,6 +18,7 @@ from granian.server.embed.asyncio import Server
 
 from textkin.embeddings.reranker import load_reranker
 from textkin.errors import InputError
+from textkin.indexer import fields
 from textkin.indexer.store import Store
 from textkin.server.app import body_allowance, worker_app
 from textkin.server.board import Board
@@ -82,6 +83,7 @@ def serve(
     on_ready: Callable[[], None],
 ) -> None:
     """Serves until told to stop, then gives accepted work `grace` seconds."""
+    fields.log.setLevel(logging.ERROR)  # Replies carry these warnings, and the log names no field.
     app, supervisor = worker_app(store, settings, board), board.each("pid")[-1]
     service: Service = app.extensions["textkin"]
     threads = service.light.capacity + service.heavy.capacity + _SPARE_THREADS

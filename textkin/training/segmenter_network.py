@@ -18,7 +18,7 @@ _DROPOUT = 0.375
 _CHARACTER_DROPOUT, _BIGRAM_DROPOUT, _OWN_WORD_DROPOUT = 0.1, 0.7, 0.1
 
 
-class Tagger(nn.Module):
+class Tagger(nn.Module):  # type: ignore[misc]
     def __init__(self, examples: Examples, width: int, hidden: int) -> None:
         super().__init__()
         # A word's class is a row and a column of a grid. Rare classes learn through those.
@@ -107,7 +107,7 @@ def fit(
             for step, number in enumerate(random.permutation(len(batches)), 1):
                 chosen, done = order[batches[number]], (epoch + step / len(batches)) / epochs
                 places = examples.starts[chosen] + np.arange(sizes[chosen[0]])[:, None]
-                (tagger.loss(examples, places, random) / budget).backward()  # type: ignore[no-untyped-call]
+                (tagger.loss(examples, places, random) / budget).backward()
                 for optimiser in optimisers:
                     optimiser.param_groups[0]["lr"] = _RATE * min(done / 0.03, 1.001 - done)
                     optimiser.step()

@@ -80,7 +80,7 @@ def fine_tune(
             model=model,
             args=arguments,
             train_dataset=Dataset.from_dict(columns),
-            data_collator=LengthGroups(model, encoder, roles, known),  # type: ignore[arg-type]
+            data_collator=LengthGroups(model, encoder, roles, known),
             loss=GroupedLoss(model, loss, has_bf16(device), advance),
         )
         trainer.remove_callback(transformers.PrinterCallback)
@@ -154,7 +154,7 @@ def in_batch_loss(sides: list[torch.Tensor], negatives: torch.Tensor) -> torch.T
     return (scores.masked_fill(~rivals, -torch.inf).logsumexp(dim=1) - scores.diagonal()).mean()
 
 
-class GroupedLoss(torch.nn.Module):
+class GroupedLoss(torch.nn.Module):  # type: ignore[misc]
     """A loss on what `LengthGroups` collates."""
 
     def __init__(self, model: Any, loss: Loss, bf16: bool, advance: Callable[[int], None]) -> None:
@@ -170,7 +170,7 @@ class GroupedLoss(torch.nn.Module):
         return self._loss(list(vectors.float()[places].chunk(2)), targets)
 
 
-class _Trainer(SentenceTransformerTrainer):
+class _Trainer(SentenceTransformerTrainer):  # type: ignore[misc]
     def add_model_card_callback(self, default_args_dict: dict[str, Any]) -> None:
         """No model card: it would quote the user's texts."""
 

@@ -12,11 +12,11 @@ from textkin.errors import ConflictError, NotFoundError
 from textkin.indexer.backend import Identity, Opened, Reencoder, taken
 from textkin.indexer.embedded.checksums import DamagedError
 from textkin.indexer.embedded.compaction import Background
-from textkin.indexer.embedded.database import FILE, Database
+from textkin.indexer.embedded.database import FILE, Database, file_lock
 from textkin.indexer.embedded.index import Index, sweep
 from textkin.indexer.embedded.search import FolderSearcher
 from textkin.indexer.embedded.transaction import FolderMeta, FolderTransaction, collection_names
-from textkin.indexer.search.filters import Filter
+from textkin.indexer.search.filters import Condition, Filter
 from textkin.indexer.writing import put
 
 _BATCH = 4096
@@ -102,6 +102,15 @@ class FolderBackend:
         with self.writing(name) as transaction:
             return remove(transaction, None)
 
+    def has_field(self, name: str, field: str) -> bool:
+        def look(searcher: FolderSearcher) -> bool:
+            present = searcher.snapshot.memo("present fields", set[str])
+            if field not in present and searcher.passing(Condition(field, "$exists")):
+                present.add(field)
+            return field in present
+
+        return self.searching(name, look)
+
     def reencode(self, name: str, identity: Identity, state: bytes | None, encode: Reencoder) -> None:
         with self._draft(identity, state):
             start, number = 0, None
@@ -177,7 +186,7 @@ class FolderBackend:
 
     @contextmanager
     def _draft(self, identity: Identity, state: bytes | None) -> Iterator[None]:
-        with self._database.file_lock("draft.lock"):
+        with file_lock(self.scratch / "draft.lock"):
             with suppress(NotFoundError):  # A killed process may have left one.
                 self.drop(_DRAFT)
             self.create(_DRAFT, identity, state)

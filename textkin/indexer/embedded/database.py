@@ -1,6 +1,7 @@
 """The store's SQLite file, which holds the truth: its connections, locks and backups."""
 
 import logging
+import os
 import sqlite3
 import threading
 import weakref
@@ -17,11 +18,13 @@ from textkin.indexer.embedded.migrations import FORMAT, migrate, stored_format
 log = logging.getLogger(__name__)
 
 FILE = "textkin.sqlite"
+WRITE_LOCK, COMPACTION_LOCK = "write.lock", "upkeep.lock"
 
 
 class Database:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self._file = folder, str(folder / FILE)
+        self._inode: tuple[int, int] | None = None
         self._idle: list[sqlite3.Connection] = []
         self._closed, self._thread_lock = False, threading.Lock()
         weakref.finalize(self, _close_all, self._idle).atexit = False  # For a store that is never closed.
@@ -31,6 +34,7 @@ class Database:
                     log.info("Upgrading the store in %s to format %d, once.", folder, FORMAT)
                 with self._process_lock:
                     migrate(connection)
+            self._check_in_place()
         if found is None or found > FORMAT:
             self.close()
             raise StorageError(
@@ -51,9 +55,11 @@ class Database:
         """All or nothing, and on disk by the time the block ends."""
         # The lock also covers the checkpoint after a commit, which SQLite before 3.51.3 needs.
         with self._thread_lock, self._connection() as connection, self._process_lock:
+            self._check_in_place()
             connection.execute("BEGIN IMMEDIATE")
             with connection:
                 yield connection
+            self._check_in_place()
 
     def back_up(self, folder: Path) -> None:
         """A consistent, compact copy in a new folder. Reads and writes go on meanwhile."""
@@ -63,9 +69,7 @@ class Database:
             try:
                 folder.mkdir(mode := copy_mode(self.folder / FILE), parents=True, exist_ok=True)
                 with drafting(folder / FILE, mode=mode) as draft:
-                    connection.execute("VACUUM INTO ?", (str(draft),))
-                    with closing(sqlite3.connect(draft, isolation_level=None)) as copy:
-                        copy.executescript("DELETE FROM segments; PRAGMA journal_mode = WAL;")
+                    copy_into(connection, draft)
             except (OSError, sqlite3.OperationalError) as error:
                 raise StorageError(
                     f"Cannot back up to {folder}: {error}. Choose a writable folder with room."
@@ -78,22 +82,32 @@ class Database:
     @cached_property
     def compaction_lock(self) -> Any:
         """Held while the derived files change, by one thread of one process."""
-        return self.file_lock("upkeep.lock")
+        return file_lock(self.folder / COMPACTION_LOCK)
 
     @cached_property
     def _process_lock(self) -> Any:
-        return self.file_lock("write.lock")
+        return file_lock(self.folder / WRITE_LOCK)
 
-    def file_lock(self, name: str) -> Any:
-        from filelock import FileLock
-
-        return FileLock(self.folder / name, poll_interval=0.005)
+    def _check_in_place(self) -> None:
+        """Open connections would go on using a file that was replaced, and no one would see their writes."""
+        try:
+            now = os.stat(self._file)  # noqa: PTH116 (Every search pays for this, and Path.stat is slower.)
+        except FileNotFoundError:
+            now = None
+        self._inode = self._inode or (now and (now.st_dev, now.st_ino))
+        if not now or self._inode != (now.st_dev, now.st_ino):
+            raise StorageError(
+                f"The store in {self.folder} was replaced, moved or deleted while it was open. "
+                "Open it again, or restart the service."
+            )
 
     @contextmanager
     def _connection(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
         if self._closed:
             raise StorageError(f"The store in {self.folder} is closed. Open it again.")
         try:
+            if not create:
+                self._check_in_place()
             try:
                 connection = self._idle.pop()
             except IndexError:
@@ -109,7 +123,7 @@ class Database:
         except (sqlite3.DatabaseError, OSError) as error:
             damaged = type(error) is sqlite3.DatabaseError
             remedy = (
-                "Restore it from a backup"
+                "Put a backup in its place with `textkin collections restore`"
                 if damaged
                 else "Check the disk's free space and the folder's permissions"
             )
@@ -131,6 +145,19 @@ class Database:
             connection.close()
             raise
         return connection
+
+
+def file_lock(path: Path) -> Any:
+    from filelock import FileLock
+
+    return FileLock(path, poll_interval=0.005)
+
+
+def copy_into(connection: sqlite3.Connection, path: Path) -> None:
+    """A compact copy, which lists none of the derived files."""
+    connection.execute("VACUUM INTO ?", (str(path),))
+    with closing(sqlite3.connect(path, isolation_level=None)) as copy:
+        copy.executescript("DELETE FROM segments; PRAGMA journal_mode = WAL;")
 
 
 def _close_all(connections: list[sqlite3.Connection]) -> None:

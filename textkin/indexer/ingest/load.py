@@ -1,34 +1,34 @@
-"""Files into a collection: checked whole, written a batch at a time, and then, if asked, synced."""
+"""Files into a collection: checked whole, written a batch at a time, and then mirrored."""
 
 import logging
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
 
-import orjson
 from filelock import FileLock
 
-from textkin.errors import InputError, ModelError, NotFoundError, Option, StorageError
+from textkin.errors import ConflictError, InputError, NotFoundError, Option, StorageError
+from textkin.files.records import Fields
 from textkin.files.source import Source, open_sources
 from textkin.indexer.backend import Backend, RecordSource
 from textkin.indexer.collection import Collection
-from textkin.indexer.ingest.read import DOCUMENT, RecordReader, Skipped, in_batches
-from textkin.indexer.ingest.sources import check_ids_are_free, gone, remove_gone
-from textkin.indexer.passages import cut
-from textkin.indexer.records import Row, Written
-from textkin.indexer.writing import Encode, reusable, warn_of_unknown
-from textkin.progress import Advance, Progress
+from textkin.indexer.ingest.changes import Changes, Owners, claims_of, withdraw
+from textkin.indexer.ingest.plan import Planner, Step, surveyed
+from textkin.indexer.ingest.read import Skipped, Survey, describe
+from textkin.indexer.ingest.sources import KnownSource, Sources
+from textkin.indexer.ingest.spool import Spool
+from textkin.indexer.ingest.write import write_batches
+from textkin.indexer.records import Written
+from textkin.indexer.writing import Encode, warn_of_unknown
+from textkin.progress import Progress
 from textkin.runtime.cache import digest
 
 log = logging.getLogger(__name__)
 
 Input = str | os.PathLike[str] | Source
-type Batch = list[tuple[Row, RecordSource | None]]
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,19 @@ class Indexed:
     """How many the collection now holds."""
     skipped: dict[str, Skipped]
     """What was not read, by kind, such as "empty files"."""
+    changes: dict[str, list[str]] = field(default_factory=dict)
+    """The ids and beginnings of the first records `added`, `replaced` and `removed`, in a dry run."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What a load may do to the records that are there. `Store.index_files` says what each means."""
+
+    replaces: Sequence[str] = ()
+    sync: bool = False
+    keep: bool = False
+    overwrite: bool = False
+    dry_run: bool = False
 
 
 def earlier_paths(paths: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> list[str]:
@@ -52,159 +65,150 @@ def earlier_paths(paths: str | os.PathLike[str] | Sequence[str | os.PathLike[str
     return found
 
 
+@dataclass(frozen=True)
+class Load:
+    backend: Backend
+    name: str
+    target: Callable[[], Collection]
+    """Opens the collection. If it has to create it, it is called only once the files prove sound."""
+    policy: Policy
+    progress: Progress
+    encode: Encode | None
+
+    def run(
+        self,
+        inputs: Input | Sequence[Input] | None,
+        fields: Fields,
+        home: Path,
+        reading: Sequence[str | None],
+    ) -> Indexed:
+        """Without `inputs`, reads the known sources. `reading` is the encoding, the format and the sheet."""
+        if self.policy.sync and self.policy.keep:
+            raise InputError(t"{Option('sync')} removes records and {Option('keep')} none. Give one of them.")
+        # Loads take turns, or each would remove what the other had just written.
+        with turn(self.backend, self.name), ExitStack() as stack:
+            collection = self.target() if self.name in self.backend.names() else None
+            sources, survey = Sources(self.backend, self.name), Survey()
+            planner = Planner(sources.read() if collection is not None else [], home, fields)
+            if inputs is None and not (inputs := planner.remembered(survey)):
+                account = "".join(f"\n{line}" for line in describe(survey.skipped))
+                raise InputError(f"{self.name} has no file to read again. Name a file or folder.{account}")
+            given = stack.enter_context(_opened(inputs, *reading))
+            if self.policy.sync and (pipe := next((each for each in given if each.is_pipe), None)):
+                raise pipe.fault(
+                    None, t"{Option('sync')} cannot tell one pipe from another. Save it as a file."
+                )
+            steps = planner.steps(given, self.policy.replaces, recognise=not self.policy.keep)
+            # Records wait on disk: files are parsed once, and what is written is what was checked.
+            spool = stack.enter_context(Spool())
+            read = self._read(steps, survey, spool, collection)
+            changes = self._checked(collection, steps, survey, spool)
+            if self.policy.dry_run:
+                return _foreseen(changes, survey, collection)
+            if collection is None:
+                sources.drop()  # A process may have been killed while it dropped one of this name.
+                collection = self.target()
+            # First, so that a run that is cut short is resumed with the same options and predecessors.
+            absorbed = [each for step in steps if step.given for each in planner.absorbed(step)]
+            sources.change([*planner.moved, *read], absorbed)
+            with self.progress(f"Indexing {self.name}", survey.records) as advance:
+                written = write_batches(
+                    collection, spool.batches(), changes.predecessors, self.encode, advance
+                )
+            removed = withdraw(collection, changes.leaving)
+            if earlier := [each for step in steps if step.given for each in step.earlier]:
+                done = [replace(each, replacing=[]) for each in read]
+                sources.change(done, () if self.policy.keep else earlier)
+        warn_of_unknown(self.name, written.unknown, survey.records)
+        # Otherwise the first search would index these records for itself, while the background did so too.
+        self.backend.finish()
+        written += Written(unchanged=survey.unchanged)
+        return Indexed(**vars(written), removed=removed, records=len(collection), skipped=survey.skipped)
+
+    def _read(
+        self, steps: Sequence[Step], survey: Survey, spool: Spool, collection: Collection | None
+    ) -> list[KnownSource]:
+        """Returns what to remember of the steps' sources."""
+
+        def is_held(source: RecordSource) -> bool:
+            if collection is None:
+                return False
+            with collection.reading() as transaction:
+                return source in transaction.sources([source.id])
+
+        now, read = datetime.now(UTC).isoformat(timespec="seconds"), []
+        for step in steps:
+            start, repeated = len(survey.contents), survey.repeated
+            step.reader.survey(spool.add, is_held, survey)
+            step.given = len(survey.contents) - start
+            if step.given and step.is_kept:
+                read.append(surveyed(step, survey.contents[start:], now))
+            elif step.is_kept and len(steps) > 1 and survey.repeated == repeated:
+                survey.skip("sources without text, whose records are kept", step.reader.sources[0].label)
+        survey.check_any(step.reader.sources[0] for step in steps)
+        return read
+
+    def _checked(
+        self, collection: Collection | None, steps: Sequence[Step], survey: Survey, spool: Spool
+    ) -> Changes:
+        changes = Changes(collection, steps, survey, keep=self.policy.keep)
+        changes.check_replaced([each for step in steps if step.given for each in step.earlier])
+        if self.policy.dry_run or (collection is not None and len(collection)):
+            for batch in spool.batches():
+                changes.compare(batch, overwrite=self.policy.overwrite)
+        try:
+            if not self.policy.sync:
+                changes.check_losses()
+        except ConflictError:
+            if not self.policy.dry_run:
+                raise
+            log.warning(
+                "Over half of a source's records would go, so a real run will stop unless it is to sync."
+            )
+        return changes
+
+
+def remove_source(collection: Collection, given: str) -> int:
+    sources = Sources(collection.backend, collection.name)
+    with turn(collection.backend, collection.name):
+        known = sources.read()
+        if not (named := [each for each in known if given in (each.info().name, each.path)]):
+            names = ", ".join(dict.fromkeys(each.info().name for each in known[:20]))
+            remedy = f"Choose from {names}" if known else "It knows of none"
+            raise NotFoundError(f"{collection.name} has no source {given!r}. {remedy}.", param="source")
+        # What lies within it, and is a source of its own, stays.
+        owners = Owners([*known, *named])
+        removed = withdraw(
+            collection, [each for each in claims_of(collection) if owners.of(each, set()) in named]
+        )
+        sources.change([], named)
+    return removed
+
+
+def _foreseen(changes: Changes, survey: Survey, collection: Collection | None) -> Indexed:
+    added, replaced, unchanged, removed = map(
+        changes.counts.__getitem__, ("added", "replaced", "unchanged", "removed")
+    )
+    records = (0 if collection is None else len(collection)) + added - removed
+    examples = dict(changes.examples)
+    return Indexed(
+        added, replaced, unchanged + survey.unchanged, 0, removed, records, survey.skipped, examples
+    )
+
+
 @contextmanager
-def opened(
-    inputs: Input | Sequence[Input], encoding: str | None, format: str | None, sheet: str | None
-) -> Iterator[list[Source]]:
+def _opened(inputs: Input | Sequence[Input], *reading: str | None) -> Iterator[list[Source]]:
     listed = [inputs] if isinstance(inputs, str | os.PathLike | Source) else list(inputs)
     if not listed or "" in listed:
         raise InputError("A path is missing. Name a file or folder.", param="paths")
     paths = [Path(each) for each in listed if not isinstance(each, Source)]
-    with open_sources(paths, encoding, format, sheet) as sources:
+    with open_sources(paths, *reading) as sources:
         told = [replace(source, tell=log.info) for source in sources]
         yield [*told, *(each for each in listed if isinstance(each, Source))]
 
 
-def load(
-    backend: Backend,
-    name: str,
-    target: Callable[[], Collection],
-    reader: RecordReader,
-    sync: bool,
-    progress: Progress,
-    encode: Encode | None,
-) -> Indexed:
-    """`target` opens or creates the collection, and is called only if the files are sound."""
-    if sync and (pipe := next((source for source in reader.sources if source.is_pipe), None)):
-        raise pipe.fault(
-            None, t"{Option('sync')} cannot tell one pipe from another. Save it as a file first."
-        )
-    exists = name in backend.names()
-
-    def is_held(source: RecordSource) -> bool:
-        with suppress(NotFoundError), backend.reading(name) as transaction:
-            return source in transaction.sources([source.id])
-        return False
-
-    def keep(row: Row, source: RecordSource | None) -> None:
-        try:
-            spool.write(orjson.dumps((row[:5], source and source[:]), option=orjson.OPT_APPEND_NEWLINE))
-        except OSError as error:
-            raise _no_room(error) from error
-
-    def batches() -> Iterator[Batch]:
-        try:
-            spool.seek(0)
-        except OSError as error:
-            raise _no_room(error) from error
-        kept = ((Row(*row), source and RecordSource(*source)) for row, source in map(orjson.loads, spool))
-        return in_batches(kept, lambda pair: len(pair[0].text) + len(pair[0].metadata) // 16)
-
-    # Records wait on disk: files are parsed once, and what is written is what was checked.
-    # Loads take turns, or each one's sync would remove what the other had just written.
-    with _spool() as spool, _turn(backend.scratch / f"load-{digest(name)}.lock"):
-        survey = reader.survey(keep, lambda source: exists and is_held(source))
-        collection = target()
-        for batch in batches() if len(collection) else ():
-            check_ids_are_free(collection, reader, {row.id: row.text for row, _ in batch})
-        with progress(f"Indexing {name}", survey.records) as advance:
-            written = Written(unchanged=survey.unchanged) + _write(collection, batches(), encode, advance)
-        removed = remove_gone(collection, gone(reader, survey, sync=sync)) if sync or reader.replaces else 0
-    warn_of_unknown(name, written.unknown, survey.records)
-    # Otherwise the first search would index these records for itself, while the background did so too.
-    backend.finish()
-    return Indexed(**vars(written), removed=removed, records=len(collection), skipped=survey.skipped)
-
-
-def _write(
-    collection: Collection, batches: Iterator[Batch], encode: Encode | None, advance: Advance
-) -> Written:
-    meta, encoder = collection.bind()
-    if encoder is None:
-        raise InputError(
-            f"{collection.name} holds your own vectors, which files do not give. Use another collection."
-        )
-    waiting: dict[str, RecordSource | None] = {}
-    totals: list[Written] = []
-
-    def take(batch: Batch) -> list[Row]:
-        waiting.update({row.id: source for row, source in batch})
-        with collection.reading() as transaction:
-            stored = transaction.get([row.id for row, _ in batch])
-        rows = [_updated(stored[row.id], row, source) if row.id in stored else row for row, source in batch]
-        return _with_added_variants(rows, stored)
-
-    def write(given: Sequence[Row], *, is_encoded: bool = False) -> None:
-        rows = list({row.id: row for row in given if row.id in waiting}.values())
-        sources = [source for row in rows if (source := waiting.pop(row.id))]
-        totals.append(collection.write(rows, None, sources, meta if is_encoded else None))
-        advance(len(rows))
-
-    def to_encode() -> Iterator[list[Row]]:
-        for rows in map(take, batches):
-            with collection.reading() as transaction:
-                known = reusable(transaction, rows)
-            # What is stored in whole or in part is encoded here, where its vectors are.
-            long = {old.id for old in known.values() if len(old.passages()) > 1}
-            write([row for row in rows if row.content() in known or row.id in long])
-            if fresh := [row for row in rows if row.content() not in known and row.id not in long]:
-                yield cut(fresh, fitted or encoder, meta.passage_tokens)
-
-    # The first batch fits the encoder here, and tfidf has nothing to encode.
-    for batch in islice(batches, not meta.fitted) if encode and meta.dim else batches:
-        write(take(batch))
-    (meta, fitted), needed = collection.bind(), to_encode()
-    if encode and (first := next(needed, None)):  # Workers are not started for nothing.
-        for rows in encode(fitted or encoder, chain([first], needed)):
-            write(rows, is_encoded=True)
-    if next(batches, None) is not None or waiting:
-        raise ModelError("Some records never came back from encoding. Index the files again to finish.")
-    return sum(totals, Written())
-
-
-def _updated(old: Row, new: Row, source: RecordSource | None) -> Row:
-    # A document that is named alone keeps the folder that it was first indexed under.
-    if source and source.origin == DOCUMENT and new.metadata == "{}":
-        new = new._replace(metadata=old.metadata)
-    return new
-
-
-def _with_added_variants(rows: list[Row], stored: dict[str, Row]) -> list[Row]:
-    """Added variants follow their question, since a sheet's ids may be renumbered. If the question was
-    reworded, they stay with its id, unless the answer changed too."""
-    if all(row.variants == "[]" for row in stored.values()):
-        return rows
-    by_text, texts = {row.text: row for row in stored.values()}, {row.text for row in rows}
-
-    def earlier(new: Row) -> Row | None:
-        old = stored.get(new.id)
-        if old and old.text == new.text:
-            return old
-        is_reworded = old and old.text not in texts and old.answer() == new.answer()
-        return by_text.get(new.text) or (old if is_reworded else None)
-
-    return [row.adding(old.added_variants()) if (old := earlier(row)) else row for row in rows]
-
-
-@contextmanager
-def _spool() -> Iterator[IO[bytes]]:
-    with tempfile.TemporaryFile() as file:
-        try:
-            yield file
-        finally:
-            with suppress(OSError):  # Closing would try again to write what the disk had no room for.
-                file.close()
-
-
-def _turn(lock: Path) -> AbstractContextManager[object]:
+def turn(backend: Backend, name: str) -> AbstractContextManager[object]:
     try:
-        return FileLock(lock).acquire()
+        return FileLock(backend.scratch / f"load-{digest(name)}.lock").acquire()
     except OSError as error:
-        raise StorageError(f"Cannot write in {lock.parent} ({error}). Check its permissions.") from error
-
-
-def _no_room(error: OSError) -> StorageError:
-    return StorageError(
-        f"Cannot keep the records in {tempfile.gettempdir()} while they are checked ({error}). "
-        "Free some space, or set TMPDIR."
-    )
+        raise StorageError(f"Cannot write in {backend.scratch} ({error}). Check its permissions.") from error

@@ -1,5 +1,6 @@
 """Files as records with ids, and an account of what was skipped."""
 
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,8 +27,10 @@ from textkin.indexer.records import Row, check_record, packed_outline
 
 DOCUMENT = "document"
 """The origin of every local document. Its id is its path, which says all the rest."""
+UPLOADED_DOCUMENT = "upload"
+UPLOAD = "upload:"
+"""Begins an upload's name."""
 
-_UPLOAD = "upload:"
 _BATCH_RECORDS = 4096
 _BATCH_CHARACTERS = 1_000_000
 _EXAMPLES = 5
@@ -46,6 +49,9 @@ class Survey:
     records: int = 0
     """Those that were read; unchanged documents are not."""
     unchanged: int = 0
+    repeated: int = 0
+    """Documents and rows that were named both alone and through their folder or workbook."""
+    named_sheets: set[str | None] = field(default_factory=set)
     skipped: dict[str, Skipped] = field(default_factory=dict)
     """By kind, such as "empty files"."""
     origins: dict[int, str | None] = field(default_factory=dict)
@@ -53,6 +59,20 @@ class Survey:
     unread: set[Path] = field(default_factory=set)
     """Files and folders that are there but were not read, so that their records are not taken for gone."""
     unread_sheets: set[str | None] = field(default_factory=set)
+    contents: array[int] = field(default_factory=lambda: array("Q"))
+    """A hash of each row's text and of each document's bytes, in the order of reading."""
+
+    def skip(self, kind: str, example: str | None = None) -> None:
+        skipped = self.skipped.setdefault(kind, Skipped())
+        skipped.count += 1
+        if example and len(skipped.examples) < _EXAMPLES:
+            skipped.examples.append(printable(example))
+
+    def check_any(self, sources: Iterable[Source]) -> None:
+        if not self.origins:
+            names = ", ".join(source.label for source in sources)
+            account = "".join(f"\n{line}" for line in describe(self.skipped))
+            raise InputError(f"There is no text in {names}. Check what it holds.{account}")
 
 
 @dataclass(frozen=True)
@@ -61,35 +81,45 @@ class RecordReader:
     fields: Fields
     home: Path
     """Ids name a file under this folder by its path from here, so that moving the folder keeps them."""
-    replaces: Sequence[str] = ()
-    """Earlier paths, or uploads as `upload:NAME`, whose records these sources take over."""
+    root: Path | None = None
+    """The folder from which documents' `folder` counts, if they lie within a larger one than was named."""
     _resolved: dict[Path, Path] = field(default_factory=dict)
 
     def survey(
         self,
         keep: Callable[[Row, RecordSource | None], None] = lambda record, supplier: None,
         is_held: Callable[[RecordSource], bool] | None = None,
+        into: Survey | None = None,
     ) -> Survey:
         """Reads everything, so that a bad row is refused before any is written.
 
         Each record goes to `keep`. A document is not parsed if its source, stamp and all, `is_held`.
+        Several readers can add `into` one survey, which then need not gain a record from each.
         """
-        survey = Survey()
+        survey = into or Survey()
         for row, id_, supplier in self._rows(is_held):
             if not row.text and row.skipped != UNCHANGED:
                 self._count_skipped(survey, row)
+                continue
+            if survey.named_sheets and supplier and supplier.origin in survey.named_sheets:
+                survey.repeated += 1
                 continue
             try:
                 record = check_record(_as_record(row, id_), needs_text=bool(row.text))
             except InputError as error:
                 raise row.source.fault(row.line, t"{error}") from None
             if (key := id_hash(id_)) in survey.origins:
+                if row.line is None and not row.source.is_pipe:
+                    survey.repeated += 1
+                    continue
                 raise row.source.fault(
                     row.line,
                     t"the id {id_!r} was used by an earlier row. "
                     t"Change it, or name another column with {Option('id_field')}.",
                 )
             survey.origins[key] = supplier and supplier.origin
+            stamp = supplier and supplier.stamp
+            survey.contents.append(int(stamp[:16], 16) if stamp else text_hash(record.text))
             if row.text:
                 survey.records += 1
                 keep(
@@ -97,10 +127,9 @@ class RecordReader:
                 )
             else:
                 survey.unchanged += 1
-        if not survey.origins:
-            names = ", ".join(source.label for source in self.sources)
-            account = "".join(f"\n{line}" for line in describe(survey.skipped))
-            raise InputError(f"There is no text in {names}. Check what it holds.{account}")
+        survey.named_sheets.update(self.origin(source) for source in self.sources if source.sheet)
+        if not into:
+            survey.check_any(self.sources)
         return survey
 
     def batches(self) -> Iterator[list[dict[str, Any]]]:
@@ -112,29 +141,9 @@ class RecordReader:
         sheet = source.sheet if source.format == "workbook" else None
         return None if source.is_pipe else f"{self.name(source)}\n{sheet or ''}"
 
-    def gave(self, origin: str) -> bool:
-        """Whether rows of this origin are from these sources."""
-        return not self._origins.isdisjoint((origin, f"{file_and_sheet(origin)[0]}\n"))
-
-    @cached_property
-    def replaced(self) -> set[str]:
-        """By the names that they were indexed under."""
-
-        def stored(given: str) -> str:
-            if self._is_named_as_stored(given):
-                return printable(given)
-            path = Path(given)
-            return self.name(Source(path.resolve() if path.is_dir() else path, given))
-
-        return set(map(stored, self.replaces))
-
-    def as_replaced(self, name: str) -> str:
-        """What to give as `replaces` for a file that was indexed under this name."""
-        return name if self._is_named_as_stored(name) else str(self.home.resolve() / name)
-
     def name(self, source: Source) -> str:
         if source.is_copy:
-            return printable(source.label if source.is_pipe else f"{_UPLOAD}{source.label}")
+            return printable(source.label if source.is_pipe else f"{UPLOAD}{source.label}")
         path = self.place(source)
         inside = path.parts[: len(self._home)] == self._home
         return printable("/".join(path.parts[len(self._home) :]) if inside else path.as_posix())
@@ -146,13 +155,10 @@ class RecordReader:
             self._resolved[folder] = folder.resolve()
         return self._resolved[folder] / source.path.name
 
-    def _is_named_as_stored(self, name: str) -> bool:
-        """A client's words never reach the file system."""
-        return name.startswith(_UPLOAD) or any(each.is_copy and not each.is_pipe for each in self.sources)
-
-    @cached_property
-    def _origins(self) -> set[str | None]:
-        return set(map(self.origin, self.sources))
+    def _metadata(self, document: Source, given: dict[str, Any]) -> dict[str, Any]:
+        if not self.root:
+            return given
+        return {"folder": printable("/".join(self.place(document).parts[len(self.root.parts) : -1]))}
 
     @cached_property
     def _home(self) -> tuple[str, ...]:
@@ -169,8 +175,10 @@ class RecordReader:
             if is_held is None or document.is_pipe:
                 stamped = None
                 return False
-            origin = "upload" if document.is_copy else DOCUMENT
-            stamped = RecordSource(self.name(document), origin, _stamp(document, metadata))
+            origin = UPLOADED_DOCUMENT if document.is_copy else DOCUMENT
+            stamped = RecordSource(
+                self.name(document), origin, _stamp(document, self._metadata(document, metadata))
+            )
             return is_held(stamped)
 
         for source in self.sources:
@@ -180,10 +188,9 @@ class RecordReader:
             for row in _merged(read_records(source, self.fields, unchanged)):
                 id_ = row.id
                 if row.line is None and not source.is_pipe:
-                    # A document may be named both alone and through its folder.
                     if (key := id_hash(id_ := self.name(row.source))) not in documents:
                         documents.update([key] if row.text or row.skipped == UNCHANGED else [])
-                        yield row, id_, stamped
+                        yield replace(row, metadata=self._metadata(row.source, row.metadata)), id_, stamped
                     continue
                 origin = origins.get(row.source.sheet) or origins.setdefault(
                     row.source.sheet, self.origin(row.source)
@@ -197,10 +204,7 @@ class RecordReader:
                 yield row, id_, RecordSource(id_, origin) if origin else None
 
     def _count_skipped(self, survey: Survey, row: FileRecord) -> None:
-        skipped = survey.skipped.setdefault(row.skipped, Skipped())
-        skipped.count += 1
-        if row.skipped != BLANK_ROWS and len(skipped.examples) < _EXAMPLES:
-            skipped.examples.append(printable(row.detail or row.source.label))
+        survey.skip(row.skipped, None if row.skipped == BLANK_ROWS else row.detail or row.source.label)
         if row.line is None and row.skipped != EMPTY_FILES:
             survey.unread.add(self.home.resolve() / self.name(row.source))
         elif row.line == 0:
@@ -216,6 +220,10 @@ def file_and_sheet(origin: str) -> tuple[str, str]:
 def id_hash(id_: str) -> int:
     """Stands for an id in less memory."""
     return xxhash.xxh3_128_intdigest(id_.encode())
+
+
+def text_hash(text: str) -> int:
+    return xxhash.xxh3_64_intdigest(text.encode())
 
 
 def in_batches[Item](items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
@@ -269,9 +277,10 @@ def _merged(rows: Iterable[FileRecord]) -> Iterator[FileRecord]:
 
 
 def _stamp(document: Source, metadata: dict[str, Any]) -> str:
-    """From the bytes, since an edit need not change a file's size or time."""
-    digest = xxhash.xxh3_128(ascii((_READERS, document.stated_encoding, document.format, metadata)).encode())
+    """A digest of the bytes, since an edit need not change a file's size or time, and one of the reading."""
+    digest = xxhash.xxh3_128()
     with document.binary() as file:
         while block := file.read(1 << 16):
             digest.update(block)
-    return digest.hexdigest()
+    reading = ascii((_READERS, document.stated_encoding, document.format, metadata))
+    return digest.hexdigest() + xxhash.xxh3_64_hexdigest(reading.encode())

@@ -1,83 +1,63 @@
-"""Which stored records a load may overwrite, and which a sync removes, by the files that gave them."""
+"""What a collection remembers of the files, folders and uploads that it was indexed from."""
 
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from textkin.errors import ConflictError, Option
-from textkin.files.records import printable
-from textkin.indexer.backend import RecordSource
-from textkin.indexer.collection import Collection
-from textkin.indexer.ingest.read import DOCUMENT, RecordReader, Survey, file_and_sheet, id_hash
+import orjson
 
-_PAGE = 4096
+from textkin.indexer.backend import Backend
+from textkin.indexer.hidden import Hidden, note
+from textkin.runtime.cache import digest
 
-
-def check_ids_are_free(collection: Collection, reader: RecordReader, texts: Mapping[str, str]) -> None:
-    """`texts` are by id. Unrelated tables often both number their rows from 1."""
-
-    def is_another_s(origin: str) -> bool:
-        name = file_and_sheet(origin)[0]
-        return bool(name) and not reader.gave(origin) and name not in reader.replaced
-
-    with collection.reading() as transaction:
-        others = {each.id: each.origin for each in transaction.sources([*texts]) if is_another_s(each.origin)}
-        stored = transaction.get([*others])
-    for id_, row in stored.items():
-        if row.text != texts[id_]:
-            name, sheet = file_and_sheet(others[id_])
-            earlier = reader.as_replaced(name)
-            raise ConflictError(
-                t"The id {id_!r} already has another text, from {f'sheet {sheet!r} of ' if sheet else ''}"
-                t"{earlier}. Nothing was written. If this is that file's newer version, give "
-                t"{Option('replaces', earlier)}. If not, change the ids or use another collection.",
-                param="replaces",
-                earlier=earlier,
-            )
+type Kind = Literal["table", "document", "folder"]
 
 
-def gone(reader: RecordReader, survey: Survey, *, sync: bool) -> Callable[[RecordSource], bool]:
-    """Tells the records that these files, or those that they replace, gave earlier and not this time.
-
-    Without `sync`, only those that were given again, which thereby change hands.
-    """
-    folders = {Path(printable(str(each.path.resolve()))) for each in reader.sources if each.path.is_dir()}
-    home = reader.home.resolve()
-    folders.update(home / name for name in reader.replaced)
-    sheets = {each.sheet for each in reader.sources if each.format == "workbook"} or {None}
-    unread = {file_and_sheet(origin)[1] for origin in survey.unread_sheets if origin}
-
-    def is_gone(source: RecordSource) -> bool:
-        is_given = (key := id_hash(source.id)) in survey.origins
-        if survey.origins.get(key) == source.origin or not (sync or is_given):
-            return False
-        if source.origin != DOCUMENT:
-            name, sheet = file_and_sheet(source.origin)
-            if reader.gave(source.origin):
-                return source.origin not in survey.unread_sheets
-            was_read = not sheets.isdisjoint((None, sheet)) and sheet not in unread
-            return name in reader.replaced and (is_given or was_read)
-        for place in (path := home / source.id, *path.parents):
-            if place in survey.unread:
-                return False
-            if place in folders:
-                return True
-        return False
-
-    return is_gone
+@dataclass(frozen=True)
+class SourceInfo:
+    name: str
+    """Its path from the store's parent, its absolute path, or `upload:NAME`."""
+    kind: Kind
+    options: dict[str, Any]
+    """Any `text_fields`, `id_field`, `encoding`, `format` and `sheet` with which it is read."""
+    records: int
+    """How many it gave in its last run."""
+    last_run: str
 
 
-def remove_gone(collection: Collection, is_gone: Callable[[RecordSource], bool]) -> int:
-    last, removed = RecordSource("", ""), 0
-    while True:
-        with collection.writing() as transaction:
-            if not (sources := transaction.sources_after(last, _PAGE)):
-                break
-            last, left = sources[-1], [*filter(is_gone, sources)]
-            transaction.change_sources([], left)
-            ids = {source.id for source in left}
-            ids -= {source.id for source in transaction.sources([*ids])}
-            transaction.write(deleting=[*ids])
-            removed += len(ids)
-    if removed:
-        collection.optimize()
-    return removed
+@dataclass(frozen=True)
+class KnownSource(SourceInfo):
+    home: str
+    """The folder from which its name and its records' ids start."""
+    path: str | None
+    """Where it really was; an upload has no path."""
+    given: str | None
+    """The path by which it was named, which may lead through links."""
+    sample: list[int] = field(default_factory=list)
+    """The lowest hashes of its texts or files, by which it is recognised elsewhere."""
+    replacing: list[str] = field(default_factory=list)
+    """The keys of the sources that it was taking over from, if that run did not finish."""
+
+    @property
+    def key(self) -> str:
+        """Sheets that were named one by one are sources of their own."""
+        return digest([self.name, self.options.get("sheet")])
+
+    def info(self) -> SourceInfo:
+        return SourceInfo(self.name or ".", self.kind, self.options, self.records, self.last_run)
+
+
+class Sources:
+    def __init__(self, backend: Backend, collection: str) -> None:
+        self._hidden = Hidden(backend, f".sources.{collection}")
+        self.drop = self._hidden.drop
+
+    def read(self) -> list[KnownSource]:
+        known = (KnownSource(**orjson.loads(row.text)) for row in self._hidden.rows())
+        return sorted(known, key=lambda each: (each.name, each.key))
+
+    def change(self, saving: Iterable[KnownSource], forgetting: Iterable[KnownSource] = ()) -> None:
+        rows = {each.key: note(each.key, orjson.dumps(each).decode(), b"{}") for each in saving}
+        if keys := [*{*rows, *(each.key for each in forgetting)}]:
+            with self._hidden.writing() as transaction:
+                transaction.write([*rows.values()], [*transaction.get(keys)])

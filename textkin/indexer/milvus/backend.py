@@ -15,7 +15,7 @@ from textkin.indexer.milvus.schema import HEADS, Version, key_of
 from textkin.indexer.milvus.search import MilvusSearcher
 from textkin.indexer.milvus.transaction import MilvusTransaction
 from textkin.indexer.search.columns import passing
-from textkin.indexer.search.filters import Filter
+from textkin.indexer.search.filters import Condition, Filter
 from textkin.runtime.cache import cache_folder, digest
 
 
@@ -61,6 +61,11 @@ class MilvusBackend(Catalogue):
             records.delete(versions)
             count += len(versions)
         return count
+
+    def has_field(self, name: str, field: str) -> bool:
+        records, test = self.find(name).records, Condition(field, "$exists")
+        pages = map(records.read, records.key_pages(expression(test, HEADS), 8))
+        return any(passing(test, [each.row.metadata for each in page]).any() for page in pages)
 
     def reencode(self, name: str, identity: Identity, state: bytes | None, encode: Reencoder) -> None:
         raise InputError(

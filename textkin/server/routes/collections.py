@@ -10,6 +10,7 @@ from pydantic import Field, SkipValidation, create_model
 from textkin.errors import InputError
 from textkin.indexer.collection import Info
 from textkin.indexer.duplicates import Duplicate
+from textkin.indexer.ingest.sources import SourceInfo
 from textkin.indexer.querying import check_query
 from textkin.indexer.records import Hit, Record, Written
 from textkin.indexer.search.query import OPTIONS, Query
@@ -61,6 +62,10 @@ class Upsert(Request):
 class Deletion(Request):
     ids: Ids | None = None
     where: dict[str, Any] | None = None
+
+
+class SourceName(Request):
+    source: str
 
 
 class Page(QueryString):
@@ -135,8 +140,20 @@ class Hits:
 
 
 @dataclass(frozen=True)
+class Found(Hits):
+    warnings: list[str]
+    """Of the filter's fields that no record has."""
+
+
+@dataclass(frozen=True)
 class ManyHits:
     results: list[Hits]
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class SourceList:
+    sources: list[SourceInfo]
 
 
 @dataclass(frozen=True)
@@ -199,10 +216,23 @@ def delete_records(name: str, body: Deletion) -> Deleted:
     return Deleted(service().store[name].delete(body.ids, body.where))
 
 
+@route("GET", "/<name>/sources")
+def list_sources(name: str) -> SourceList:
+    """List the files, folders and uploads that the collection was indexed from."""
+    return SourceList(service().store.sources(name))
+
+
+@route("DELETE", "/<name>/sources", access="write", heavy=True)
+def remove_source(name: str, body: SourceName) -> Deleted:
+    """Forget a source, and delete the records that only it gave."""
+    return Deleted(service().store.remove_source(name, body.source))
+
+
 @route("POST", "/<name>/search")
-def search(name: str, body: Search) -> Hits:
-    """Find the best passages for a text or a vector."""
-    return Hits(within_limit(service().store.handle(name).search(**body.arguments()), "Lower k."))
+def search(name: str, body: Search) -> Found:
+    """Find the best records for a text or a vector."""
+    hits = (collection := service().store.handle(name)).search(**body.arguments())
+    return Found(within_limit(hits, "Lower k."), collection.filter_warnings(body.where, has_hits=bool(hits)))
 
 
 @route("POST", "/<name>/search-many", heavy=True)
@@ -214,7 +244,9 @@ def search_many(name: str, body: SearchMany) -> ManyHits:
     collection, options = service().store[name], body.arguments()
     blocks = batched(options.pop("queries"), MAX_K // body.k, strict=False)
     found = (Hits(hits) for block in blocks for hits in collection.search_many(block, **options))
-    return ManyHits(within_limit(found, "Lower k, or send fewer queries."))
+    return ManyHits(
+        within_limit(found, "Lower k, or send fewer queries."), collection.filter_warnings(body.where)
+    )
 
 
 @route("POST", "/<name>/neighbours")

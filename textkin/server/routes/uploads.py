@@ -50,7 +50,13 @@ class Indexing(Reading):
     encoder: str | None = None
     """For a collection that does not exist yet."""
     sync: bool = False
-    """Also remove the records that an earlier upload of this name gave and this one lacks."""
+    """Remove what an earlier upload of this name gave and this one lacks, even if that is over half."""
+    keep: bool = False
+    """Remove nothing."""
+    overwrite: bool = False
+    """Replace the records with these ids, whoever wrote them."""
+    dry_run: bool = False
+    """Only count what would change."""
     replaces: list[str] = []
     """Earlier files whose records this one takes over, such as `upload:old.csv`."""
 
@@ -87,9 +93,8 @@ def _index(here: Service, asked: Mapping[str, Any], upload: Path, progress: Prog
         here.encoder(query.encoder) if query.encoder or name not in here.store else None,
         text_fields=query.text_field,
         id_field=query.id_field,
-        sync=query.sync,
-        replaces=query.replaces,
         progress=progress,
+        **query.model_dump(include={"sync", "keep", "overwrite", "dry_run", "replaces"}),
     )
 
 

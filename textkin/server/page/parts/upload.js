@@ -66,15 +66,26 @@ function clarify(file, error, columns, earlier, onChosen) {
   return form;
 }
 
-/** The file's ids are taken, by a file that it may be the newer version of. */
-function offerToReplace(error, onAgreed) {
-  const { earlier } = error.details;
+/** The file is in doubt, and nothing was written. Each choice is its button's phrase and the option to add. */
+function offerChoices({ param, details }, onChosen) {
+  const { earlier = "" } = details ?? {};
+  const choices = {
+    replaces: [["replaceIt", "replaces", earlier], ...(details?.keep ? [["keepBoth", "keep", "true"]] : [])],
+    sync: [
+      ["removeThem", "sync", "true"],
+      ["keepThem", "keep", "true"],
+    ],
+    overwrite: [["overwrite", "overwrite", "true"]],
+  }[param];
+  const doubt = details?.keep ? "copyDoubt" : `${param}Doubt`;
   return h(
     "div.clarify",
     {},
-    h("h3", {}, t("idsTaken")),
-    h("p", { role: "alert" }, t("idsTakenHint", { earlier: earlier.replace(/^upload:/, "") })),
-    h("button.danger", { onclick: () => onAgreed(["replaces", earlier]) }, t("overwrite")),
+    h("h3", {}, t("nothingWritten")),
+    h("p", { role: "alert" }, t(doubt, { ...details, earlier: earlier.replace(/^upload:/, "") })),
+    choices.map(([phrase, ...option], place) =>
+      h(place ? "button" : "button.danger", { onclick: () => onChosen(option) }, t(phrase)),
+    ),
   );
 }
 
@@ -111,8 +122,8 @@ export function uploader({ name, service, columns, target, onDone }) {
       const again = (chosen) => run(file, job, chosen);
       const isAboutReading = error.code === "invalid_input" && !error.status;
       if (isAboutReading) fill(status, clarify(file, error, columns, reading, again));
-      else if (!error.details?.earlier) fill(status, failure(error));
-      else fill(status, offerToReplace(error, (option) => again([...reading, option])));
+      else if (!["replaces", "sync", "overwrite"].includes(error.param)) fill(status, failure(error));
+      else fill(status, offerChoices(error, (option) => again([...reading, option])));
     } finally {
       latest().input.disabled = false;
     }

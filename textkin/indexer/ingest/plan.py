@@ -1,0 +1,252 @@
+"""Which known source each given file is, and so how it is read and whose records it takes over."""
+
+import logging
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from textkin.errors import ConflictError, InputError, Message, Option
+from textkin.files.documents import DOCUMENT_FORMATS
+from textkin.files.records import Fields, printable
+from textkin.files.source import Source
+from textkin.indexer.ingest.read import UPLOAD, RecordReader, Survey
+from textkin.indexer.ingest.sources import Kind, KnownSource
+
+log = logging.getLogger(__name__)
+
+_SAMPLE = 128
+_OF_THE_FILE = ("encoding", "format", "sheet")
+"""The options that tell nothing about a file of another format."""
+
+
+@dataclass
+class Step:
+    """One source, or one named sheet, with its options."""
+
+    reader: RecordReader
+    own: KnownSource
+    is_kept: bool
+    """False for a pipe, and for a part of a known folder, which are no sources of their own."""
+    earlier: list[KnownSource] = field(default_factory=list)
+    """Those whose records it takes over."""
+    given: int = 0
+    """How many records it has, once it is read."""
+
+
+class Planner:
+    def __init__(self, known: Iterable[KnownSource], home: Path, fields: Fields) -> None:
+        self.known, self._home, self._fields = {each.key: each for each in known}, home.resolve(), fields
+        self.moved: list[KnownSource] = []
+        """Those found to have moved along with the store."""
+
+    def steps(self, sources: Sequence[Source], replaces: Sequence[str], *, recognise: bool) -> list[Step]:
+        """`replaces` names earlier sources. With `recognise`, others are told by their content."""
+        is_upload = any(each.is_copy and not each.is_pipe for each in sources)
+        named = [each for name in replaces for each in self._named(name, is_upload)]
+        steps = []
+        for source in sources:
+            self._follow_move(source, named)
+        named = [self.known.get(each.key, each) for each in named]
+        others = [each for each in self.known.values() if not any(self._is(each, s) for s in sources)]
+        others = [each for each in others if each not in named]
+        for source in sources:
+            same = [each for each in self.known.values() if self._is(each, source)]
+            earlier = [self.known[key] for each in same for key in each.replacing if key in self.known]
+            if not (source.is_copy or same):
+                earlier = [each for each in others if each.given == _absolute(source.path)]
+            if recognise and not (source.is_pipe or same or earlier or self._outer(source)):
+                earlier = self._recognised(source, others)
+            others = [each for each in others if each not in earlier]
+            models = same or [each for each in earlier or named if each.kind == _kind(source)]
+            earlier += named
+            if source.sheet is not None:
+                models = [each for each in models if each.options.get("sheet") == source.sheet] or models[:1]
+            by_sheet = {each.options.get("sheet"): each for each in models}
+            steps += [
+                self._step(source, model, earlier) for model in by_sheet.values() or [self._outer(source)]
+            ]
+        unique = {step.own.key if step.is_kept else id(step): step for step in steps}
+        # A folder comes before what lies in it, and a named sheet before its workbook.
+        return sorted(
+            unique.values(),
+            key=lambda step: (
+                step.own.kind != "folder",
+                "sheet" not in step.own.options,
+                len(step.own.path or ""),
+            ),
+        )
+
+    def remembered(self, survey: Survey) -> list[Path]:
+        """Where the known sources are now. The others are counted in `survey`."""
+        found = []
+        for each in self.known.values():
+            places = [each.given, each.path, self._home / each.name] if each.path else []
+            if path := next((Path(place) for place in places if place and Path(place).exists()), None):
+                found.append(path)
+            else:
+                survey.skip("sources that are not there" if each.path else "uploads", each.path or each.name)
+        return found
+
+    def absorbed(self, step: Step) -> list[KnownSource]:
+        """The folders and documents that lie within a step's folder."""
+        inner = (each for each in self.known.values() if each.kind != "table" and each.path != step.own.path)
+        return [each for each in inner if step.own.kind == "folder" and _within(each.path, step.own.path)]
+
+    def _step(self, source: Source, model: KnownSource | None, earlier: list[KnownSource]) -> Step:
+        options = dict(model.options if model else {})
+        if model and model.kind == "table" and Path(model.name).suffix != Path(source.label).suffix:
+            options = {name: value for name, value in options.items() if name not in _OF_THE_FILE}
+        stated: dict[str, Any] = dict(
+            zip(_OF_THE_FILE, (source.stated_encoding, source.stated_format, source.sheet), strict=True)
+        )
+        stated |= {"text_fields": [*self._fields.text] or None, "id_field": self._fields.id}
+        options |= {name: value for name, value in stated.items() if value is not None}
+        options = {name: value for name, value in options.items() if value not in ("", [""])}
+        source = replace(source, stated_encoding=options.get("encoding"), stated_format=options.get("format"))
+        if source.format != "workbook":
+            options.pop("sheet", None)
+        source, place = replace(source, sheet=options.get("sheet")), _place(source)
+        # Records keep their ids wherever the store is opened.
+        near = (each for each in self.known.values() if _overlap(each.path, place))
+        home = next((Path(each.home) for each in near), self._home)
+        outer = self._outer(source)
+        fields = Fields(options.get("text_fields", ()), options.get("id_field"))
+        reader = RecordReader([source], fields, home, Path(outer.path) if outer and outer.path else None)
+        name = reader.name(replace(source, path=source.path.resolve()) if source.path.is_dir() else source)
+        given = place and _absolute(source.path)
+        own = KnownSource(name, _kind(source), options, 0, "", printable(str(home)), place, given)
+        return Step(reader, own, not (source.is_pipe or outer), earlier)
+
+    def _is(self, known: KnownSource, source: Source) -> bool:
+        if source.is_copy:
+            return not source.is_pipe and known.name == printable(UPLOAD + source.label)
+        return known.path == _place(source)
+
+    def _outer(self, source: Source) -> KnownSource | None:
+        """The known folder of which this document or folder is a part."""
+        place = _place(source)
+        folders = (each for each in self.known.values() if each.kind == "folder" and each.path != place)
+        outer = [each for each in folders if _within(place, each.path) and _kind(source) != "table"]
+        # A walk passes over hidden folders, so they are sources of their own.
+        return next((each for each in outer if "/." not in (place or "")[len(each.path or "") :]), None)
+
+    def _named(self, given: str, is_upload: bool) -> list[KnownSource]:
+        """What `replaces` means. A client's words never reach the file system."""
+        name, path = printable(given), None
+        if not (is_upload or given.startswith(UPLOAD)):
+            step = self._step(Source(Path(given), given), None, [])
+            name, path = step.own.name, step.own.path
+        found = [each for each in self.known.values() if path and path in (each.path, each.given)]
+        found = found or [each for each in self.known.values() if each.name == name]
+        # Version 0.1.0 kept no list of sources, only each record's own.
+        return found or [KnownSource(name, "document", {}, 0, "", str(self._home), path, given)]
+
+    def _follow_move(self, source: Source, named: Sequence[KnownSource]) -> None:
+        """Files beside a moved store that have its sources' names may be those sources, or not."""
+        place, home = _place(source), printable(str(self._home))
+        for each in [*self.known.values()]:
+            now = printable(str(self._home / each.name))
+            if not each.path or now == each.path or not _overlap(now, place) or _overlap(each.path, place):
+                continue
+            if each not in named and Path(now).exists():
+                likeness = max(self._likeness(Source(Path(now), now), each, {}))
+                is_gone = not Path(each.path).exists()
+                if likeness < 0.5 and not (is_gone and (likeness or each.records <= 2)):
+                    raise _unsure(
+                        t"{now} has the name of {each.path}, which this collection holds, but other content",
+                        each.path,
+                        keep=False,
+                    )
+            self.known[each.key] = replace(each, home=home, path=now, given=now)
+            self.moved.append(self.known[each.key])
+
+    def _recognised(self, source: Source, others: Sequence[KnownSource]) -> list[KnownSource]:
+        """The sources that this one is under a new name. It is refused if it may be a second copy."""
+        read: dict[str, Survey] = {}
+        alike = [
+            (each, likeness)
+            for each in others
+            if each.kind == _kind(source) and not _overlap(each.path, _place(source))
+            if max(likeness := self._likeness(source, each, read)) >= 0.5
+        ]
+        sure = [
+            each
+            for each, shares in alike
+            if min(shares) >= 0.5 and each.path and not Path(each.path).exists()
+        ]
+        if len({each.name for each in sure}) == 1:
+            log.info(
+                "%s has the content of %s, which is gone, so it takes its place.", source.label, sure[0].path
+            )
+            return [each for each in others if each.name == sure[0].name]
+        if alike:
+            earlier = max(alike, key=lambda pair: sum(pair[1]))[0]
+            raise _unsure(
+                t"{source.label} has much of the content of {earlier.name or '.'}, which is indexed already",
+                earlier.name if source.is_copy else earlier.path or earlier.name,
+                keep=True,
+            )
+        return []
+
+    def _likeness(self, source: Source, known: KnownSource, read: dict[str, Survey]) -> tuple[float, float]:
+        """The share of the known source that this one holds, and the other way round, by a MinHash sample.
+
+        It is read with the known one's options, and each way of reading it is kept in `read`.
+        """
+        step = self._step(replace(source, tell=None), known, [])
+        if (way := repr(step.own.options)) not in read:
+            with suppress(InputError):
+                step.reader.survey(is_held=lambda _: True, into=read.setdefault(way, Survey()))
+        contents = np.unique(np.asarray(read[way].contents))
+        if known.records > _SAMPLE:
+            contents = contents[contents <= known.sample[-1]]
+        shared = len(np.intersect1d(contents, np.array(known.sample, np.uint64)))
+        return shared / max(len(known.sample), 1), shared / max(len(contents), 1)
+
+
+def surveyed(step: Step, contents: Sequence[int], when: str) -> KnownSource:
+    """A step's source, once it is read."""
+    sample = np.unique(np.asarray(contents))[:_SAMPLE].tolist()
+    keys = [each.key for each in step.earlier]
+    return replace(step.own, records=len(contents), last_run=when, sample=sample, replacing=keys)
+
+
+def _unsure(doubt: Message, earlier: str, *, keep: bool) -> ConflictError:
+    """`keep` says whether the collection could hold both."""
+    otherwise = t"give {Option('keep')} to hold both" if keep else t"use another collection"
+    return ConflictError(
+        t"{doubt}. Nothing was written. If it is the newer version, give {Option('replaces', earlier)}. "
+        t"If not, {otherwise}.",
+        param="replaces",
+        earlier=earlier,
+        keep=keep,
+    )
+
+
+def _kind(source: Source) -> Kind:
+    return "folder" if source.path.is_dir() else "document" if source.format in DOCUMENT_FORMATS else "table"
+
+
+def _place(source: Source) -> str | None:
+    """A link to a file keeps its own name."""
+    if source.is_copy:
+        return None
+    path = source.path
+    return printable(str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name))
+
+
+def _absolute(path: Path) -> str:
+    return printable(os.path.abspath(path))  # noqa: PTH100 (`resolve` would follow links.)
+
+
+def _within(inner: str | None, outer: str | None) -> bool:
+    return bool(inner and outer and f"{inner}{os.sep}".startswith(outer.rstrip(os.sep) + os.sep))
+
+
+def _overlap(one: str | None, other: str | None) -> bool:
+    return _within(one, other) or _within(other, one)
