@@ -124,7 +124,7 @@ def test_it_asks_before_one_file_overwrites_another_s_records(browser, server, n
         expect(page.get_by_role("alert")).to_contain_text("旧 v1.csv gave some of these ids")
         page.get_by_role("button", name="Replace it").click()
         expect(page.locator(".text")).to_have_text(["after"])
-        for file, content, choice, count in (
+        for file, content, choice, left in (
             ("v3.csv", b"text\nafter\nb\nc", "Keep both", 4),
             ("v3.csv", b"text\nb", "Remove them", 2),
         ):
@@ -132,4 +132,4 @@ def test_it_asks_before_one_file_overwrites_another_s_records(browser, server, n
             upload(page, file, content)
             page.get_by_role("dialog").get_by_role("button", name="Add").click()
             page.get_by_role("button", name=choice).click()
-            expect(page.locator(".text")).to_have_count(count)
+            expect(page.locator(".text")).to_have_count(left)
