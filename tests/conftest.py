@@ -23,9 +23,12 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def empty_cache(tmp_path_factory):
-    """Everything is compiled afresh, and the tests' models stay out of the user's cache."""
+    """Everything is compiled afresh, once a run, and the tests' models stay out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TEXTKIN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        own = tmp_path_factory.getbasetemp()
+        patch.setenv(
+            "TEXTKIN_CACHE", str((own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "cache")
+        )
         yield
 
 

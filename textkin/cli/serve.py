@@ -13,6 +13,7 @@ from textkin.cli import options
 from textkin.cli.index import index_files
 from textkin.cli.inputs import RecordReading
 from textkin.cli.terminal import say, show_log
+from textkin.errors import ConflictError
 from textkin.files.source import Source
 
 _DATED = "%(asctime)s %(message)s"
@@ -124,7 +125,15 @@ def serve(
     with open_store() as opened:
         run.check_models(opened, settings)
         for name, files in by_name.items():
-            index_files(opened, name, files, next(iter(settings.encoders), None), reading)
+            try:
+                index_files(opened, name, files, next(iter(settings.encoders), None), reading)
+            except ConflictError as error:
+                if error.param in ("replaces", "sync", "overwrite"):
+                    remedy = (
+                        f"Give that to `textkin index {name}`, or serve the store as it is, with no path."
+                    )
+                    raise ConflictError(t"{error} {remedy}") from None
+                raise
         location, names = (
             opened.location,
             [*by_name, *(each.name for each in opened.collections() if each.encoder)],

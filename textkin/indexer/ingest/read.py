@@ -183,7 +183,7 @@ class RecordReader:
 
         for source in self.sources:
             origins: dict[str | None, str | None] = {}
-            name = self.name(source)
+            name, has_sheets = self.name(source), source.format == "workbook"
             repeats: Counter[int] = Counter()
             for row in _merged(read_records(source, self.fields, unchanged)):
                 id_ = row.id
@@ -197,7 +197,7 @@ class RecordReader:
                 )
                 if id_ is None and row.text:
                     # From the text and not the line, so that adding a row leaves the others' ids alone.
-                    sheet = row.source.sheet if source.format == "workbook" else ""
+                    sheet = row.source.sheet if has_sheets else ""
                     key = xxhash.xxh3_64_intdigest(f"{name}\0{sheet}\0{row.text}".encode(errors="replace"))
                     repeats[key] += 1
                     id_ = f"{key:016x}" + (f"-{repeats[key]}" if repeats[key] > 1 else "")
