@@ -43,7 +43,7 @@ def test_generated_ids_survive_edits_and_never_collide(tmp_path):
     for folder in "ab":
         (tmp_path / folder).mkdir()
         (tmp_path / folder / "lines.txt").write_text("same\nsame\nother\n")
-        run("index", "lines", f"{folder}/lines.txt")
+        run("index", "lines", f"{folder}/lines.txt", "--keep")
     (tmp_path / "a" / "lines.txt").write_text("new\nsame\nsame\nother\n")
     assert (
         "holds 8 records: 2 added, 0 replaced, 3 unchanged"
@@ -56,7 +56,9 @@ def test_index_tells_which_column_it_reads_and_what_it_leaves_behind(tmp_path):
     first = run("index", "faq", "faq.csv", "--encoder", "tfidf").stderr
     assert "the text is '问题', and not '备注'" in first
     assert "--sync" not in first
-    assert "--sync" in run("index", "faq", "faq.csv", "--text-field", "问题", "--text-field", "备注").stderr
+    assert (
+        "1 removed" in run("index", "faq", "faq.csv", "--text-field", "问题", "--text-field", "备注").stderr
+    )
 
 
 def test_a_bad_row_anywhere_writes_nothing(tmp_path):

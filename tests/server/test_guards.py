@@ -47,6 +47,7 @@ def test_every_route_but_health_needs_a_key_and_a_read_key_changes_nothing(clien
         "upsert_records",
         "delete_records",
         "index_file",
+        "remove_source",
         "add_variant",
         "list_unanswered",
         "clear_unanswered",

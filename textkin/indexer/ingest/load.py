@@ -108,10 +108,10 @@ class Load:
             if collection is None:
                 sources.drop()  # A process may have been killed while it dropped one of this name.
                 collection = self.target()
-            # First, so that a run that is cut short is resumed with the same options and predecessors.
             absorbed = [each for step in steps if step.given for each in planner.absorbed(step)]
-            sources.change([*planner.moved, *read], absorbed)
             with self.progress(f"Indexing {self.name}", survey.records) as advance:
+                # First, so that a run that is cut short is resumed with the same options and predecessors.
+                sources.change([*planner.moved, *read], absorbed)
                 written = write_batches(
                     collection, spool.batches(), changes.predecessors, self.encode, advance
                 )

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import batched, chain
-from typing import Annotated, Any
+from typing import Annotated, Any, TypedDict
 
 from pydantic import Field, SkipValidation, create_model
 
 from textkin.errors import InputError
-from textkin.indexer.collection import Info
+from textkin.indexer.collection import Collection, Info
 from textkin.indexer.duplicates import Duplicate
 from textkin.indexer.ingest.sources import SourceInfo
 from textkin.indexer.querying import check_query
@@ -139,16 +139,17 @@ class Hits:
     hits: list[Hit]
 
 
-@dataclass(frozen=True)
-class Found(Hits):
+class Warned(TypedDict, total=False):
     warnings: list[str]
-    """Of the filter's fields that no record has."""
+    """Only if the filter names a field that no record has."""
 
 
-@dataclass(frozen=True)
-class ManyHits:
+class Found(Warned):
+    hits: list[Hit]
+
+
+class ManyHits(Warned):
     results: list[Hits]
-    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -232,7 +233,7 @@ def remove_source(name: str, body: SourceName) -> Deleted:
 def search(name: str, body: Search) -> Found:
     """Find the best records for a text or a vector."""
     hits = (collection := service().store.handle(name)).search(**body.arguments())
-    return Found(within_limit(hits, "Lower k."), collection.filter_warnings(body.where, has_hits=bool(hits)))
+    return {"hits": within_limit(hits, "Lower k."), **_warned(collection, body, has_hits=bool(hits))}
 
 
 @route("POST", "/<name>/search-many", heavy=True)
@@ -244,9 +245,12 @@ def search_many(name: str, body: SearchMany) -> ManyHits:
     collection, options = service().store[name], body.arguments()
     blocks = batched(options.pop("queries"), MAX_K // body.k, strict=False)
     found = (Hits(hits) for block in blocks for hits in collection.search_many(block, **options))
-    return ManyHits(
-        within_limit(found, "Lower k, or send fewer queries."), collection.filter_warnings(body.where)
-    )
+    return {"results": within_limit(found, "Lower k, or send fewer queries."), **_warned(collection, body)}
+
+
+def _warned(collection: Collection, body: Ranking, *, has_hits: bool = False) -> Warned:
+    warnings = body.where and collection.filter_warnings(body.where, has_hits=has_hits)
+    return {"warnings": warnings} if warnings else {}
 
 
 @route("POST", "/<name>/neighbours")
