@@ -89,9 +89,11 @@ def test_a_placeholder_leaves_a_column_numeric(read, gap):
     assert [metadata for *_, metadata in rows] == [{"note": gap}, {"price": 1.5}]
 
 
+@pytest.mark.parametrize("delimiter", ";\t")
 @pytest.mark.parametrize(("other", "value"), [("0,5", 1234), ("0.5", 1.234)])
-def test_other_columns_settle_the_decimal_mark(read, other, value):
-    assert read(f"text;n;other\na;1.234;{other}\n")[0][2] == {"n": value, "other": 0.5}
+def test_other_columns_settle_the_decimal_mark(read, delimiter, other, value):
+    table = f"text;n;other\na;1.234;{other}\n".replace(";", delimiter)
+    assert read(table)[0][2] == {"n": value, "other": 0.5}
 
 
 @pytest.mark.parametrize(
@@ -199,7 +201,7 @@ def test_a_json_list_may_be_cut_anywhere(tmp_path_factory, items, indent, piece)
     path = tmp_path_factory.getbasetemp() / "cut.json"
     path.write_text(json.dumps(items, indent=indent))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("textkin.files.objects._PIECE", piece)
+        patch.setattr("textkin.files.source.PIECE_CHARACTERS", piece)
         assert [item for _, item in read_objects(Source(path, "cut.json"), ())] == items
 
 
@@ -232,6 +234,13 @@ def test_a_workbook_reads_as_its_owner_sees_it(read):
     ]
     with pytest.raises(InputError, match=r"a\.xlsx, sheet 'faq', row 7: id is empty"):
         read(workbook(faq=[*rows, ["", "text"]]), "a.xlsx")
+
+
+def test_a_blank_row_keeps_its_place(tmp_path):
+    (tmp_path / "a.csv").write_text("text\na\n\nb\n")
+    (tmp_path / "a.xlsx").write_bytes(workbook(a=[["text"], ["a"], [], ["b"]]))
+    for path in tmp_path.iterdir():
+        assert [row.text for row in read_records(Source(path, "a"), Fields())] == ["a", "", "b"]
 
 
 def test_every_sheet_is_read_or_accounted_for(tmp_path):
@@ -522,14 +531,32 @@ def test_bare_digits_are_dates_only_under_a_heading_that_says_so(read):
     assert rows[0][2] == {"due date": "2024-01-31T12:00:00", "日期": "2024-01-31", "updates": 45322}
 
 
-def test_day_and_month_are_told_apart_by_another_column_or_not_at_all(read):
-    assert read("text,made,sold\na,3/2/2019,31/1/2020\n")[0][2] == {
-        "made": "2019-02-03",
-        "sold": "2020-01-31",
-    }
-    for others in ("12/1/2024", "13/1/2024\nc,1/13/2024"):
-        with pytest.raises(InputError, match=r"line 2: day and month .* 2019-02-03 or 2019-03-02"):
-            read(f"text,date\na,3/2/2019\nb,{others}\n")
+def test_day_and_month_are_told_apart_by_another_column(read):
+    [(_, _, metadata)] = read("text,made,sold\na,3/2/2019,31/1/2020\n")
+    assert metadata == {"made": "2019-02-03", "sold": "2020-01-31"}
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+@pytest.mark.parametrize("cells", [["3/2/2019", "12/1/2024"], ["3/2/2019", "13/1/2024", "1/13/2024"]])
+def test_ambiguous_dates_stay_as_typed_and_are_reported(tmp_path, name, cells):
+    (tmp_path / "a.csv").write_text("text,date\n" + "".join(f"a,{cell}\n" for cell in cells))
+    (tmp_path / "a.jsonl").write_text("\n".join(json.dumps({"text": "a", "date": cell}) for cell in cells))
+    note, *records = read_records(Source(tmp_path / name, name), Fields())
+    assert [record.metadata["date"] for record in records] == cells
+    assert re.search(r"line \d: day and month .* 2019-02-03 or 2019-03-02", note.detail)
+
+
+def test_what_a_column_holds_is_decided_by_all_of_its_rows(read):
+    rows = read("text,n,day\n" + "a,1,2024/1/5\n" * 200 + "b,x,soon\nc,2,later\n")
+    assert rows[0][2] == {"n": "1", "day": "2024-01-05"}
+
+
+def test_lines_are_whole_and_counted_wherever_the_pieces_end(read, monkeypatch):
+    monkeypatch.setattr("textkin.files.source.PIECE_CHARACTERS", 7)
+    assert read(CLEAN.replace("\n", "\r\n")) == EXPECTED
+    for bad in (b"\xff", b"\0"):
+        with pytest.raises(InputError, match="line 10: this is not"):
+            read(b"a\n" * 9 + bad, "a.txt", encoding="utf-8")
 
 
 @pytest.mark.parametrize(

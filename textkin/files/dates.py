@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 
-from textkin.files.source import Source
-
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR = r"(?:1[5-9]|2[01])\d\d"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
@@ -38,7 +36,10 @@ _LIKELY = re.compile(
 )
 _BARE = re.compile(r"(?P<serial>[2-5]\d{4}(?:\.\d+)?)|(?:19|20)\d{6}", re.ASCII)
 """A spreadsheet's count of days, or 20240131. Only a heading like these says that they are no numbers."""
-_ONLY_DATES = re.compile(r"(?<![A-Za-z])(?i:date)(?![a-z])|Date$|日期")
+_ONLY_DATES = re.compile(
+    r"(?<![A-Za-z])(?i:date)(?![a-z])|Date$|日期|(?:创建|更新|修改|发布)时间"
+    r"|(?i:(?:created|updated|modified|published)(?:[ _]?(?:at|on))?$)"
+)
 _PATIENCE = 50
 """A column is given up on once it has this many more cells that are no dates than cells that are."""
 
@@ -64,31 +65,48 @@ class DateReader:
     doubtful: tuple[int, str] | None = None
     """The line and cell of the first date whose value depends on the order."""
     offsets: set[timedelta | None] = field(default_factory=set)
+    is_ambiguous: bool = False
 
     @property
     def has_dates(self) -> bool:
-        return self.dates >= max(self.others, 1)
+        return self.dates >= max(self.others, 1) and not self.is_ambiguous
 
     @property
     def is_given_up(self) -> bool:
         return self.others > self.dates + _PATIENCE
 
-    def see(self, line: int, cell: str) -> None:
+    def see(self, line: int, cell: str) -> bool:
+        """Whether the cell is a date."""
         if self.is_given_up:
-            return
+            return False
         if not self._needs_reading(cell):
-            self._count(bool(_ISO.fullmatch(cell)))
-            if cell[-1] == "Z":
+            if (is_iso := bool(_ISO.fullmatch(cell))) and cell[-1] == "Z":
                 self.offsets.add(timedelta())
-            return
+            return self.count(is_iso)
         day_first, month_first = readings = _readings(cell, self.name)
-        self._count(any(readings))
         if day_first and month_first and day_first != month_first:
             self.doubtful = self.doubtful or (line, cell)
         elif day_first != month_first:
             self.orders.add(int(not day_first))
         if isinstance(moment := day_first or month_first, datetime) and moment.tzinfo:
             self.offsets.add(moment.utcoffset())
+        return self.count(any(readings))
+
+    def count(self, is_date: bool) -> bool:
+        if is_date:
+            self.dates += 1
+        else:
+            self.others += 1
+        return is_date
+
+    def doubt(self) -> tuple[int, str]:
+        """Where and why the column is ambiguous."""
+        line, cell = self.doubtful or (0, "")
+        first, second = (str(each)[:10] for each in _readings(cell, self.name))
+        return line, (
+            f"day and month cannot be told apart in {self.name}: {cell} could be {first} or {second}. "
+            "The column is kept as text. To filter it by date, write it in that form, or as dates in xlsx."
+        )
 
     def read(self, cell: str) -> str:
         if not self.has_dates or not self._needs_reading(cell):
@@ -103,25 +121,15 @@ class DateReader:
     def _needs_reading(self, cell: str) -> bool:
         return needs_reading(cell) or bool(_BARE.fullmatch(cell) and _ONLY_DATES.search(self.name))
 
-    def _count(self, is_date: bool) -> None:
-        self.dates += is_date
-        self.others += not is_date
 
-
-def settle_orders(source: Source, columns: Collection[DateReader]) -> None:
-    """A column that fits both orders takes the one that the others show."""
+def settle_orders(columns: Collection[DateReader]) -> list[DateReader]:
+    """A column that fits both orders takes the one that the others show. Returns those that stay in doubt."""
     dates = [column for column in columns if column.has_dates]
     shown = {order for column in dates for order in column.orders}
     for column in dates:
         column.orders = column.orders or shown
-        if column.doubtful and len(column.orders) != 1:
-            line, cell = column.doubtful
-            first, second = (str(each)[:10] for each in _readings(cell, column.name))
-            raise source.fault(
-                line,
-                f"day and month cannot be told apart in {column.name}: {cell} could be {first} or {second}. "
-                "Write its dates in that form, or save the table as xlsx with cells of dates.",
-            )
+        column.is_ambiguous = bool(column.doubtful) and len(column.orders) != 1
+    return [column for column in dates if column.is_ambiguous]
 
 
 @lru_cache(maxsize=4096)

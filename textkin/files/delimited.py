@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from textkin.errors import InputError
-from textkin.files.source import MAX_ROW_CHARACTERS, Source
+from textkin.files.source import MAX_ROW_CHARACTERS, PIECE_CHARACTERS, Source
 
 Cells = tuple[int, list[str]]
 """A row's first line, and its cells."""
@@ -24,24 +24,24 @@ _QUOTED = re.compile(r'"(?:[^"]++|"")*+"')
 def split_cells(source: Source, headings: Collection[str]) -> tuple[str, Callable[[], Iterator[Cells]]]:
     """The delimiter, and a function that reads the rows."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))  # The default refuses a document.
-    pieces = ((0, [piece]) for piece in source.lines(_SAMPLE_CHARACTERS // 4))
-    head = [piece for _, [piece] in opening(pieces, 20 * _SAMPLE_ROWS)]
+    head = source.opening_lines(_SAMPLE_CHARACTERS // PIECE_CHARACTERS)[: 20 * _SAMPLE_ROWS]
     delimiter = max(_DELIMITERS, key=lambda candidate: _fitness(head, candidate, headings))
     if delimiter != "\t" or _tsv_is_quoted(source):
         return delimiter, partial(_quoted_rows, source, delimiter)
-    strays = any(
-        '"' in cell and not _QUOTED.fullmatch(cell) for line in head for cell in line.rstrip("\n").split("\t")
-    )
-    return delimiter, lambda: (
-        (number, [_unquoted(cell, strays) for cell in line.rstrip("\n").split("\t", _MAX_DELIMITERS)])
-        for number, line in enumerate(source.row_lines(), 1)
-    )
+    strays = any('"' in cell and not _QUOTED.fullmatch(cell) for line in head for cell in line.split("\t"))
+
+    def bare_rows() -> Iterator[Cells]:
+        for number, line in enumerate(source.lines(MAX_ROW_CHARACTERS), 1):
+            cells = line.split("\t", _MAX_DELIMITERS)
+            yield number, [_unquoted(cell, strays) for cell in cells] if '"' in line else cells
+
+    return delimiter, bare_rows
 
 
-def opening(rows: Iterable[Cells], count: int = _SAMPLE_ROWS) -> list[Cells]:
+def opening(rows: Iterable[Cells]) -> list[Cells]:
     """The first rows; fewer if they are very long."""
     sample, size = [], 0
-    for line, row in islice(rows, count):
+    for line, row in islice(rows, _SAMPLE_ROWS):
         sample.append((line, row))
         if (size := size + sum(map(len, row))) > _SAMPLE_CHARACTERS:
             break
@@ -51,19 +51,21 @@ def opening(rows: Iterable[Cells], count: int = _SAMPLE_ROWS) -> list[Cells]:
 def _quoted_rows(source: Source, delimiter: str) -> Iterator[Cells]:
     number, size, delimiters = 1, 0, 0
 
-    def lines() -> Iterator[str]:
+    def blocks() -> Iterator[list[str]]:
         nonlocal size, delimiters
-        for line in source.row_lines():
-            size, delimiters = size + len(line), delimiters + line.count(delimiter)
+        for block in source.blocks(MAX_ROW_CHARACTERS):
+            size, delimiters = size + len(block), delimiters + block.count(delimiter)
             if size > MAX_ROW_CHARACTERS or delimiters > _MAX_DELIMITERS:
                 raise source.fault(
                     number,
                     f"the row has over {MAX_ROW_CHARACTERS:,} characters or {_MAX_DELIMITERS:,} delimiters. "
                     "Split it, or close its quote.",
                 )
-            yield line
+            yield [line + "\n" for line in block.split("\n")]
 
-    reader = csv.reader(lines(), delimiter=delimiter, strict=True, skipinitialspace=True)
+    reader = csv.reader(
+        chain.from_iterable(blocks()), delimiter=delimiter, strict=True, skipinitialspace=True
+    )
     try:
         for row in reader:
             yield number, row
@@ -76,7 +78,7 @@ def _quoted_rows(source: Source, delimiter: str) -> Iterator[Cells]:
 
 def _tsv_is_quoted(source: Source) -> bool:
     """Many TSV files are not quoted at all, and there two stray quotes would swallow the rows between."""
-    widths = (line.count("\t") for line in source.row_lines() if line.strip())
+    widths = (line.count("\t") for line in source.lines(MAX_ROW_CHARACTERS) if line.strip())
     tabs = next(filter(None, widths), 0)
     even, doubtful = bool(tabs) and all(other == tabs for other in widths), None
     try:

@@ -39,10 +39,10 @@ def extract(source: Source) -> Document:
 
 
 def _markup(source: Source) -> str:
-    lines, size, has_markup = [], 0, source.format in ("markdown", "html")
-    for line in source.lines(1 << 20):
-        lines.append(line)
-        source.check_text(size := size + len(line), _MAX_MARKUP if has_markup else MAX_TEXT_CHARACTERS)
-    markup = "".join(lines)
+    pieces, size, has_markup = [], 0, source.format in ("markdown", "html")
+    for piece in source.pieces():
+        pieces.append(piece)
+        source.check_text(size := size + len(piece), _MAX_MARKUP if has_markup else MAX_TEXT_CHARACTERS)
+    markup = "".join(pieces)
     source.check_tags(markup.count("<") * has_markup, _MAX_TAGS)
     return markup

@@ -17,6 +17,7 @@ NUMBERS = {
 NO_VALUE = re.compile(r"n/?a|nan|null|none|[-\u2013\u2014]+|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 _NARROW = {point: point - 0xFEE0 for point in range(0xFF08, 0xFF1A)} | {0x2212: ord("-")}
 """Full-width digits, signs and marks, as a Chinese keyboard types them."""
+_PLAIN = re.compile(r"[1-9][0-9]{0,14}")
 _DEBIT = re.compile(r"\((.+)\)|(.+)-")
 _PHONE = re.compile(r"\+(?:\d ?){7,}")
 _VERSION = re.compile(r"\d{1,3}\.[1-9]0?")
@@ -41,7 +42,9 @@ class NumberReader:
     versions: set[str] = field(default_factory=set)
 
     def see(self, line: int, cell: str) -> None:
-        if self.marks:
+        if _PLAIN.fullmatch(cell):
+            self.has_number = True
+        elif self.marks:
             narrow = _signed(cell)
             self.has_number |= narrow == cell.translate(_NARROW)  # A column of (1), (2) holds no debits.
             self.marks = [mark for mark in self.marks if NUMBERS[mark].fullmatch(narrow)]
@@ -66,6 +69,8 @@ class NumberReader:
         return bool(self.marks) and self.has_number
 
     def read(self, cell: str) -> float:
+        if cell.isdecimal():
+            return int(cell)
         mark = self.marks[0]
         plain = "".join(
             "." if sign == mark else sign
@@ -82,10 +87,13 @@ def _signed(cell: str) -> str:
 
 
 def settle_marks(source: Source, columns: Collection[NumberReader], usual: str | None) -> None:
-    """A column that fits both decimal marks takes the usual one, or else the one that the others show."""
-    shown = {usual} if usual else {column.marks[0] for column in columns if len(column.marks) == 1}
+    """A column that fits both decimal marks takes the one that the others show, or else the usual one."""
+    shown = {column.marks[0] for column in columns if len(column.marks) == 1}
     # Where the point is usual, 1,2 is a list of two unless some cell shows that commas are decimal marks.
     has_fractions = any(column.has_fraction and column.marks == [","] for column in columns)
+    # A workbook's own numbers come with a point, whatever its cells of text have.
+    if usual and not (has_fractions and shown == {","} and source.format != "workbook"):
+        shown = {usual}
     for column in columns:
         if usual == "." and column.marks == [","] and not has_fractions:
             column.marks = []

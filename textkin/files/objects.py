@@ -21,7 +21,6 @@ TITLE_NAMES = ("title", "标题", "標題")
 ID_NAMES = ("id", "_id", "编号", "編號")
 
 _MAX_PARTS = 4_000_000
-_PIECE = 1 << 16
 _PARQUET_ROWS = 1024
 _SPACE = re.compile(r"[ \t\n]*")
 _DIGITS = bytes(48 if 48 <= byte <= 57 else 32 for byte in range(256))
@@ -55,7 +54,7 @@ def _check_value(source: Source, line: int, text: str) -> None:
 
 
 def _json_lines(source: Source) -> Objects:
-    for number, line in enumerate(source.row_lines(), 1):
+    for number, line in enumerate(source.lines(MAX_ROW_CHARACTERS), 1):
         _check_value(source, number, line)
         data = line.encode()
         try:
@@ -78,7 +77,7 @@ class _Scanner:
     """JSON values one after another, with only the current one in memory."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self._pieces = source, source.lines(_PIECE)
+        self._source, self._pieces = source, source.pieces()
         self._text, self._place, self.line = "", 0, 1
 
     def peek(self) -> str:
@@ -119,7 +118,7 @@ class _Scanner:
         """Doubles what is held, up to a point, so that a long value is not parsed again for every piece."""
         held, more, size = len(self._text) - self._place, [], 0
         _check_value(self._source, self.line, self._text[self._place :])
-        while size < max(min(held, _MAX_PARTS), _PIECE) and (piece := next(self._pieces, None)) is not None:
+        while size < min(held + 1, _MAX_PARTS) and (piece := next(self._pieces, None)) is not None:
             more.append(piece)
             size += len(piece)
         if more:

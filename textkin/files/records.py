@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import compress, starmap
+from operator import itemgetter
 from typing import Any
 
 from textkin.errors import InputError, MissingExtraError, Option
-from textkin.files.dates import DateReader, is_date, needs_reading, settle_orders
+from textkin.files.dates import DateReader, is_date, needs_reading
 from textkin.files.documents import DOCUMENT_FORMATS, extract, read_document
 from textkin.files.entries import PROBLEM_NAMES, QUESTION_NAMES, is_answer, is_variants, split_variants
 from textkin.files.folders import walk
-from textkin.files.numbers import NO_VALUE, NumberReader, settle_marks
 from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, TITLE_NAMES, Objects, read_objects
 from textkin.files.outline import Outline
 from textkin.files.rows import (
@@ -27,9 +27,11 @@ from textkin.files.rows import (
     present,
     read_tables,
 )
-from textkin.files.source import Source, naming_bad_rows
+from textkin.files.source import MAX_ROW_CHARACTERS, Source, naming_bad_rows
 from textkin.files.tables import Table
+from textkin.files.values import cell_readers, date_readers
 
+AMBIGUOUS_DATES = "reading of ambiguous dates"
 BLANK_ROWS = "rows without text"
 EMPTY_FILES = "empty files"
 TITLE_LINES = "lines above the header"
@@ -59,7 +61,7 @@ class Fields:
     id: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # Frozen, it would take longer to make than its line takes to read.
 class FileRecord:
     source: Source
     """The file, or the sheet, that it is in."""
@@ -76,6 +78,16 @@ class FileRecord:
     variants: Sequence[str] = ()
     outline: Outline | None = None
     """Of a whole document's text."""
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """What a row's columns are for. The rest are metadata."""
+
+    id: str | None
+    texts: list[str]
+    wordings: list[str]
+    """Those that list variants, or hold the question in another language."""
 
 
 def read_records(
@@ -96,7 +108,7 @@ def _read(fields: Fields, unchanged: Unchanged, source: Source) -> Iterator[File
             lambda source: _from_objects(source, read_objects(source, headings), fields), source
         )
     elif _holds_lines(source, fields, headings):
-        for number, line in enumerate(source.row_lines(), 1):
+        for number, line in enumerate(source.lines(MAX_ROW_CHARACTERS), 1):
             yield FileRecord(source, number, None, line.strip(), {})
     else:
         stated = [*fields.text, *filter(None, [fields.id])]
@@ -110,13 +122,13 @@ def _holds_lines(source: Source, fields: Fields, headings: Headings) -> bool:
         return source.format == "lines"
     if source.plain_name.suffix.lower() in _UNREAD:
         raise source.fault(None, "textkin does not read this format. Save it as docx, pptx, PDF or CSV.")
-    first, *others = [*islice(filter(str.strip, source.lines(4096)), 5)] or [""]
+    first, *others = [line[:4096] for line in source.opening_lines(1) if line.strip()][:5] or [""]
     if _JSON_START.match(first):
         raise source.fault(
             None,
             t"it starts like JSON. Give {Option('format', 'json')}, or else {Option('format', 'lines')}.",
         )
-    cells = [cell.strip('" \n') for cell in re.split("[\t,;]", first)]
+    cells = [cell.strip('" ') for cell in re.split("[\t,;]", first)]
     is_header = len(cells) > 1 and any(cell in headings for cell in cells)
     if fields.text or fields.id or (is_header and "\t" in first):
         return False
@@ -150,7 +162,7 @@ def printable(path: str) -> str:
 
 
 def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[FileRecord]:
-    chosen: dict[tuple[str, ...], Sequence[str | None]] = {}
+    chosen: dict[tuple[str, ...], _Layout] = {}
     for line, item in objects:
         if isinstance(item, str) or item in (None, {}):
             yield FileRecord(source, line, None, (item or "").strip(), {})
@@ -158,21 +170,20 @@ def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[
         if not isinstance(item, dict):
             source.refuse(line, 'this is not an object. Write {"id": ..., "text": ...}.')
             continue
-        if (names := tuple(item)) not in chosen:
-            choice = choose_columns(source, line, partial(_choose, fields), names)
+        if not (layout := chosen.get(names := tuple(item))):
+            layout = choose_columns(source, line, partial(_choose, fields), names)
             if not chosen:
-                _tell_text(source, fields, choice, [name for name in names if isinstance(item[name], str)])
+                _tell_text(source, fields, layout, [name for name in names if isinstance(item[name], str)])
             elif len(chosen) == KEY_SETS:
                 chosen.clear()
-            chosen[names] = choice
-        id_, *texts = chosen[names]
-        if not fields.text and item[texts[-1]] in (None, ""):
+            chosen[names] = layout
+        if not fields.text and item[layout.texts[-1]] in (None, ""):
             # Merged exports give every row every key, and fill one.
             blank = [name for name in present(_TEXTS, names) if item[name] in (None, "")]
             if any(isinstance(item[name], str) and item[name] for name in present(_TEXTS, names)):
                 item = {name: value for name, value in item.items() if name not in blank}
-                id_, *texts = _choose(fields, [*item])
-        yield _record(source, line, item, [*filter(None, texts)], id_, fields)
+                layout = _choose(fields, [*item])
+        yield _record(source, line, item, layout)
 
 
 def _with_dates(read: Callable[[Source], Iterator[FileRecord]], source: Source) -> Iterator[FileRecord]:
@@ -181,19 +192,17 @@ def _with_dates(read: Callable[[Source], Iterator[FileRecord]], source: Source) 
     for record in read(source):
         for name, value in record.metadata.items():
             if type(value) is str and needs_reading(value) and is_date(value, name):
-                dates = _date_readers(source, read(replace(source, tell=None))) if dates is None else dates
+                if dates is None:
+                    records = read(replace(source, tell=None))
+                    dates, ambiguous = date_readers((each.line or 0, each.metadata) for each in records)
+                    yield from _doubts(source, ambiguous)
                 record.metadata[name] = dates[name].read(value) if name in dates else value
         yield record
 
 
-def _date_readers(source: Source, records: Iterator[FileRecord]) -> dict[str, DateReader]:
-    dates: dict[str, DateReader] = {}
-    for record in records:
-        for name, value in record.metadata.items():
-            if type(value) is str and value and (name in dates or len(dates) < KEY_SETS):
-                (dates.get(name) or dates.setdefault(name, DateReader(name))).see(record.line or 0, value)
-    settle_orders(source, dates.values())
-    return dates
+def _doubts(source: Source, ambiguous: list[DateReader]) -> Iterator[FileRecord]:
+    for line, reason in map(DateReader.doubt, ambiguous):
+        yield FileRecord(source, line, None, "", {}, AMBIGUOUS_DATES, str(source.fault(line, reason)))
 
 
 def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
@@ -202,9 +211,8 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
         yield FileRecord(source, 0, None, "", {}, table.skipped, f"{source.label}, {source.sheet!r}")
     if not table.header:
         return
-    id_, *chosen = choose_columns(source, None, partial(_choose, fields), table.header)
-    texts = [*filter(None, chosen)]
-    _tell_text(source, fields, [id_, *texts], table.header)
+    header, layout = table.header, choose_columns(source, None, partial(_choose, fields), table.header)
+    _tell_text(source, fields, layout, header)
     if source.tell and table.headless:
         source.tell(f"{source.label}: {assumption(table)}")
     for line, row in table.title:
@@ -213,133 +221,119 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
     sheet = {"sheet": source.sheet} if table.among_several and "sheet" not in table.header else {}
     places = [
         place
-        for place, name in enumerate(table.header)
-        if name in texts or (not fields.text and (is_variants(name) or _is_question(name)))
+        for place, name in enumerate(header)
+        if name in layout.texts or (not fields.text and (is_variants(name) or _is_question(name)))
     ]
-
-    def filled() -> Iterator[tuple[int, list[tuple[str, str]]]]:
-        """A row without text, such as one of units, has no say in what its columns hold."""
-        for line, row in table.rows():
-            has_text = any(row[place] for place in places if place < len(row))
-            pairs = zip(table.header, row, strict=False) if has_text else ()
-            yield line, [(name, cell) for name, cell in pairs if cell]
-
-    others = [name for name in table.header if name not in (*texts, id_) and not is_variants(name)]
-    readers = _column_readers(table, others, filled()) if others else {}
-    held: FileRecord | None = None
-    for line, pairs in filled():
-        cells = {
-            name: value
-            for name, cell in pairs
-            if (value := readers[name](cell) if name in readers else cell) is not None
-        }
-        record = _record(source, line, cells | sheet, texts, id_, fields)
-        if held and line in table.merged:
-            own = cells.keys() - {table.header[place] for place in table.merged[line]}
-            # Under one merged text or id, a row without an answer of its own is another wording.
-            has_text, has_answer = not own.isdisjoint(texts), any(map(is_answer, own))
-            if (not has_text and id_ not in own) or (id_ in cells and id_ not in own and not has_answer):
-                wordings = [record.text] * has_text + [*record.variants]
-                if wordings:
-                    held = replace(held, variants=[*dict.fromkeys([*held.variants, *wordings])])
-                    continue
-                record = FileRecord(source, line, None, "", {})
-        if not record.text and not record.variants:
-            yield record
-            continue
-        if held:
-            yield held
-        held = record
-    if held:
-        yield held
-
-
-def _column_readers(
-    table: Table, names: list[str], rows: Iterator[tuple[int, list[tuple[str, str]]]]
-) -> dict[str, Callable[[str], str | float | None]]:
-    """For the columns that hold numbers or dates, what reads a cell."""
-    numbers = {name: NumberReader(name) for name in names}
-    dates = {name: DateReader(name) for name in names}
-    undecided = {*names}
-    for line, pairs in rows:
-        for name, cell in pairs:
-            if name in undecided and not NO_VALUE.fullmatch(cell):
-                numbers[name].see(line, cell)
-                dates[name].see(line, cell)
-                if not numbers[name].marks and dates[name].is_given_up:
-                    undecided.remove(name)
-        if not undecided:
-            break
-    settle_marks(table.source, numbers.values(), table.decimal_mark)
-    settle_orders(table.source, dates.values())
-    numeric = {name for name in names if numbers[name].is_numeric and dates[name].others}
-
-    def unless_placeholder(read: Callable[[str], str | float]) -> Callable[[str], str | float | None]:
-        return lambda cell: None if NO_VALUE.fullmatch(cell) else read(cell)
-
-    return {
-        name: unless_placeholder(numbers[name].read if name in numeric else dates[name].read)
-        for name in names
-        if name in numeric or dates[name].has_dates
+    # A row without text, such as one of units, has no say in what its columns hold.
+    texts_of = itemgetter(*places, places[0])
+    others = {
+        place: name
+        for place, name in enumerate(header)
+        if name not in (*layout.texts, layout.id) and not is_variants(name)
     }
+    filled = (each for each in table.rows() if any(texts_of(each[1])))
+    readers, ambiguous = cell_readers(table, others, filled if others else ())
+    yield from _doubts(source, ambiguous)
+
+    def record_of(line: int, row: list[str]) -> FileRecord:
+        if not any(texts_of(row)):
+            return FileRecord(source, line, None, "", {})
+        cells: dict[str, Any] = dict(compress(zip(header, row), row))  # noqa: B905 (`strict` slows it down)
+        for name, read in readers.items():
+            if name in cells:
+                cells[name] = value = read(cells[name])
+                if value is None:
+                    del cells[name]
+        return _record(source, line, cells | sheet if sheet else cells, layout)
+
+    if source.format == "workbook":
+        yield from _with_wordings(table, layout, record_of)
+    else:
+        yield from starmap(record_of, table.rows())
 
 
-def _choose(fields: Fields, names: Sequence[str]) -> list[str | None]:
-    """The column that holds the id, then those that make the text."""
+def _with_wordings(
+    table: Table, layout: _Layout, record_of: Callable[[int, list[str]], FileRecord]
+) -> Iterator[FileRecord]:
+    """Under one merged text or id, a row without an answer of its own is another wording."""
+    held: list[FileRecord] = []  # The last entry, and the blank rows below it.
+    for line, row in table.rows():
+        record = record_of(line, row)
+        if held and (merged := table.merged.get(line)):
+            own = {name for place, name in enumerate(table.header) if row[place] and place not in merged}
+            has_text = not own.isdisjoint(layout.texts)
+            if layout.id not in own and (not has_text or (record.id and not any(map(is_answer, own)))):
+                if wordings := [record.text] * has_text + [*record.variants]:
+                    held[0].variants = [*dict.fromkeys([*held[0].variants, *wordings])]
+                    continue
+                record = FileRecord(table.source, line, None, "", {})
+        if record.text or record.variants:
+            yield from held
+            held.clear()
+        held.append(record)
+    yield from held
+
+
+def _choose(fields: Fields, names: Sequence[str]) -> _Layout:
     if {"textkin", "fingerprint"} <= set(names):
         raise InputError("this is a collection's export. Read it with `textkin collections import`.")
     id_ = find(Column("the id", ID_NAMES, stated=fields.id, required=False), names)
     problems = PROBLEM_NAMES if any(map(is_answer, names)) else ()
     usual = [name for name in _TEXTS if name not in TITLE_NAMES and name != "query"] + [*problems, *_TEXTS]
-    texts = [find(Column("the text", usual, _TEXT_OPTION, name), names) for name in fields.text or [""]]
-    return [id_, *dict.fromkeys(texts if fields.text else [*present(TITLE_NAMES, names)[:1], *texts])]
+    found = [find(Column("the text", usual, _TEXT_OPTION, name), names) for name in fields.text or [""]]
+    titles = [] if fields.text else present(TITLE_NAMES, names)[:1]
+    texts = [*dict.fromkeys([*titles, *filter(None, found)])]
+    is_asked = not fields.text and _is_question(texts[-1])
+    wordings = [
+        name
+        for name in names
+        if name not in texts and name != id_ and (is_variants(name) or (is_asked and _is_question(name)))
+    ]
+    return _Layout(id_, texts, wordings)
 
 
-def _tell_text(source: Source, fields: Fields, chosen: Sequence[str | None], names: Sequence[str]) -> None:
-    others = [name for name in names if not (name in chosen or is_answer(name) or is_variants(name))]
-    if _is_question(chosen[-1] or ""):
-        others = [name for name in others if not _is_question(name)]
+def _tell_text(source: Source, fields: Fields, layout: _Layout, names: Sequence[str]) -> None:
+    used = {layout.id, *layout.texts, *layout.wordings}
+    others = [name for name in names if name not in used and not is_answer(name)]
     if source.tell and not fields.text and others:
         source.tell(
-            f"{source.label}: the text is {listing([*filter(None, chosen[1:])])}, and not {listing(others)}. "
+            f"{source.label}: the text is {listing(layout.texts)}, and not {listing(others)}. "
             "Repeat --text-field to join columns."
         )
 
 
-def _record(
-    source: Source, line: int, item: dict[str, Any], texts: list[str], id_name: str | None, fields: Fields
-) -> FileRecord:
-    parts = [item[name] for name in texts if item.get(name) is not None]
-    if not all(isinstance(part, str) for part in parts):
-        parts = []
-        source.refuse(
-            line,
-            t"{' or '.join(texts)} is not a string. Quote it, "
-            t"or name another field with {Option('text_field')}.",
-        )
-    text, id_ = "\n".join(filter(None, map(str.strip, parts))), item.get(id_name or "")
-    if text and id_name and id_ in (None, ""):
-        source.refuse(line, f"{id_name} is empty. Give every row an id, or remove that column.")
-    metadata = {name: value for name, value in item.items() if name not in texts and name != id_name}
+def _record(source: Source, line: int, item: dict[str, Any], layout: _Layout) -> FileRecord:
+    """What is left of the item becomes the record's metadata."""
+    text, id_ = "", item.get(layout.id) if layout.id else None
+    for name in layout.texts:
+        if isinstance(part := item.pop(name, None), str):
+            part = part.strip()
+            text = f"{text}\n{part}" if text and part else text or part
+        elif part is not None:
+            source.refuse(
+                line, t"{name} is not a string. Quote it, or name another field with {Option('text_field')}."
+            )
+    if layout.id:
+        item.pop(layout.id, None)
+        if text and id_ in (None, ""):
+            source.refuse(line, f"{layout.id} is empty. Give every row an id, or remove that column.")
     variants: list[str] = []
-    for name in [*metadata]:
-        if is_variants(name) and (listed := split_variants(metadata[name])) is not None:
+    for name in layout.wordings:
+        if is_variants(name) and (listed := split_variants(item.get(name))) is not None:
             variants += listed
-            del metadata[name]
-        elif (
-            not fields.text
-            and isinstance(metadata[name], str)
-            and _is_question(name)
-            and _is_question(texts[-1])
-        ):
-            variants += [metadata[name].strip()] * bool(metadata[name].strip())
+            item.pop(name, None)
+        elif isinstance(question := item.get(name), str) and question.strip():
+            variants.append(question.strip())
     # A row with only the other language's question is an entry. One with only variants continues the last.
-    if not text and variants and (id_ not in (None, "") or any(map(is_answer, metadata))):
+    if variants and not text and (id_ not in (None, "") or any(map(is_answer, item))):
         text, *variants = variants
-    if isinstance(metadata.get("metadata"), dict | None) and not metadata.keys() & (
-        metadata.get("metadata") or {}
+    if (
+        "metadata" in item
+        and isinstance(inner := item["metadata"], dict | None)
+        and item.keys().isdisjoint(inner or ())
     ):
-        metadata |= metadata.pop("metadata", None) or {}
+        item |= item.pop("metadata") or {}
     # pandas turns a column of whole numbers into floats.
-    whole = type(id_) is int or (type(id_) is float and id_.is_integer() and abs(id_) < 2**53)
-    return FileRecord(source, line, str(int(id_ or 0)) if whole else id_, text, metadata, variants=variants)
+    if type(id_) is int or (type(id_) is float and id_.is_integer() and abs(id_) < 2**53):
+        id_ = str(int(id_))
+    return FileRecord(source, line, id_, text, item, BLANK_ROWS, None, variants)

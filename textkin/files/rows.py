@@ -61,7 +61,7 @@ def chosen_rows(
                 source.tell(f"{source.label}: {assumed}")
             for line, row in table.rows():
                 if any(row):
-                    cells = ["" if place is None or place >= len(row) else row[place] for place in places]
+                    cells = ["" if place is None else row[place] for place in places]
                     yield Row(table.source, line, cells, table.header, row)
         return
     chosen: dict[tuple[str, ...], Sequence[str | None]] = {}
@@ -157,9 +157,9 @@ def find(column: Column, names: Sequence[str]) -> str | None:
     return None
 
 
-def choose_columns(
-    source: Source, line: int | None, choose: Chooser, names: Sequence[str]
-) -> Sequence[str | None]:
+def choose_columns[Choice](
+    source: Source, line: int | None, choose: Callable[[Sequence[str]], Choice], names: Sequence[str]
+) -> Choice:
     """`choose`, with the file and the line in any error."""
     try:
         return choose(names)

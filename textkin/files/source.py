@@ -9,13 +9,13 @@ import re
 import shutil
 import sys
 import tempfile
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from compression import zstd
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -46,6 +46,7 @@ MAX_TEXT_CHARACTERS = 10_000_000
 MAX_LINE_CHARACTERS = 1 << 28
 MAX_ROW_CHARACTERS = 40_000_000
 """For a line, row or JSON value that is to be parsed, which takes many times its size."""
+PIECE_CHARACTERS = 1 << 16
 
 COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}
 _SAMPLE_BYTES = 1 << 24
@@ -145,47 +146,51 @@ class Source:
         if tags > limit:
             raise self.fault(None, f"it has over {limit:,} tags. Split it, or save it as plain text.")
 
-    def check_archive(self, file: IO[bytes], limit: int) -> None:
-        """Office files are zip archives, which their libraries unpack into memory."""
-        with suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:
-            self.check_size(sum(member.file_size for member in archive.infolist()), limit)
-        file.seek(0)
+    def lines(self, limit: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
+        """The lines, without their ends."""
+        return chain.from_iterable(block.split("\n") for block in self.blocks(limit))
 
-    def xml_blocks(self, file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
-        """An Office file's markup, by part, for sizing it up. Its library reports any damage."""
-        with suppress(zipfile.BadZipFile, RuntimeError), zipfile.ZipFile(file) as archive:
-            for name in (name for name in archive.namelist() if name.lower().endswith(".xml")):
-                with archive.open(name) as part:
-                    before = b""
-                    while block := part.read(1 << 20):
-                        yield name, before + block
-                        before = block[-256:]  # A tag may straddle two blocks.
-        file.seek(0)
+    def opening_lines(self, pieces: int) -> list[str]:
+        """The lines in the first pieces, of which the last may be cut short."""
+        return "".join(islice(self.pieces(), pieces)).split("\n")
 
-    def row_lines(self) -> Iterator[str]:
-        return self.lines(MAX_ROW_CHARACTERS, whole=True)
+    def blocks(self, limit: int) -> Iterator[str]:
+        """Whole lines, many at a time, with newlines between them. `limit` is for one line."""
+        held, size, number = list[str](), 0, 1
+        for piece in self.pieces():
+            head, newline, tail = piece.rpartition("\n")
+            if size + (piece.find("\n") if newline else len(piece)) > limit:
+                raise self.fault(number, f"the line is over {limit:,} characters long. Split it.")
+            if newline:
+                block, held, size = "".join([*held, head]), [], 0
+                number += piece.count("\n")
+                yield block
+            held.append(tail)
+            size += len(tail)
+        if size:
+            yield "".join(held)
 
-    def lines(self, piece: int = MAX_LINE_CHARACTERS, *, whole: bool = False) -> Iterator[str]:
-        """The lines, each ending in one newline whichever kind the file has; longer ones come in pieces."""
+    def pieces(self) -> Iterator[str]:
+        """The text, cut anywhere. Every kind of line end comes as a newline."""
         with self.binary() as file, io.TextIOWrapper(file, self._encoding, "surrogateescape") as text:
-            number = 1
+            number, piece = 1, ""
             try:
-                while line := text.readline(piece):
-                    if len(line) == (piece if whole else MAX_LINE_CHARACTERS):
-                        raise self.fault(number, f"the line is over {piece:,} characters long. Split it.")
-                    line.encode()
-                    if "\0" in line:
+                while piece := text.read(PIECE_CHARACTERS):
+                    piece.encode()
+                    if "\0" in piece:
                         raise self.fault(
-                            number,
+                            number + piece.count("\n", 0, piece.find("\0")),
                             t"this is not text. Name its {Option('format')} or its {Option('encoding')}.",
                         )
-                    yield line.removeprefix("\ufeff")
-                    number += line[-1] == "\n"
+                    # Files that were joined have a byte-order mark each.
+                    yield piece.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+                    number += piece.count("\n")
             except UnicodeError as error:
                 # Bad bytes were let through as surrogates, so that the line is known. UTF-16 stops sooner.
-                where = number if isinstance(error, UnicodeEncodeError) else None
                 raise self.fault(
-                    where,
+                    number + piece.count("\n", 0, error.start)
+                    if isinstance(error, UnicodeEncodeError)
+                    else None,
                     t"this is not valid {self._encoding}. Save it as UTF-8, or use {Option('encoding')}.",
                 ) from None
 
@@ -209,7 +214,9 @@ def naming_bad_rows[Item](source: Source, read: Callable[[Source], Iterator[Item
     bad: dict[tuple[str, int], InputError] = {}
     last: list[InputError] = []
     try:
-        yield from (item for item in read(replace(source, bad_rows=bad)) if not bad)
+        for item in read(replace(source, bad_rows=bad)):
+            if not bad:
+                yield item
     except InputError as error:
         last = [] if error in bad.values() else [error]
     errors = [bad[place] for place in sorted(bad)] + last

@@ -19,7 +19,7 @@ class Table:
     source: Source
     header: list[str]
     rows: Callable[[], Iterator[Cells]]
-    """Reads the rows below the header, none wider than the header."""
+    """Reads the rows below the header, each as wide as the header."""
     decimal_mark: str | None
     """What a number that could be read both ways, such as 1,234, is taken to use; None if either may be."""
     among_several: bool = False
@@ -49,7 +49,7 @@ def table_of(
         for line, row in cells():
             if len(row) > _MAX_COLUMNS:
                 raise source.fault(line, f"the row has over {_MAX_COLUMNS:,} cells. Remove unused columns.")
-            yield line, [cell.strip() for cell in row]
+            yield line, [*map(str.strip, row)]
 
     sample = opening((line, row) for line, row in filled() if any(row))
     if not sample:
@@ -62,18 +62,21 @@ def table_of(
         raise source.fault(header_line, f"two columns are called {repeated[0]!r}. Rename one.")
 
     def rows() -> Iterator[Cells]:
+        width = len(header)
         for line, row in filled():
             # Joined exports repeat their header. In a single column, that word may well be a text.
-            if line <= header_line or (row == header and len(header) > 1):
+            if line <= header_line or (row == header and width > 1):
                 continue
-            if any(row[len(header) :]):
+            if len(row) == width:
+                yield line, row
+            elif any(row[width:]):
                 source.refuse(
                     line,
-                    f"the row has {len(row)} cells and the header {len(header)}. "
+                    f"the row has {len(row)} cells and the header {width}. "
                     "Quote any cell that holds the delimiter.",
                 )
             else:
-                yield line, row[: len(header)]
+                yield line, row[:width] + [""] * (width - len(row))
 
     return Table(source, names, rows, decimal_mark, title=sample[:above], headless=bool(given))
 

@@ -1,11 +1,12 @@
 """Excel and OpenDocument workbooks: a table a sheet, with cells written out as a CSV file would have them."""
 
 import re
+import zipfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date, time
-from functools import partial
+from functools import partial, reduce
 from typing import IO, TYPE_CHECKING
 
 from textkin.errors import Option
@@ -73,8 +74,7 @@ def _opened(source: Source) -> Iterator[CalamineWorkbook]:
 
     try:
         with source.binary() as file:
-            source.check_archive(file, _MAX_BYTES)
-            _check_reach(source, file)
+            _check_archive(source, file)
             with CalamineWorkbook.from_filelike(file) as book:
                 yield book
     except CalamineError as error:
@@ -95,16 +95,25 @@ def _with_merges(book: CalamineWorkbook, name: str) -> tuple[CalamineSheet, Merg
         return book.get_sheet_by_name(name, load_merged_cells=False), []
 
 
-def _check_reach(source: Source, file: IO[bytes]) -> None:
-    """calamine sets memory aside for every cell up to the furthest, however few are filled."""
-    reach: dict[str, tuple[int, int]] = {}
-    for part, block in source.xml_blocks(file):
-        if found := _FILLED_CELL.findall(block):
-            letters, digits = map(set, zip(*found, strict=True))
-            columns = (sum((sign - 64) * 26**at for at, sign in enumerate(each[::-1])) for each in letters)
-            height, width = reach.get(part, (0, 0))
-            reach[part] = max(height, *map(int, digits)), max(width, *columns)
-            _check_cells(source, *reach[part])
+def _check_archive(source: Source, file: IO[bytes]) -> None:
+    """calamine sets memory aside for every cell up to the furthest: 1.5 GB for a 5 KB file of two cells."""
+    # It is for calamine to report any damage.
+    with suppress(zipfile.BadZipFile, RuntimeError), zipfile.ZipFile(file) as archive:
+        source.check_size(sum(member.file_size for member in archive.infolist()), _MAX_BYTES)
+        for name in (name for name in archive.namelist() if name.lower().endswith(".xml")):
+            with archive.open(name) as part:
+                before, height, width = b"", 0, 0
+                while block := part.read(1 << 20):
+                    if found := _FILLED_CELL.findall(before + block):
+                        letters, digits = map(set, zip(*found, strict=True))
+                        height, width = max(height, *map(int, digits)), max(width, *map(_column, letters))
+                        _check_cells(source, height, width)
+                    before = block[-256:]  # A tag may straddle two blocks.
+    file.seek(0)
+
+
+def _column(letters: bytes) -> int:
+    return reduce(lambda number, letter: 26 * number + letter - 64, letters, 0)
 
 
 def _check_cells(source: Source, height: int, width: int) -> None:
