@@ -138,6 +138,16 @@ def test_what_cannot_be_seen_parts_no_word(read, name):
         ("<del>100</del>80 <s>20</s>15", "80 20 15"),
         ("<math><mn>3</mn><mfrac><mn>1</mn><mn>2</mn></mfrac><annotation>x</annotation></math>", "3 1/2"),
         ("<nav>Home</nav><p hidden>a<p>报<i style='display: none'><i>x</i>y</i>销", "报销"),
+        (
+            "<style>/* a */ i.up, p {vertical-align: super}</style>10<i class='a up'>3</i>, 2<b class=up>5",
+            "10^3, 25",
+        ),
+        (
+            "<style>.a {display: none} @media print {.x {} .b {display: none}}</style>"
+            "1<span class=a>9</span><span class=b>2</span><div class=a>Answer</div>",
+            "12\nAnswer",
+        ),
+        ("<p style='display: flex'><a>Ho<b>me</b></a><a>12</a>34", "Home 12 34"),
         ("<h2>Title<a href='#title'>¶</a></h2><svg><title>icon</title></svg>", "Title"),
         ("<ol start=3><li>a<ul><li>b</ul><li>c</ol><pre>if x:\n  y</pre>", "3. a\nb\n4. c\nif x:\n  y"),
     ],
@@ -222,6 +232,7 @@ BOX = f"<txbxContent><p>{run('Draft')}</p></txbxContent>"
             "5 μg e-mail",
         ),
         (f"<r><instrText>HYPERLINK x</instrText></r>{run(100, '<strike/>')}{run(80)}", "100 80"),
+        (f"<r><rPr strike='sngStrike'/><t>100</t></r>{run(80)}", "100 80"),
         (f"<pPr><framePr dropCap='drop'/></pPr>{run('O')}</p><p>{run('nce')}", "Once"),
     ],
 )
@@ -293,11 +304,13 @@ def test_a_slide_is_a_page_under_its_title(read):
 BOOK = {
     "META-INF/container.xml": '<container><rootfile full-path="book/index.opf"/></container>',
     "book/index.opf": """<package><metadata><title>Tales</title></metadata><manifest>
-        <item id="a" href="a.xhtml"/><item id="b" href="b%20b.xhtml"/><item id="n" href="toc.ncx"/></manifest>
+        <item id="a" href="a.xhtml"/><item id="b" href="b%20b.xhtml"/><item id="n" href="toc.ncx"/>
+        <item id="s" href="s.css" media-type="text/css"/></manifest>
         <spine><itemref idref="b"/><itemref idref="a"/></spine></package>""",
     "book/toc.ncx": "<ncx><navMap><navPoint><navLabel>Spring</navLabel></navPoint></navMap></ncx>",
     "book/b b.xhtml": "<html><head><title/></head><body><p>Spring</p><p>春天来了</p></body></html>",
-    "book/a.xhtml": '<p>Ra<span epub:type="pagebreak">7</span>in</p>',
+    "book/a.xhtml": '<p>Ra<span epub:type="pagebreak">7</span>i<span class="x">8</span>n</p>',
+    "book/s.css": ".x { display: none }",
 }
 
 
@@ -380,6 +393,30 @@ def test_a_pdf_paragraph_runs_on_over_lines_columns_and_pages(printed, style):
     assert blocks(document) == ["员工手册", wide, "第二章 发票", PROSE * 16, "The end."]
     assert len(document.outline.pages) > 1
     assert cite(document, "The end") == (("员工手册", "第二章 发票"), len(document.outline.pages), None)
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        "<table cellpadding=20><tr valign=top><td>E1<td width=80>{}<td>12</table>",
+        "<table><tr><td width=80>{}<td>12</table>",
+        "<p style='writing-mode: vertical-rl; height: 10em'>{}",
+    ],
+)
+def test_a_pdf_joins_the_lines_of_a_cell_or_of_vertical_text(printed, markup):
+    assert PROSE[:23] in printed(markup.format(PROSE[:23])).text
+
+
+def test_a_pdf_in_narrow_columns_with_footnotes_and_larger_latin_type(printed):
+    latin = "<span style='font-size: 18.5px'>{}</span>".format
+    document = printed(
+        f"<p style='width: 20em'>{(PROSE[:22] + latin('Sky')) * 5}<br>{latin('Sky Box Office')}</p>"
+        "<div style='display: flex; gap: 2em; text-align: justify; text-align-last: justify'>"
+        f"<div style='width: 14em'>{PROSE[:42]}<p style='font-size: 10px'>1 A note.</div>"
+        f"<div style='width: 14em; text-align-last: left'>{PROSE[42:]}</div></div>"
+    )
+    assert not document.outline.headings
+    assert PROSE in document.text
 
 
 def test_a_pdf_keeps_rows_that_only_look_alike(printed):

@@ -526,6 +526,10 @@ def test_what_only_looks_like_a_date_stays_as_typed(read):
     assert rows[0][2] == {"version": "2024.1.2", "sizes": "10/20/30", "score": "3:16"}
 
 
+def test_a_time_shows_that_a_short_date_is_one(read):
+    assert read("text,x\na,3/13/24 9:00 PM\n")[0][2] == {"x": "2024-03-13T21:00:00"}
+
+
 def test_bare_digits_are_dates_only_under_a_heading_that_says_so(read):
     rows = read("text,due date,日期,updates\na,45322.5,20240131,45322\n")
     assert rows[0][2] == {"due date": "2024-01-31T12:00:00", "日期": "2024-01-31", "updates": 45322}

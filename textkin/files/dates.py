@@ -148,7 +148,8 @@ def _readings(cell: str, column: str) -> tuple[str | datetime | None, str | date
         return spelt, spelt
     parts = found.groupdict()
     is_short, sign = len(parts["year"]) == 2, parts.get("sign")
-    if (is_short and sign and not _DATE_NAME.search(column)) or (sign == "." and VERSION_NAME.search(column)):
+    may_be_sizes = is_short and sign and not parts["time"] and not _DATE_NAME.search(column)
+    if may_be_sizes or (sign == "." and VERSION_NAME.search(column)):
         return None, None
     year = int(parts["year"]) + is_short * (2000 if int(parts["year"]) < 69 else 1900)
     month = _MONTHS.index(parts["name"]) + 1 if "name" in parts else int(parts["month"])

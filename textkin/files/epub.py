@@ -3,6 +3,7 @@
 from xml.etree.ElementTree import ParseError
 
 from textkin.files.builder import Builder
+from textkin.files.css import Styles
 from textkin.files.html import HtmlReader
 from textkin.files.outline import Document
 from textkin.files.package import Package, beside, open_package
@@ -10,7 +11,7 @@ from textkin.files.source import Source, detect_encoding
 
 
 def read_epub(source: Source) -> Document:
-    builder = Builder()
+    builder, styles = Builder(), Styles()
     with open_package(source) as package:
         index = package.xml("META-INF/container.xml").findall(".//rootfile")[0].attrib["full-path"]
         book = package.xml(index)
@@ -19,14 +20,18 @@ def read_epub(source: Source) -> Document:
         for item in items.values():
             part = beside(index, item.get("href", ""))
             is_contents = "nav" in item.get("properties", "").split() or part.endswith(".ncx")
-            if is_contents and part in package and part not in locked:
+            if part not in package or part in locked:
+                continue
+            if is_contents:
                 builder.contents |= _contents(package, part)
+            elif item.get("media-type") == "text/css":
+                styles.read(package.read(part).decode(errors="replace"))
         for item in dict.fromkeys(items[each.get("idref")] for each in book.iter("itemref")):
             if (part := beside(index, item.attrib["href"])) in locked:
                 raise source.fault(None, "it is locked with DRM. Use a copy that is not.")
             if "html" in item.get("media-type", "html"):
                 data = package.read(part)
-                HtmlReader(builder, has_lines=False).read(data.decode(detect_encoding(source, data)))
+                HtmlReader(builder, styles, has_lines=False).read(data.decode(detect_encoding(source, data)))
                 builder.row()
         builder.title = book.findtext("metadata/title", "")
     return builder.finish()

@@ -5,6 +5,7 @@ from collections import Counter
 from html.parser import HTMLParser
 
 from textkin.files.builder import Builder
+from textkin.files.css import Styles
 from textkin.files.outline import Document
 from textkin.files.wrapping import is_unspaced
 
@@ -37,8 +38,6 @@ _IMPLIED_ENDS = {
     "option": ("option",),
     "tr": ("p", "td", "th", "tr"),
 }
-_HIDING = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden|mso-hide\s*:\s*all", re.IGNORECASE)
-_LAID_OUT = re.compile(r"display\s*:\s*(?:block|flex|grid)|position\s*:\s*absolute", re.IGNORECASE)
 _NOTE_MARK = re.compile(r"[¶§#*†↑↩\ufe0e🔗]+|\[\d{1,3}\]")
 
 
@@ -57,11 +56,15 @@ def is_element(tag: str) -> bool:
 class HtmlReader(HTMLParser):
     """Builds no tree, so that neither depth nor the number of attributes slows it down."""
 
-    def __init__(self, builder: Builder, *, has_lines: bool = True) -> None:
+    def __init__(self, builder: Builder, styles: Styles | None = None, *, has_lines: bool = True) -> None:
         super().__init__()
+        self._styles = styles or Styles()
         self._builder, self._has_lines, self._first_line = builder, has_lines, 0
         self._open: list[str] = []
         """The open elements that bear on the text."""
+        self._effects: list[set[str | None]] = []
+        self._scripts: list[int] = []
+        """For each of them, the effects of its style, and whether its text is raised or lowered."""
         self._counts = Counter[str]()
         self._parts = Counter[int]()
         """How many children an open formula has had, by its depth."""
@@ -88,20 +91,29 @@ class HtmlReader(HTMLParser):
 
     @property
     def script(self) -> int:
-        return 1 if self._counts["sup"] else -1 if self._counts["sub"] else 0
+        return self._scripts[-1] if self._scripts else 0
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         while self._open and self._open[-1] in _IMPLIED_ENDS.get(tag, ()):
             self._close()
         values = {name: value or "" for name, value in attrs}
-        hides = not self.is_hidden and (_hides(tag, values) or (tag == "title" and self._counts["svg"] > 0))
+        effects = self._styles.effects(tag, values) if values else set()
+        if self._effects and "spreads" in self._effects[-1]:
+            effects.add("apart")
+        hides = not self.is_hidden and (
+            "hidden" in effects or _hides(tag, values) or (tag == "title" and self._counts["svg"] > 0)
+        )
         if not (self.is_hidden or hides):
             self._start(tag, values)
+            self._gap = " " if "apart" in effects else self._gap
         in_formula = bool(self._open) and self._open[-1][0] == "m"
-        if tag not in _VOID and (hides or in_formula or tag in _TRACKED or self._counts[tag]):
+        if tag not in _VOID and (hides or effects or in_formula or tag in _TRACKED or self._counts[tag]):
             self._hidden_at = len(self._open) if hides else self._hidden_at
             self._open.append(tag)
+            self._effects.append(effects)
             self._counts[tag] += 1
+            kinds = {tag, *effects}
+            self._scripts.append(1 if "sup" in kinds else -1 if "sub" in kinds else self.script)
 
     def handle_endtag(self, tag: str) -> None:
         self._in_note_link &= tag != "a"
@@ -111,6 +123,8 @@ class HtmlReader(HTMLParser):
             pass
 
     def handle_data(self, data: str) -> None:
+        if self._counts["style"]:
+            self._styles.read(data)
         if self.is_hidden or (self._in_note_link and (self.script or _NOTE_MARK.fullmatch(data.strip()))):
             return
         builder, first = self._builder, self._first_line + self.getpos()[0] - 1
@@ -147,12 +161,12 @@ class HtmlReader(HTMLParser):
             builder.cell()
         elif tag == "br":
             builder.add(" " if self._counts["td"] else "\n")
-        elif _LAID_OUT.search(values.get("style", "")):
-            self._gap = " "
         self._part(tag, _HEADINGS.get(tag, 0))
 
     def _close(self) -> str:
         self._counts[tag := self._open.pop()] -= 1
+        is_apart = "apart" in self._effects.pop()
+        self._scripts.pop()
         if self._hidden_at == len(self._open):
             self._hidden_at = None
         elif not self.is_hidden:
@@ -160,6 +174,7 @@ class HtmlReader(HTMLParser):
                 self._numbers.pop()
             elif tag == "li":
                 self._builder.marker = ""
+            self._gap = " " if is_apart else self._gap
             self._part(tag, 0)
         return tag
 
@@ -178,7 +193,6 @@ def _hides(tag: str, values: dict[str, str]) -> bool:
         bool(values)
         and (
             values.get("hidden", "until-found") != "until-found"
-            or bool(_HIDING.search(values.get("style", "")))
             or values.get("role") in ("navigation", "doc-noteref", "doc-pagebreak")
             or values.get("epub:type") in ("noteref", "pagebreak")
             # On a block, it may only mean that a dialog was open when the page was saved.

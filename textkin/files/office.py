@@ -144,7 +144,8 @@ class _Reader:
                 -1 if shift.startswith("-") else int(bool(shift.strip("0%pt")))
             )
             # An old price is struck through right beside the new one.
-            gap = " " * (_value(formats, "strike", "1") not in ("", *_OFF))
+            strike = _value(formats, "strike", "1") or (formats[0].get("strike", "") if formats else "")
+            gap = " " * (strike not in ("", "noStrike", *_OFF))
             self.builder.add(gap)
             self._children(run)
             self.builder.add(gap)

@@ -26,19 +26,19 @@ _PAGE_NUMBER = re.compile(
     r"|第 ?\d+ ?[页頁](?:[ /,，]*共 ?\d+ ?[页頁])?"
 )
 _FIRST_WORD = re.compile(rf"[^\s{CHINESE}]{{0,30}}")
+_CHINESE = re.compile(f"[{CHINESE}]")
+_LONE_CHARACTER = re.compile(f"[{CHINESE}\u3041-\u30ff][，、。！？；：]?")
 _ENDED = re.compile(r"[。！？.!?:：][\"”’」)）]?$")
 _LARGER = 1.12
 _NEAR = 6
+_MOST_FOOTNOTES = 30
 _RARE_WORD, _COMMON_WORD = 2.5, 4
 """On the Zipf scale."""
 
 
 def read_pdf(source: Source) -> Document:
     pages, title = _pages(source)
-    sizes = Counter[float]()
-    for line in (line for page in pages for line in page):
-        sizes[round(line.size, 1)] += len(line.text)
-    body = max(sizes, key=sizes.__getitem__, default=0)
+    body = _level_sizes([line for page in pages for line in page])
     builder, page = Builder(), 0
     # The stated title is often a file's name, or left over from a template.
     if any(title in line.text for each in pages[:2] for line in each):
@@ -53,7 +53,7 @@ def read_pdf(source: Source) -> Document:
             for _ in range(line.page - page):
                 builder.page()
             page = line.page
-            if not (builder.last in _JOINERS or is_unspaced(builder.last) or is_unspaced(line.text[:1])):
+            if not any(end in _JOINERS or is_unspaced(end) for end in (builder.last, line.text[:1])):
                 builder.add(" ")
             *pieces, (last, script) = line.pieces
             if line is not block[-1]:
@@ -78,6 +78,20 @@ def _pages(source: Source) -> tuple[list[list[Line]], str]:
             raise source.fault(
                 None, f"this is not a whole PDF, or it has a password ({error}). Save an open copy."
             ) from None
+
+
+def _level_sizes(lines: list[Line]) -> float:
+    """The size of the body's type. Lines are given it where only their Latin letters are in another."""
+    sizes = Counter[float]()
+    for line in lines:
+        sizes[round(line.size, 1)] += len(line.text)
+    body = max(sizes, key=sizes.__getitem__, default=0)
+    beside = Counter(size for line in lines if body in line.sizes for size in line.sizes)
+    alike = {size for size, count in beside.items() if count > 2 and abs(size - body) < 0.2 * body}
+    for line in lines:
+        if round(line.size, 1) in alike and (body in line.sizes or not _CHINESE.search(line.text)):
+            line.size = body
+    return body
 
 
 def _furniture(pages: list[list[Line]], body: float) -> set[int]:
@@ -131,11 +145,9 @@ def _blocks(lines: list[Line], body: float) -> list[list[Line]]:
     ends: list[int] = []
     for place, line in enumerate(lines):
         back = len(blocks) - 1
-        if place and line.page > lines[place - 1].page:
-            while (
-                back > 0 and blocks[back][0].page == line.page - 1 and blocks[back][0].size < 0.92 * line.size
-            ):
-                back -= 1
+        if place and (line.page > (last := lines[place - 1]).page or line.y > last.y + line.size):
+            for _ in range(min(back, _MOST_FOOTNOTES)):
+                back -= blocks[back][0].page == last.page and blocks[back][0].size < 0.92 * line.size
         if blocks and _runs_on(
             blocks[back], line, lines[max(0, ends[back] - _NEAR) : ends[back] + _NEAR], leading, body
         ):
@@ -152,11 +164,15 @@ def _runs_on(
     block: list[Line], below: Line, near: list[Line], leading: dict[int, float], body: float
 ) -> bool:
     line, text, size = block[-1], block[-1].text, block[-1].size
-    if not _is_alike(line, below) or line.has_cells or below.has_cells:
+    if not _is_alike(line, below) or below.has_cells:
         return False
     has_ended, step = bool(_ENDED.search(text)), line.y - below.y
     is_next = line.page == below.page and step > 0
     if is_next and (step > 1.2 * leading.get(round(size), 1.5 * size) or below.left > line.right):
+        return False
+    if not has_ended and (_is_vertical(line, below) or (is_next and _wraps_in_cell(line, below, near))):
+        return True
+    if line.has_cells:
         return False
     if text[-1:] in _JOINERS or _LAST_HYPHEN.search(text[-2:]):
         return True
@@ -178,6 +194,25 @@ def _runs_on(
     # Lines of like length without any punctuation are a list.
     is_prose = len(block) > 1 or len(text) > 30 or any(PAUSE.search(f"{each.text} ") for each in near)
     return reach > max(each.right for each in column) and line.right - line.left > 8 * size and is_prose
+
+
+def _is_vertical(line: Line, below: Line) -> bool:
+    """Text that runs downwards comes a character a line, each with any punctuation after it."""
+    return all(_LONE_CHARACTER.fullmatch(each.text) for each in (line, below))
+
+
+def _wraps_in_cell(line: Line, below: Line, near: list[Line]) -> bool:
+    """A table's cells are drawn one by one. The first line of one may have those before it on its left."""
+    if len(line.text) < 4 or ITEM.match(below.text) or below.right > line.right + line.size:
+        return False
+    if line.has_cells:
+        return below.left > line.left + line.size
+    return any(
+        each.page == line.page
+        and abs(each.y - line.y) < 4 * line.size
+        and (each.left > line.right or each.right < below.left)
+        for each in near
+    )
 
 
 def _is_alike(line: Line, other: Line) -> bool:

@@ -47,6 +47,10 @@ class Line:
     page: int = 0
     lead: float = 0
     """By how much width the text of its size outweighs the rest."""
+    sizes: set[float] = field(default_factory=set)
+    """Of the text on its baseline."""
+    gaps: list[float] = field(default_factory=list)
+    """Between its words, in ems."""
 
     @property
     def text(self) -> str:
@@ -76,27 +80,30 @@ def page_lines(raw: Any, page: Any, number: int) -> list[Line]:
             line.right = run.left if has_ruby and run.left - line.right < run.size else line.right
             _extend(line, run)
         else:
-            has_cells = any(gap > _CELL_GAP and space != _TYPED for _, gap, space in run.characters[1:])
-            lines.append(
-                Line(
-                    run.y,
-                    run.size,
-                    run.is_bold,
-                    run.left,
-                    run.right,
-                    [(run.text, 0)],
-                    has_cells,
-                    number,
-                    run.right - run.left,
-                )
-            )
-        if leaders and lines:
-            lines[-1].has_cells = True
+            line = Line(run.y, run.size, run.is_bold, run.left, run.right, [(run.text, 0)], page=number)
+            line.lead, line.sizes = run.right - run.left, {round(run.size, 1)}
+            lines.append(line)
+        if lines:
+            lines[-1].has_cells |= bool(leaders)
+            lines[-1].gaps += [
+                gap for _, gap, space in run.characters[1:] if gap > _SPACE and space != _TYPED
+            ]
         has_ruby = False
     for letter, start in initials:
         for line in (line for line in lines if (line.y, line.left) == (start.y, start.left)):
             line.pieces.insert(0, (letter, 0))
+    _find_cells(lines)
     return lines
+
+
+def _find_cells(lines: list[Line]) -> None:
+    """Wide gaps part cells, unless they are all alike and stretch the line to the margin of prose."""
+    widest = [max(line.gaps, default=0) for line in lines]
+    for place, line in enumerate(lines):
+        if widest[place] > _CELL_GAP:
+            near = range(max(0, place - _NEAR_RUNS), min(len(lines), place + _NEAR_RUNS + 1))
+            flush = sum(widest[at] <= _CELL_GAP and abs(lines[at].right - line.right) < 1.5 for at in near)
+            line.has_cells |= flush < 2 or widest[place] - min(line.gaps) > _SPACE
 
 
 def _runs(raw: Any, page: Any) -> Iterator[Run]:
@@ -211,11 +218,14 @@ def _continues(line: Line, run: Run) -> bool:
 
 def _extend(line: Line, run: Run) -> None:
     gap, space = (run.left - line.right) / line.size, run.characters[0][2]
-    rise = (run.y - line.y) / line.size if run.size < 0.9 * line.size else 0
+    rise = (run.y - line.y) / line.size
+    rise *= run.size < 0.9 * line.size or (rise > 0.25 and run.size < 1.1 * line.size)
     # PDFium takes a step up or down for the end of a line, so a space that it infers here says nothing.
     lead = " " * _is_space(line.pieces[-1][0][-1:], run.text[:1], gap, space & _TYPED)
     line.pieces.append((lead + run.text, (rise > 0.15) - (rise < -0.08)))
-    line.has_cells |= gap > _CELL_GAP
+    line.gaps += [gap] * (gap > _SPACE)
+    if abs(run.y - line.y) < 0.05 * line.size:
+        line.sizes.add(round(run.size, 1))
     line.is_bold &= run.is_bold
     # A line has the size of most of its text.
     line.lead += (run.right - run.left) * (1 if abs(run.size - line.size) < 0.1 else -1)
