@@ -147,6 +147,7 @@ def test_what_cannot_be_seen_parts_no_word(read, name):
             "1<span class=a>9</span><span class=b>2</span><div class=a>Answer</div>",
             "12\nAnswer",
         ),
+        ("10<span style='position: relative; top: -0.33em'>3</span>", "10^3"),
         ("<p style='display: flex'><a>Ho<b>me</b></a><a>12</a>34", "Home 12 34"),
         ("<h2>Title<a href='#title'>¶</a></h2><svg><title>icon</title></svg>", "Title"),
         ("<ol start=3><li>a<ul><li>b</ul><li>c</ol><pre>if x:\n  y</pre>", "3. a\nb\n4. c\nif x:\n  y"),
@@ -181,12 +182,12 @@ def test_html_is_read_in_its_charset(read, text, declared, encoding):
 
 @pytest.mark.parametrize(
     "before",
-    ["<p " + " ".join(f"a{n}=1" for n in range(100_000)) + ">", "<div>" * 30_000],
-    ids=["wide", "deep"],
+    ["<p " + " ".join(f"a{n}=1" for n in range(100_000)) + ">", "<div>" * 30_000, "<pre>a" + "\n" * 500_000],
+    ids=["wide", "deep", "blank"],
 )
 def test_html_of_any_shape_is_read_quickly(read, before):
     start = time.process_time()
-    assert read("a.html", f"{before}words").text == "words"
+    assert read("a.html", f"{before}words").text.endswith("words")
     assert time.process_time() - start < 3
 
 

@@ -10,6 +10,7 @@ from textkin.files.outline import Document, Heading, Outline
 from textkin.files.wrapping import chapter_level
 
 MAX_HEADING_CHARACTERS = 200
+_LONG_SPACE = 200
 _LONG_ROW = 600
 """Past this many characters, a table is laying out a page, and the paragraphs in its cells are blocks."""
 _UNSEEN = re.compile(
@@ -75,7 +76,7 @@ class Builder:
     def add(self, text: str, line: int = 0, script: int = 0) -> None:
         """`line` is the file's line that holds the text. `script` is 1 for superscript, -1 for subscript."""
         if not (words := text.strip()):
-            self._space += text
+            self._space = (self._space + text)[-_LONG_SPACE:]
             return
         lead = text[: text.index(words[0])]
         if self._is_open:

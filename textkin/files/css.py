@@ -6,6 +6,7 @@ from collections import defaultdict
 _EFFECT = re.compile(
     r"(?P<hidden>display\s*:\s*none|visibility\s*:\s*hidden|mso-hide\s*:\s*all)"
     r"|vertical-align\s*:\s*(?:(?P<sup>super)|(?P<sub>sub))"
+    r"|(?P<raised>(?<![\w-])top\s*:\s*-0?\.\d+em)"
     r"|(?P<spreads>display\s*:\s*(?:inline-)?(?:flex|grid))"
     r"|(?P<apart>display\s*:\s*block|position\s*:\s*absolute|line-through)",
     re.IGNORECASE,
@@ -36,7 +37,8 @@ class Styles:
             found.update(self._rules.get(f".{name}", ()), self._rules.get(f"{tag}.{name}", ()))
         if tag != "span":  # A block that a class hides is most often a tab or an answer that a click opens.
             found.discard("hidden")
-        return found | _effects(attributes.get("style", ""))
+        found |= _effects(attributes.get("style", ""))
+        return found | {"sup"} if tag == "span" and "raised" in found else found
 
 
 def _effects(declarations: str) -> set[str | None]:
