@@ -618,12 +618,22 @@ def test_a_folder_gives_no_keys_and_nothing_from_outside_it(tmp_path):
     }
 
 
-def test_an_opendocument_sheet_is_read(read):
-    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
-    rows = "".join(f"<table:table-row>{cell.format(text)}</table:table-row>" for text in ("text", "你好"))
-    table = f'<table:table table:name="a">{rows}</table:table>'
+def test_an_opendocument_sheet_is_read_with_its_merged_cells(read):
+    def cell(text, height=1):
+        attributes = f'office:value-type="string" table:number-rows-spanned="{height}"'
+        return f"<table:table-cell {attributes}><text:p>{text}</text:p></table:table-cell>"
+
+    margin = '<table:table-cell table:number-columns-repeated="2"/>'
+    rows = cell("问题") + cell("答案"), cell("改密码") + cell("见设置", 2), cell("注销"), cell("退款")
+    table = f'<table:table-row table:number-rows-repeated="3">{margin}</table:table-row>'
+    table += "".join(f"<table:table-row>{margin}{row}</table:table-row>" for row in rows)
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
     with zipfile.ZipFile(content := io.BytesIO(), "w") as book:
         book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
-        book.writestr("content.xml", f"<office:document-content>{table}</office:document-content>")
-    assert read(content.getvalue(), "faq.ods") == [(None, "你好", {})]
+        book.writestr("content.xml", f'<a {spaces}><table:table table:name="a">{table}</table:table></a>')
+    answers = [metadata.get("答案") for *_, metadata in read(content.getvalue(), "faq.ods")]
+    assert answers == ["见设置", "见设置", None]

@@ -2,12 +2,13 @@
 
 import re
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import date, time
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import IO, TYPE_CHECKING
+from xml.etree.ElementTree import ParseError, iterparse
 
 from textkin.errors import Option
 from textkin.files.delimited import Cells
@@ -21,6 +22,7 @@ Merges = list[tuple[tuple[int, int], tuple[int, int]]]
 
 _MAX_BYTES = 500_000_000
 _MAX_CELLS = 10_000_000
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _FILLED_CELL = re.compile(rb"""[<:]c\s[^<>]{0,99}?\br=["']([A-Z]{1,3})(\d{1,10})["'][^<>]{0,99}+(?<!/)>""")
 
 
@@ -40,6 +42,7 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
             if sheet.typ == SheetTypeEnum.WorkSheet
         }
         load = partial(book.get_sheet_by_name, load_merged_cells=False)
+        other_merges = cache(partial(_opendocument_merges, source))
         # Old workbooks come with two empty sheets, which do not make the first one of several.
         several = any(load(name).height for name in [*filter(shown.get, shown)][1:])
         for name in [source.sheet] if source.sheet else shown:
@@ -48,7 +51,7 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
                 yield Table(part, [], lambda: iter(()), None, skipped="hidden sheets")
                 continue
             merged: dict[int, set[int]] = {}
-            cells = partial(_cells, part, *_with_merges(book, name), headings, merged)
+            cells = partial(_cells, part, *_with_merges(book, name, other_merges), headings, merged)
             table = table_of(part, cells, headings, ".", namer)
             if several and not source.sheet and len(table.header) == 1 and table.header[0] not in headings:
                 table = replace(table, header=[], skipped="sheets of notes")
@@ -85,14 +88,35 @@ def _opened(source: Source) -> Iterator[CalamineWorkbook]:
         ) from None
 
 
-def _with_merges(book: CalamineWorkbook, name: str) -> tuple[CalamineSheet, Merges]:
+def _with_merges(
+    book: CalamineWorkbook, name: str, others: Callable[[], dict[str, Merges]]
+) -> tuple[CalamineSheet, Merges]:
     from python_calamine import CalamineError
 
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         return sheet, sheet.merged_cell_ranges or []
-    except CalamineError:  # It reads none from OpenDocument.
-        return book.get_sheet_by_name(name, load_merged_cells=False), []
+    except CalamineError:
+        return book.get_sheet_by_name(name, load_merged_cells=False), others().get(name, [])
+
+
+def _opendocument_merges(source: Source) -> dict[str, Merges]:
+    """By sheet. calamine reads none from this format."""
+    sheets, merges, top = dict[str, Merges](), Merges(), 0
+    damage = suppress(zipfile.BadZipFile, ParseError, KeyError, ValueError)
+    with source.binary() as file, damage, zipfile.ZipFile(file) as archive:
+        for _, element in iterparse(archive.open("content.xml")):
+            if element.tag == f"{_TABLE}table":
+                sheets[element.get(f"{_TABLE}name", "")], merges, top = merges, [], 0
+            elif element.tag == f"{_TABLE}table-row":
+                left = 0
+                for cell in element:
+                    if (height := int(cell.get(f"{_TABLE}number-rows-spanned", 1))) > 1:
+                        merges.append(((top, left), (top + height - 1, left)))
+                    left += int(cell.get(f"{_TABLE}number-columns-repeated", 1))
+                top += int(element.get(f"{_TABLE}number-rows-repeated", 1))
+                element.clear()
+    return sheets
 
 
 def _check_archive(source: Source, file: IO[bytes]) -> None:
