@@ -571,6 +571,7 @@ def test_lines_are_whole_and_counted_wherever_the_pieces_end(read, monkeypatch):
         ('text,标签\na,"100,200"', "100,200"),
         ('text,x\na,"1,2"\nb,"0,5"', 1.2),
         ("text;x\na;1,2", 1.2),
+        ("text\tprice\na\t9,99", 9.99),
     ],
 )
 def test_a_list_of_numbers_is_not_one_number(read, table, value):

@@ -24,6 +24,9 @@ _VERSION = re.compile(r"\d{1,3}\.[1-9]0?")
 _LIST_NAME = re.compile(
     r"tag|label|categor|keyword|(?<![a-z])ids|related|标签|標籤|分类|类别|关键词|关联|相关", re.IGNORECASE
 )
+_AMOUNT_NAME = re.compile(
+    r"price|prei|prix|cost|amount|total|score|rat(?:e|ing)|weight|[价價额額率]|重量|[评得]分", re.IGNORECASE
+)
 _FRACTION = re.compile(r"^0,|,0|[-.\s]")
 """A comma in such a cell parts no list."""
 
@@ -51,7 +54,7 @@ class NumberReader:
             if not self.doubtful and ("." in narrow or "," in narrow):
                 self.doubtful = line, cell
             if "," in self.marks and ("," in narrow or "." in narrow):
-                self.has_fraction |= bool(_FRACTION.search(narrow))
+                self.has_fraction |= bool(_FRACTION.search(narrow) or _AMOUNT_NAME.search(self.name))
             is_list = "," in narrow and _LIST_NAME.search(self.name)
             if is_list or _PHONE.fullmatch(narrow) or self._is_version(narrow):
                 self.marks = []
