@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -267,3 +268,16 @@ def test_a_field_that_no_record_has_is_named_and_deletes_nothing(store, caplog):
     with pytest.raises(InputError, match="nearest is 'lang'"):
         own.delete(where={"$or": [{"lang": "x"}, {"lnag": {"$nin": ["zh"]}}]})
     assert [own.delete(where={name: "zh"}) for name in ("Lang", "lang")] == [0, 1]
+
+
+def test_dates_filter_as_dates_or_not_at_all(plain):
+    sheet("a.csv", {"old": "3/2/2019", "new": "12/1/2024 10:30"}, "text,date")
+    index(plain, "a.csv")
+    for call in partial(plain["c"].search, "new"), plain["c"].delete:
+        with pytest.raises(InputError, match="either way round"):
+            call(where={"date": {"$gte": "2024-01-01"}})
+    sheet("a.csv", {"old": "3/2/2019", "new": "13/1/2024 10:30"}, "text,date")
+    index(plain, "a.csv")
+    for operator, expected in {"$gte": ["new"], "$gt": [], "$lte": ["new", "old"], "$lt": ["old"]}.items():
+        hits = plain["c"].search("old new", where={"date": {operator: "2024-01-13"}})
+        assert sorted(hit.text for hit in hits) == expected

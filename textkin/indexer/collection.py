@@ -243,7 +243,7 @@ class Collection:
         is_plain = self.backend.is_local and not checked.exact and checked.min_cosine is None
         is_quick = is_plain and checked.depth <= 100 and len(checked.text or "") <= 500
         hits = finished(checked, self._batcher.run(checked) if is_quick else self._search([checked])[0])
-        self._warn(checked, hits)
+        self._check_filter(checked, hits)
         if checked.text:
             self._unanswered.note(self.name, checked.text, hits)
         return hits
@@ -263,7 +263,7 @@ class Collection:
         checked = [check_query(query, options, name=f"Query {place}") for place, query in enumerate(queries)]
         found = list(map(finished, checked, self._search(checked), strict=True))
         for query, hits in zip(checked[:1], found, strict=False):
-            self._warn(query, hits)
+            self._check_filter(query, hits)
         return found
 
     def neighbours(
@@ -284,7 +284,9 @@ class Collection:
             text=row.text or None,
             vector=row.matrix(dim).mean(axis=0) if dim else None,
         )
-        return [hit for hit in finished(query, self._search([query])[0]) if hit.id != id][:k]
+        hits = [hit for hit in finished(query, self._search([query])[0]) if hit.id != id][:k]
+        self._check_filter(query, hits)
+        return hits
 
     def duplicates(self, min_cosine: float = 0.95, min_overlap: float = 0.6) -> list[list[Duplicate]]:
         """Groups of near-duplicates, each led by its oldest record.
@@ -314,7 +316,9 @@ class Collection:
         meta, _ = self.bind()
         self.search_many(["warm up" if meta.spec else np.ones(meta.dim)], k=1)
 
-    def _warn(self, query: Query, hits: list[Hit]) -> None:
+    def _check_filter(self, query: Query, hits: list[Hit]) -> None:
+        if query.filter:
+            fields.check_dates(self.backend, self.name, query.filter)
         if query.filter and fields.log.isEnabledFor(logging.WARNING):
             for each in fields.filter_warnings(self.backend, self.name, query.filter, has_hits=bool(hits)):
                 fields.log.warning("%s", each)

@@ -1,6 +1,7 @@
 """`where` filters, in the MongoDB convention, checked and turned into a tree."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,8 @@ from textkin.errors import InputError
 MAX_DEPTH = 16
 MAX_CONDITIONS = 1000
 MAX_VALUES = 100_000
+
+ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 Scalar = str | int | float | bool
 Where = Mapping[str, Any]
@@ -92,6 +95,8 @@ def _condition(field: str, operator: object, operand: object) -> Filter:
             raise _refusal(f"{operator} on {field!r} takes a list.")
         return Condition(field, "$in", tuple(_scalar(field, value) for value in operand), operator == "$nin")
     if operator in _RANGES:
+        if operator in ("$lte", "$gt") and isinstance(operand, str) and ISO_DAY.fullmatch(operand):
+            operand += "T25"  # After every time of that day.
         return Condition(field, str(operator), (_scalar(field, operand),))
     if operator == "$exists":
         if not isinstance(operand, bool):

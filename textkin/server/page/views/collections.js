@@ -18,7 +18,7 @@ const COLUMNS = [
 
 const nameFor = (file) =>
   file.name
-    .replace(/(\.[^.]*)?(\.gz|\.xz|\.zst)?$/i, "")
+    .replace(/(\.[^.]*)?(\.gz|\.bz2|\.xz|\.zst)?$/i, "")
     .replace(/[^\p{L}\p{N}_.-]+/gu, "-")
     .replace(/^[.-]+|[.-]+$/g, "")
     .slice(0, 128) || "input";
