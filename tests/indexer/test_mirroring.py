@@ -164,7 +164,7 @@ def test_a_copied_project_follows_its_own_files(tmp_path):
     shutil.copytree("one", "two")
     Path("two/notes/c.md").unlink()
     with textkin.Store("two/store") as store:
-        assert (index(store, "two/notes").removed, index(store).unchanged) == (1, 2)
+        assert (index(store).removed, index(store, "two/notes").unchanged) == (1, 2)
 
 
 def test_part_of_a_folder_keeps_its_place_in_the_whole(plain):
@@ -197,6 +197,7 @@ def test_a_drive_that_is_not_mounted_keeps_its_records(plain):
     Path("nas/b.md").unlink()
     assert index(plain, "notes", "nas", sync=True).records == 2
     Path("nas").rmdir()
+    assert index(plain, "notes", "nas", sync=True).records == 2
     result = index(plain, sync=True)
     assert (result.records, list(result.skipped)) == (2, ["sources that are not there"])
 
@@ -221,7 +222,8 @@ def test_a_run_that_is_cut_short_after_a_rename_is_finished_by_the_next(plain, m
 
     with pytest.raises(KeyboardInterrupt):
         index(plain, "b.csv", progress=lambda *_: nullcontext(interrupt))
-    index(plain, "b.csv")
+    sheet("a.csv", ROWS)
+    index(plain)
     assert (held(plain), len(plain.sources("c"))) == (ROWS, 1)
 
 
@@ -281,3 +283,75 @@ def test_dates_filter_as_dates_or_not_at_all(plain):
     for operator, expected in {"$gte": ["new"], "$gt": [], "$lte": ["new", "old"], "$lt": ["old"]}.items():
         hits = plain["c"].search("old new", where={"date": {operator: "2024-01-13"}})
         assert sorted(hit.text for hit in hits) == expected
+
+
+def workbook(name, **sheets):
+    with xlsxwriter.Workbook(name) as book:
+        for title, rows in sheets.items():
+            sheet = book.add_worksheet(title)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 0, row.split(","))
+
+
+def test_one_sheet_overwrites_no_other_but_takes_over_from_one_that_is_gone(plain):
+    workbook("a.xlsx", pay=["id,text", "1,pay", "2,refund"], ship=["id,text", "1,ship"])
+    index(plain, "a.xlsx", sheet="pay")
+    with pytest.raises(ConflictError, match="sheet 'pay'"):
+        index(plain, "a.xlsx", sheet="ship")
+    workbook("a.xlsx", billing=["id,text", "1,pay now"])
+    index(plain, "a.xlsx", sheet="billing")
+    assert (index(plain).records, [*held(plain)]) == (1, ["pay now"])
+
+
+def test_a_workbook_s_successor_reads_every_sheet_that_was_named(plain):
+    workbook("a.xlsx", en=["text", "one", "two"], zh=["text", "一", "二"])
+    workbook("b.xlsx", en=["text", "one"], zh=["text", "一"])
+    for name in "en", "zh":
+        index(plain, "a.xlsx", sheet=name)
+    index(plain, "b.xlsx", sheet="en", replaces="a.xlsx")
+    assert (sorted(held(plain)), [each.name for each in plain.sources("c")]) == (
+        ["one", "一"],
+        ["b.xlsx"] * 2,
+    )
+
+
+def test_documents_that_move_between_sources_are_there_once(plain):
+    notes("notes", *(f"{year}/{name}.md" for year in (2024, 2025) for name in "abc"))
+    notes(".", "plan.md")
+    index(plain, "notes", "plan.md")
+    for old, new, named in (
+        ("notes/2024", "archive", "archive"),
+        ("notes/2025", "notes/old", "notes/old"),
+        ("plan.md", "archive/plan.md", "archive"),
+    ):
+        shutil.move(old, new)
+        index(plain, named)
+        assert len(held(plain)) == 7
+    assert [each.name for each in plain.sources("c")] == ["archive", "notes"]
+
+
+def test_a_copy_is_noticed_in_the_same_run_and_a_rename_under_keep(plain):
+    sheet("a.csv", ROWS)
+    sheet("a (1).csv", ROWS | {"question 0": "changed"})
+    with pytest.raises(ConflictError, match="Name only the newer one"):
+        index(plain, "a (1).csv", "a.csv")
+    index(plain, "a.csv")
+    Path("a.csv").unlink()
+    sheet("b.csv", dict([*ROWS.items()][1:]))
+    index(plain, "b.csv", keep=True)
+    assert held(plain) == ROWS
+
+
+def test_files_that_share_a_row_are_read_again_together(plain):
+    sheet("a.csv", {"1": "shared", "2": "two", "3": "three"}, "id,text")
+    sheet("b.csv", {"1": "shared", "4": "four", "5": "five"}, "id,text")
+    index(plain, "a.csv")
+    index(plain, "b.csv")
+    assert (index(plain).records, plain.remove_source("c", "./a.csv")) == (5, 2)
+
+
+def test_a_remembered_encoding_gives_way_to_utf8(plain):
+    for encoding, stated in ("cp1252", "cp1252"), ("utf-8", None), ("cp1252", None):
+        sheet("a.csv", {"Où est mon café": encoding}, encoding=encoding)
+        index(plain, "a.csv", encoding=stated)
+        assert held(plain) == {"Où est mon café": encoding}

@@ -99,7 +99,7 @@ def sources(
         print_json(found)
     else:
         rows = [(each.name, f"{each.records:,}", _flags(each.options), each.last_run) for each in found]
-        print_table(["source", "records", "options", "last run"], rows)
+        print_table(["source", "records in it", "options", "last run"], rows)
 
 
 @commands.command()

@@ -172,7 +172,7 @@ class Source:
 
     def pieces(self) -> Iterator[str]:
         """The text, cut anywhere. Every kind of line end comes as a newline."""
-        with self.binary() as file, io.TextIOWrapper(file, self._encoding, "surrogateescape") as text:
+        with self.binary() as file, io.TextIOWrapper(file, self.encoding, "surrogateescape") as text:
             number, piece = 1, ""
             try:
                 while piece := text.read(PIECE_CHARACTERS):
@@ -191,11 +191,11 @@ class Source:
                     number + piece.count("\n", 0, error.start)
                     if isinstance(error, UnicodeEncodeError)
                     else None,
-                    t"this is not valid {self._encoding}. Save it as UTF-8, or use {Option('encoding')}.",
+                    t"this is not valid {self.encoding}. Save it as UTF-8, or use {Option('encoding')}.",
                 ) from None
 
     @cached_property
-    def _encoding(self) -> str:
+    def encoding(self) -> str:
         if self.stated_encoding:
             try:
                 "".encode(self.stated_encoding)

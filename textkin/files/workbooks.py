@@ -58,6 +58,11 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
             yield replace(table, among_several=several, merged=merged)
 
 
+def sheet_names(source: Source) -> list[str]:
+    with _opened(source) as book:
+        return book.sheet_names
+
+
 def as_text(value: object) -> str:
     """A typed cell as its owner sees it: 7 and not 7.0, a date in ISO 8601."""
     if isinstance(value, str):

@@ -81,11 +81,11 @@ class Jobs:
         self._pool = ThreadPoolExecutor(1, f"textkin-{name}")
 
     def __len__(self) -> int:
-        return len(self._tickets())
+        return len(self._live_tickets())
 
     def resume(self) -> None:
         """Takes over whatever a killed worker has left in the queue."""
-        if len(self):
+        if self._tickets():
             self._pool.submit(self._drain)
 
     def finish(self) -> None:
@@ -94,7 +94,7 @@ class Jobs:
 
     def start(self, blocks: Iterable[bytes], asked: Mapping[str, Any], client: str) -> Job:
         """Saves the upload, and queues it."""
-        job, tickets = Job(secrets.token_hex(16)), self._tickets()
+        job, tickets = Job(secrets.token_hex(16)), self._live_tickets()
         suffix = f".{hash(client):x}.{self.name}"
         check_room(
             self.name, sum(each.name.endswith(suffix) for each in tickets), len(tickets), 1, MAX_JOBS - 1
@@ -116,10 +116,10 @@ class Jobs:
             raise NotFoundError("There is no such job. Check the id; a job is kept for a day.", param="id")
         # First: a job that ends in between is then read as ended.
         is_alive = any(_is_alive(upload.parent) for upload in self._states.glob(f"*/{id_}.upload"))
-        job = Job(**orjson.loads((self._states / f"{id_}.json").read_bytes()))
+        job = self._saved(id_)
         if job.status in ("done", "failed"):
             return job
-        if job.status == "queued" and self._is_cancelled(id_):
+        if (job.status == "queued" or not is_alive) and self._is_cancelled(id_):
             return replace(job, status="failed", error=_CANCELLED)
         return job if is_alive else replace(job, status="failed", error=_CUT_SHORT)
 
@@ -130,6 +130,11 @@ class Jobs:
     def cancel(self, id_: str) -> None:
         """A running job stops when it next reports progress, which is between two writes."""
         (self._states / f"{id_}.cancelled").touch()
+        if (
+            self._saved(id_).status == "queued"
+        ):  # It no longer counts towards the limit, so it may not take room.
+            for upload in self._states.glob(f"*/{id_}.upload"):
+                upload.unlink(missing_ok=True)
 
     def _is_cancelled(self, id_: str) -> bool:
         return (self._states / f"{id_}.cancelled").exists()
@@ -137,12 +142,18 @@ class Jobs:
     def _tickets(self) -> list[Path]:
         return sorted(self._queue.glob(f"*.{self.name}"))
 
+    def _live_tickets(self) -> list[Path]:
+        return [each for each in self._tickets() if not self._is_cancelled(each.name.split(".")[1])]
+
+    def _saved(self, id_: str) -> Job:
+        return Job(**orjson.loads((self._states / f"{id_}.json").read_bytes()))
+
     def _drain(self) -> None:
         with FileLock(self._queue / f"{self.name}.lock"):
             while tickets := self._tickets():
                 id_ = tickets[0].name.split(".")[1]
                 try:
-                    self._run(self.get(id_), tickets[0])
+                    self._run(self._saved(id_), tickets[0])
                 finally:
                     tickets[0].unlink()
                     (self._queue / f"{id_}.upload").unlink(missing_ok=True)
@@ -165,8 +176,8 @@ class Jobs:
             advance(0)
             return nullcontext(advance)
 
-        if job.status in ("done", "failed"):
-            return self._save(job)
+        if job.status in ("done", "failed"):  # Its worker was killed just after that.
+            return None
         if task["tries"] >= _TRIES:
             return self._save(replace(job, status="failed", error=_CUT_SHORT))
         try:

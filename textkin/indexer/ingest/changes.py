@@ -12,6 +12,7 @@ from textkin.indexer.backend import RecordSource
 from textkin.indexer.collection import Collection
 from textkin.indexer.ingest.plan import Step
 from textkin.indexer.ingest.read import (
+    DIGEST,
     DOCUMENT,
     UPLOAD,
     UPLOADED_DOCUMENT,
@@ -65,7 +66,7 @@ class Changes:
             for source in (step.own, *step.earlier) if step.given else ():
                 self._steps[source.name].append(step)
                 sources += [source] * (not step.reader.sources[0].is_pipe or source is not step.own)
-        self._owners, self._keep = Owners(sources), keep
+        self._owners, self._keep, self._first = Owners(sources), keep, steps[0]
         self.counts, self.examples = Counter[str](), defaultdict[str, list[str]](list)
         self.leaving: list[RecordSource] = []
         """The claims that these files gave earlier and not this time."""
@@ -73,6 +74,9 @@ class Changes:
         """For a new record, the id of the leaving one that it continues."""
         self._held, self._lost = Counter[str](), dict[str, str]()
         self._by_text, self._by_answer = dict[int, str](), dict[str, str]()
+        self._elsewhere: dict[str, RecordSource] = {}
+        """Other sources' documents, by the digest of their bytes."""
+        self._unread_sheets = {*map(file_and_sheet, filter(None, survey.unread_sheets))}
         if self._collection is not None:
             self._find_leaving(self._collection)
 
@@ -92,12 +96,28 @@ class Changes:
                 if found := found or (self._by_answer.pop(row.answer(), None) if self._by_answer else None):
                     self.predecessors[row.id] = found
                     self._lost.pop(found, None)
+                elif source and source.origin == DOCUMENT and (moved := self._moved(source)):
+                    self.predecessors[row.id] = moved.id
+                    self.leaving.append(moved)
             elif old[:5] == row.adding(old.added_variants())[:5]:
                 self.counts["unchanged"] += 1
             else:
                 self._count("replaced", row)
                 if not overwrite and _differs(row, old):
                     self._check_own(row, source, claims[row.id])
+
+    def settle(self) -> None:
+        """After the last batch. With `keep`, only the records that now have another id leave."""
+        if self._keep:
+            self.leaving = [claim for claim in self.leaving if claim.id not in self._lost]
+            self._lost.clear()
+
+    def count_removed(self) -> None:
+        given = self._survey.origins
+        for row in self._left_without_claims(
+            [each.id for each in self.leaving if id_hash(each.id) not in given]
+        ):
+            self._count("removed", row)
 
     def check_replaced(self, named: Sequence[KnownSource]) -> None:
         for each in named:
@@ -122,47 +142,68 @@ class Changes:
                 )
 
     def _find_leaving(self, collection: Collection) -> None:
-        origins, unread = self._survey.origins, self._survey.unread
-        unread_sheets = {*map(file_and_sheet, filter(None, self._survey.unread_sheets))}
+        survey = self._survey
         for claim in claims_of(collection):
-            if not (owner := self._owners.of(claim, unread)):
+            if not (owner := self._owners.of(claim, survey.unread)):
+                if claim.origin == DOCUMENT:
+                    self._elsewhere[claim.stamp[:DIGEST]] = claim
                 continue
-            sheet = file_and_sheet(claim.origin)[1] if "\n" in claim.origin else ""
-            is_read = not sheet or any(
-                named == sheet
-                if (named := step.own.options.get("sheet"))
-                else (step.own.name, sheet) not in unread_sheets
-                for step in self._steps[owner.name]
-            )
-            is_given = (key := id_hash(claim.id)) in origins
+            is_read, is_given = self._is_read(claim, owner), (key := id_hash(claim.id)) in survey.origins
             self._held[owner.name] += is_read
-            if origins.get(key) != claim.origin and (is_given or (is_read and not self._keep)):
+            if is_read and survey.origins.get(key) != claim.origin and claim not in survey.shared:
                 self.leaving.append(claim)
                 if not is_given:
                     self._lost[claim.id] = owner.name
+        for row in self._left_without_claims([*self._lost]):
+            self._by_text[text_hash(row.text)] = row.id
+            if row.added_variants() and row.answer() and not self._keep:
+                self._by_answer[row.answer()] = row.id
+
+    def _is_read(self, claim: RecordSource, owner: KnownSource) -> bool:
+        """False for a sheet that was hidden, or that was left out by naming another."""
+        sheet = file_and_sheet(claim.origin)[1] if "\n" in claim.origin else ""
+        return not sheet or any(
+            sheet == named or sheet in step.lost_sheets
+            if (named := step.own.options.get("sheet"))
+            else (step.own.name, sheet) not in self._unread_sheets
+            for step in self._steps[owner.name]
+        )
+
+    def _left_without_claims(self, ids: Sequence[str]) -> Iterator[Row]:
         leaving = set(self.leaving)
-        for ids in batched([*self._lost], _PAGE, strict=False):
-            with collection.reading() as transaction:
-                staying = {claim.id for claim in transaction.sources(ids) if claim not in leaving}
-                rows = transaction.get([id_ for id_ in ids if id_ not in staying])
-            for row in rows.values():
-                self._count("removed", row)
-                self._by_text[text_hash(row.text)] = row.id
-                if row.added_variants() and row.answer():
-                    self._by_answer[row.answer()] = row.id
+        for block in batched(ids, _PAGE, strict=False):
+            assert self._collection is not None
+            with self._collection.reading() as transaction:
+                staying = {claim.id for claim in transaction.sources(block) if claim not in leaving}
+                rows = transaction.get([id_ for id_ in block if id_ not in staying])
+            yield from rows.values()
+
+    def _moved(self, new: RecordSource) -> RecordSource | None:
+        """A document of another source with the same bytes, whose file is no longer there."""
+        old = self._elsewhere.pop(new.stamp[:DIGEST], None)
+        return old if old and not (self._first.reader.home / old.id).exists() else None
 
     def _check_own(self, row: Row, source: RecordSource | None, claims: list[RecordSource]) -> None:
-        """Unrelated tables often both number their rows from 1."""
-        tables = (each for each in claims if "\n" in each.origin)
-        if other := next((each for each in tables if not self._owners.of(each, set())), None):
-            name, sheet = file_and_sheet(other.origin)
-            step = next(iter(self._steps.values()))[0]
-            is_path = not (step.reader.sources[0].is_copy or name.startswith(UPLOAD))
-            earlier = str(step.reader.home / name) if is_path else name
+        """Unrelated tables, and a workbook's sheets, often all number their rows from 1."""
+
+        def is_another_s(claim: RecordSource) -> bool:
+            owner = self._owners.of(claim, set())
+            return "\n" in claim.origin and not (owner and self._is_read(claim, owner))
+
+        if other := next(filter(is_another_s, claims), None):
+            (name, sheet), reader = file_and_sheet(other.origin), self._first.reader
+            earlier = (
+                name if reader.sources[0].is_copy or name.startswith(UPLOAD) else str(reader.home / name)
+            )
+            taken = (
+                t"The id {row.id!r} has another record, from {f'sheet {sheet!r} of ' * bool(sheet)}{earlier}."
+            )
+            remedy = t"change the ids, use another collection, or give {Option('overwrite')}"
+            if name in self._steps:
+                raise ConflictError(t"{taken} Nothing was written. To go on, {remedy}.", param="id_field")
             raise ConflictError(
-                t"The id {row.id!r} has another record, from {f'sheet {sheet!r} of ' if sheet else ''}"
-                t"{earlier}. Nothing was written. If this is that file's newer version, give "
-                t"{Option('replaces', earlier)}. If not, change the ids or use another collection.",
+                t"{taken} Nothing was written. If this is that file's newer version, give "
+                t"{Option('replaces', earlier)}. If not, {remedy}.",
                 param="replaces",
                 earlier=earlier,
             )

@@ -16,12 +16,12 @@ from textkin.files.source import Source, open_sources
 from textkin.indexer.backend import Backend, RecordSource
 from textkin.indexer.collection import Collection
 from textkin.indexer.ingest.changes import Changes, Owners, claims_of, withdraw
-from textkin.indexer.ingest.plan import Planner, Step, surveyed
+from textkin.indexer.ingest.plan import ABSENT, Planner, Step, surveyed
 from textkin.indexer.ingest.read import Skipped, Survey, describe
 from textkin.indexer.ingest.sources import KnownSource, Sources
 from textkin.indexer.ingest.spool import Spool
 from textkin.indexer.ingest.write import write_batches
-from textkin.indexer.records import Written
+from textkin.indexer.records import Row, Written
 from textkin.indexer.writing import Encode, warn_of_unknown
 from textkin.progress import Progress
 from textkin.runtime.cache import digest
@@ -93,15 +93,21 @@ class Load:
             if inputs is None and not (inputs := planner.remembered(survey)):
                 account = "".join(f"\n{line}" for line in describe(survey.skipped))
                 raise InputError(f"{self.name} has no file to read again. Name a file or folder.{account}")
-            given = stack.enter_context(_opened(inputs, *reading))
+            listed = [inputs] if isinstance(inputs, str | os.PathLike | Source) else list(inputs)
+            for each in (absent := [*filter(planner.is_absent, listed)]):
+                survey.skip(ABSENT, str(each))
+            present = [each for each in listed if each not in absent]
+            given = stack.enter_context(_opened(present or listed, *reading))
             if self.policy.sync and (pipe := next((each for each in given if each.is_pipe), None)):
                 raise pipe.fault(
                     None, t"{Option('sync')} cannot tell one pipe from another. Save it as a file."
                 )
-            steps = planner.steps(given, self.policy.replaces, recognise=not self.policy.keep)
+            steps = planner.steps(given, self.policy.replaces, keep=self.policy.keep)
             # Records wait on disk: files are parsed once, and what is written is what was checked.
             spool = stack.enter_context(Spool())
             read = self._read(steps, survey, spool, collection)
+            if not self.policy.keep:
+                planner.check_distinct(read)
             changes = self._checked(collection, steps, survey, spool)
             if self.policy.dry_run:
                 return _foreseen(changes, survey, collection)
@@ -116,9 +122,14 @@ class Load:
                     collection, spool.batches(), changes.predecessors, self.encode, advance
                 )
             removed = withdraw(collection, changes.leaving)
-            if earlier := [each for step in steps if step.given for each in step.earlier]:
-                done = [replace(each, replacing=[]) for each in read]
-                sources.change(done, () if self.policy.keep else earlier)
+            earlier = [each for step in steps if step.given for each in step.earlier]
+            continued = set(changes.predecessors.values())
+            moved = [
+                each for each in planner.known.values() if each.kind == "document" and each.name in continued
+            ]
+            # With `keep`, an earlier source may still have records.
+            done = [replace(each, replacing=[]) for each in read if each.replacing]
+            sources.change(done, moved if self.policy.keep else moved + earlier)
         warn_of_unknown(self.name, written.unknown, survey.records)
         # Otherwise the first search would index these records for itself, while the background did so too.
         self.backend.finish()
@@ -136,10 +147,14 @@ class Load:
             with collection.reading() as transaction:
                 return source in transaction.sources([source.id])
 
+        def is_shared(row: Row, source: RecordSource) -> bool:
+            stored = collection.get([row.id]) if collection is not None and is_held(source) else []
+            return any((each.text, each.metadata) == (row.text, row.record().metadata) for each in stored)
+
         now, read = datetime.now(UTC).isoformat(timespec="seconds"), []
         for step in steps:
             start, repeated = len(survey.contents), survey.repeated
-            step.reader.survey(spool.add, is_held, survey)
+            step.reader.survey(spool.add, is_held, survey, is_shared)
             step.given = len(survey.contents) - start
             if step.given and step.is_kept:
                 read.append(surveyed(step, survey.contents[start:], now))
@@ -156,6 +171,7 @@ class Load:
         if self.policy.dry_run or (collection is not None and len(collection)):
             for batch in spool.batches():
                 changes.compare(batch, overwrite=self.policy.overwrite)
+        changes.settle()
         try:
             if not self.policy.sync:
                 changes.check_losses()
@@ -172,7 +188,13 @@ def remove_source(collection: Collection, given: str) -> int:
     sources = Sources(collection.backend, collection.name)
     with turn(collection.backend, collection.name):
         known = sources.read()
-        if not (named := [each for each in known if given in (each.info().name, each.path)]):
+        if not (
+            named := [
+                each
+                for each in known
+                if not {given, Path(given).as_posix()}.isdisjoint((each.info().name, each.path))
+            ]
+        ):
             names = ", ".join(dict.fromkeys(each.info().name for each in known[:20]))
             remedy = f"Choose from {names}" if known else "It knows of none"
             raise NotFoundError(f"{collection.name} has no source {given!r}. {remedy}.", param="source")
@@ -186,6 +208,7 @@ def remove_source(collection: Collection, given: str) -> int:
 
 
 def _foreseen(changes: Changes, survey: Survey, collection: Collection | None) -> Indexed:
+    changes.count_removed()
     added, replaced, unchanged, removed = map(
         changes.counts.__getitem__, ("added", "replaced", "unchanged", "removed")
     )
@@ -197,8 +220,7 @@ def _foreseen(changes: Changes, survey: Survey, collection: Collection | None) -
 
 
 @contextmanager
-def _opened(inputs: Input | Sequence[Input], *reading: str | None) -> Iterator[list[Source]]:
-    listed = [inputs] if isinstance(inputs, str | os.PathLike | Source) else list(inputs)
+def _opened(listed: Sequence[Input], *reading: str | None) -> Iterator[list[Source]]:
     if not listed or "" in listed:
         raise InputError("A path is missing. Name a file or folder.", param="paths")
     paths = [Path(each) for each in listed if not isinstance(each, Source)]

@@ -31,6 +31,9 @@ UPLOADED_DOCUMENT = "upload"
 UPLOAD = "upload:"
 """Begins an upload's name."""
 
+DIGEST = 32
+"""So many characters of a document's stamp are the digest of its bytes."""
+
 _BATCH_RECORDS = 4096
 _BATCH_CHARACTERS = 1_000_000
 _EXAMPLES = 5
@@ -51,6 +54,7 @@ class Survey:
     unchanged: int = 0
     repeated: int = 0
     """Documents and rows that were named both alone and through their folder or workbook."""
+    shared: set[RecordSource] = field(default_factory=set)
     named_sheets: set[str | None] = field(default_factory=set)
     skipped: dict[str, Skipped] = field(default_factory=dict)
     """By kind, such as "empty files"."""
@@ -60,7 +64,7 @@ class Survey:
     """Files and folders that are there but were not read, so that their records are not taken for gone."""
     unread_sheets: set[str | None] = field(default_factory=set)
     contents: array[int] = field(default_factory=lambda: array("Q"))
-    """A hash of each row's text and of each document's bytes, in the order of reading."""
+    """A hash of each row's text and answer, and of each document's bytes, in the order of reading."""
 
     def skip(self, kind: str, example: str | None = None) -> None:
         skipped = self.skipped.setdefault(kind, Skipped())
@@ -90,11 +94,13 @@ class RecordReader:
         keep: Callable[[Row, RecordSource | None], None] = lambda record, supplier: None,
         is_held: Callable[[RecordSource], bool] | None = None,
         into: Survey | None = None,
+        is_shared: Callable[[Row, RecordSource], bool] = lambda record, supplier: False,
     ) -> Survey:
         """Reads everything, so that a bad row is refused before any is written.
 
         Each record goes to `keep`. A document is not parsed if its source, stamp and all, `is_held`.
         Several readers can add `into` one survey, which then need not gain a record from each.
+        Two of their files may give one id only if the record `is_shared` already.
         """
         survey = into or Survey()
         for row, id_, supplier in self._rows(is_held):
@@ -112,6 +118,10 @@ class RecordReader:
                 if row.line is None and not row.source.is_pipe:
                     survey.repeated += 1
                     continue
+                if supplier and supplier.origin != survey.origins[key] and is_shared(record, supplier):
+                    survey.shared.add(supplier)
+                    survey.contents.append(text_hash(record.text + record.answer()))
+                    continue
                 raise row.source.fault(
                     row.line,
                     t"the id {id_!r} was used by an earlier row. "
@@ -119,7 +129,7 @@ class RecordReader:
                 )
             survey.origins[key] = supplier and supplier.origin
             stamp = supplier and supplier.stamp
-            survey.contents.append(int(stamp[:16], 16) if stamp else text_hash(record.text))
+            survey.contents.append(int(stamp[:16], 16) if stamp else text_hash(record.text + record.answer()))
             if row.text:
                 survey.records += 1
                 keep(
