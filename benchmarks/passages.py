@@ -1,7 +1,7 @@
 """The right passage of a long file, beside LangChain's splitter with Chroma, and txtai on the same chunks.
 
-`quality` joins the retrieval sets' paragraphs into long files, and writes manuals of codes. A fifth of the
-questions is `dev`, on which settings were chosen. `edit` and `speed` are timed.
+`quality` joins the retrieval sets' paragraphs into long files; a fifth of the questions is `dev`, on which
+settings were chosen. `codes` writes manuals of error codes. `edit` and `speed` are timed.
 """
 
 import random
@@ -11,6 +11,7 @@ from bisect import bisect_right
 from collections import Counter
 from itertools import batched, cycle
 from pathlib import Path
+from string import ascii_uppercase
 from unittest.mock import patch
 
 import numpy as np
@@ -99,9 +100,10 @@ def peer_passages(encoder, files, name, queries):
 
 
 def manuals():
-    """The same codes as sections, list items and table rows, in both languages, and questions about some."""
+    """Codes as sections, list items and table rows, in both languages, and questions about some."""
     rng = random.Random(0)
-    codes = [f"E{number}" for number in rng.sample(range(1000, 10_000), CODES)]
+    long = [f"E{number}" for number in rng.sample(range(1000, 10_000), CODES)]
+    short = [f"{letter}{digit}" for letter in ascii_uppercase for digit in range(1, 10)]
     for language, parts, faults, cures, forms in (
         (
             "en",
@@ -119,13 +121,14 @@ def manuals():
         ),
     ):
         sentence = "The {} {}. {}" if language == "en" else "{}{}。{}"
-        texts = {code: sentence.format(*map(rng.choice, (parts, faults, cures))) for code in codes}
-        asked = [(form.format(code), code) for form, code in zip(cycle(forms), rng.sample(codes, 100))]
-        for layout, top, line in (
-            ("sections", "", "## {}\n\n{}\n"),
-            ("list", "", "- {}: {}"),
-            ("table", "| Code | Meaning |\n|---|---|\n", "| {} | {} |"),
+        for layout, names, top, line in (
+            ("sections", long, "", "## {}\n\n{}\n"),
+            ("list", long, "", "- {}: {}"),
+            ("table", long, "| Code | Meaning |\n|---|---|\n", "| {} | {} |"),
+            ("short-codes", short, "", "- {}: {}"),
         ):
+            texts = {code: sentence.format(*map(rng.choice, (parts, faults, cures))) for code in names}
+            asked = [(form.format(code), code) for form, code in zip(cycle(forms), rng.sample(names, 100))]
             lines = "\n".join(line.format(*each) for each in texts.items())
             yield f"{language}-{layout}", {"manual.md": f"# Error codes\n\n{top}{lines}"}, asked
 
@@ -153,6 +156,9 @@ def quality(given, store, folder):
             cells.append(cell(theirs, found))
         row(f"{name}, {'with' if headed else 'no'} headings", *cells, verdict(100 * np.mean(ours), 90, 95))
 
+
+def codes(given, store, folder):
+    encoder, peers = store.encoders.get("granite"), ["Chroma", "txtai"] * given.peers
     heading("holds the code, %", "hybrid", "bm25", *peers, "target")
     for name, files, asked in manuals():
         queries, collection = [query for query, _ in asked], indexed(store, folder, name, files)
@@ -252,15 +258,14 @@ def speed(given, store, folder):
 if __name__ == "__main__":
     given = arguments(
         __doc__,
-        parts="quality,confidence,edit,speed",
+        parts="quality,codes,confidence,edit,speed",
         sets=",".join(SETS),
         split="test",
         tokens=0,
         peers=1,
         passages=200_000,
     )
+    parts = {each.__name__: each for each in (quality, codes, confidence, edit, speed)}
     for part in given.parts.split(","):
         with tempfile.TemporaryDirectory() as folder, textkin.Store(Path(folder) / "store") as store:
-            {each.__name__: each for each in (quality, confidence, edit, speed)}[part](
-                given, store, Path(folder)
-            )
+            parts[part](given, store, Path(folder))

@@ -205,7 +205,7 @@ class TextkinVectorStore(VectorStore):
 
 
 def _plain(fields: Any) -> Any:
-    """Metadata or a filter, with dates in ISO 8601, paths as strings and NaN as None, as loaders give them."""
+    """Metadata or a filter as a loader gives it, with dates and paths made strings and NaN made None."""
 
     def spelt(value: object) -> str:
         if isinstance(value, date):  # orjson takes no subclass, such as pandas's.

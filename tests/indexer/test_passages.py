@@ -1,6 +1,7 @@
 """Long records are found by the right passage, which says where it stands."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ from textkin.errors import ConflictError, InputError
 from textkin.indexer.search.selection import top_passages, within_cap
 
 MANUAL = "# Washer\n\n## Codes\n\n{}\n\n## 保养\n\n### 滤网\n\n每月清洗一次。\n\n## Care\n\n{}\n".format(
-    "\n".join(f"- E{code}: the pump is blocked." for code in range(4400, 4440)),
+    "\n".join(f"- E{code}: the pump is blocked." for code in range(4400, 4440))
+    + "\n\n### More\n\n- F5: no heat.\n- UE: spread the load.",
     "\n\n".join(
         f"Wipe the {part} with a damp cloth after each wash, and let it dry." for part in ("door", "drum")
     ),
@@ -41,7 +43,9 @@ def shelf(new_store, tmp_path_factory, sbert):
     (folder / "washer.md").write_text(MANUAL, encoding="utf-8")
     with new_store(folder / "store") as store:
         store.index_files("manuals", folder / "washer.md", sbert, home=folder, passage_tokens=32)
-        store["manuals"].upsert([{"id": "note", "text": "The pump was replaced in May."}])
+        store["manuals"].upsert(
+            [{"id": "note", "text": "The pump was replaced in May.", "metadata": {"kind": "note"}}]
+        )
         yield store
 
 
@@ -54,6 +58,15 @@ def test_the_passage_holds_the_code_and_cites_its_line(shelf, rank_by, all_terms
     assert (hit.headings, hit.page, hit.text[slice(*hit.passage)]) == (["Washer", "Codes"], None, hit.excerpt)
     assert MANUAL.splitlines()[hit.line - 1] == f"- {hit.excerpt.splitlines()[0]}"
     assert [hit.text[slice(*span)] for span in hit.matches] == ["E4427"]
+
+
+@pytest.mark.parametrize("query", ["F5", "it shows F5 and the pump is blocked", "显示UE怎么办", "E4427 help"])
+def test_a_code_that_one_passage_holds_is_a_sure_hit(shelf, query):
+    [hit] = shelf["manuals"].search(query, 1)
+    assert re.search("F5|UE|E4427", query)[0] in hit.excerpt
+    assert hit.confidence >= 0.8
+    [other] = shelf["manuals"].search(query, 1, where={"kind": "note"})
+    assert other.confidence < 0.8
 
 
 def test_headings_count_for_the_passages_under_them(shelf, sbert):

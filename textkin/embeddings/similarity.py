@@ -36,7 +36,7 @@ def measure(rows: Matrix, others: Matrix) -> tuple[Doubles, Doubles]:
 
     def dots(first: Matrix, second: Matrix) -> Doubles:
         if isinstance(first, np.ndarray):
-            return np.asarray(np.einsum("ij,ij->i", first, second))
+            return np.asarray(np.vecdot(first, second))
         return np.asarray(first.multiply(second).sum(axis=1)).ravel()
 
     gaps = left - right

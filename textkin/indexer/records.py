@@ -121,7 +121,7 @@ class Row(NamedTuple):
         return start, end
 
     def read_outline(self) -> Outline:
-        return Outline.from_json(orjson.loads(self.outline)) if self.outline else NO_OUTLINE
+        return unpacked_outline(self.outline) if self.outline else NO_OUTLINE
 
     def passage_texts(self) -> list[tuple[str, str]]:
         """Each passage's title and headings, and its own text. Together they are encoded and indexed."""
@@ -235,6 +235,10 @@ def check_vectors(vectors: ArrayLike, shape: tuple[int, ...], param: str) -> Flo
 
 def packed_outline(outline: Outline) -> str:
     return orjson.dumps(outline.to_json()).decode()
+
+
+def unpacked_outline(packed: str) -> Outline:
+    return Outline.from_json(orjson.loads(packed))
 
 
 def stacked(rows: Sequence[Row], dim: int) -> tuple[Floats, NDArray[np.int64]]:

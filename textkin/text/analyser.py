@@ -33,6 +33,7 @@ _PART = re.compile(r"[^\d.#-]+|\d[\d.]*")
 _MOST_PARTS = 4
 """A word of more is a hash or a serial number."""
 _SPACE = np.uint32(32)
+_JOINS = np.isin(np.arange(128), [*b"+-.'#"])
 _NOWHERE = np.empty(0, np.int64)
 _PAIR_GAP = 16
 """Characters: room for two or three stop words."""
@@ -172,16 +173,16 @@ class Analyser:
             return [], _NOWHERE, _NOWHERE
         letter, digit = kinds == LETTER, kinds == DIGIT
         inside = letter | digit
-        marks = (inside[:-2] & ~inside[1:-1]).nonzero()[0] + 1
-        mark, after_letter = points[marks], letter[marks - 1]
-        # COVID-19, 3.14, it's, C# and C++ are one word each.
-        plus_plus = marks[after_letter & (mark == ord("+")) & (points[marks + 1] == ord("+"))]
-        joins = (
-            (digit[marks + 1] & (mark == np.where(after_letter, ord("-"), ord("."))))
-            | (after_letter & letter[marks + 1] & (mark == ord("'")))
-            | (after_letter & ~inside[marks + 1] & (mark == ord("#")) & ~inside[marks - 2])
-        )
-        inside[marks[joins]] = inside[plus_plus] = inside[plus_plus + 1] = True
+        if len(marks := (inside[:-2] & _JOINS.take(points[1:-1], mode="clip")).nonzero()[0] + 1):
+            mark, after_letter = points[marks], letter[marks - 1]
+            # COVID-19, 3.14, it's, C# and C++ are one word each.
+            plus_plus = marks[after_letter & (mark == ord("+")) & (points[marks + 1] == ord("+"))]
+            joins = (
+                (digit[marks + 1] & (mark == np.where(after_letter, ord("-"), ord("."))))
+                | (after_letter & letter[marks + 1] & (mark == ord("'")))
+                | (after_letter & ~inside[marks + 1] & (mark == ord("#")) & ~inside[marks - 2])
+            )
+            inside[marks[joins]] = inside[plus_plus] = inside[plus_plus + 1] = True
         edges = (inside[1:] != inside[:-1]).nonzero()[0] + 1
         symbols = (kinds == SYMBOL).nonzero()[0]
         kept = inside.copy()
@@ -211,7 +212,7 @@ class Analyser:
         )
 
     def _grams(self, points: Points, is_han: Flags) -> tuple[Ids, Offsets, Offsets]:
-        if self._units == {"words"}:
+        if self._units == {"words"} or not np.count_nonzero(is_han):
             return _NOWHERE.view(np.uint64), _NOWHERE, _NOWHERE
         singles = pairs = _NOWHERE
         if "bigrams" in self._units:
@@ -222,7 +223,7 @@ class Analyser:
                 stops = self._stop_characters
                 singles = singles[stops[stops.searchsorted(points[singles]) % len(stops)] != points[singles]]
         bigrams = points[pairs].astype(np.uint64) << np.uint64(21) | points[pairs + 1]
-        sizes = np.repeat((1, 2), (len(singles), len(pairs)))
+        sizes = np.array((1, 2)).repeat((len(singles), len(pairs)))
         return np.concatenate([points[singles], bigrams]), np.concatenate([singles, pairs]), sizes
 
     def _without_stopwords(

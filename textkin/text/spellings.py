@@ -24,10 +24,8 @@ _SYLLABLES = re.compile(f"[{SYLLABIC}]+")
 class SearchAnalyser(Analyser):
     """A compound or a snake_case name also counts as one word, and kana and Hangul count like Chinese."""
 
-    def __init__(self, stopwords: str, *, for_queries: bool) -> None:
-        units = "words+bigrams" if for_queries else "words+characters+bigrams"
+    def __init__(self, stopwords: str, units: str) -> None:
         super().__init__(TextOptions(stopwords=stopwords), units=units, stem=True, parts=True)
-        self._for_queries = for_queries
         self.fingerprint["spellings"] = 2
 
     def terms(self, texts: Sequence[str]) -> Terms:
@@ -40,7 +38,7 @@ class SearchAnalyser(Analyser):
                 words.append((_NOT_ALPHANUMERIC.sub("", match[0].lower()), number, *match.span()))
             for match in _SYLLABLES.finditer(text) if has_syllables else ():
                 run = list(enumerate(map(ord, match[0]), match.start()))
-                if len(run) == 1 or not self._for_queries:
+                if len(run) == 1 or "characters" in self._units:
                     grams += [(point, number, at, at + 1) for at, point in run]
                 grams += [(one << 21 | other, number, at, at + 2) for (at, one), (_, other) in pairwise(run)]
         if not (words or grams):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -100,7 +100,9 @@ class _Retrieval:
             allowed = live.alive_passages if passing is live.alive else live.segment.by_passage(passing)
             if self.weights:
                 allowed, scores = keywords[live].narrowed(allowed), keywords[live].scores(self.weights)
-            self.segments.append(_Candidates(searcher, self._scorer, live, allowed, scores))
+            self.segments.append(
+                _Candidates(searcher, self._scorer, live, allowed, keywords.get(live), scores)
+            )
 
     def has_entries(self) -> bool:
         found = self._searcher.entries().items()
@@ -133,19 +135,20 @@ class _Retrieval:
             for live in lives
         }
         doc_freqs = {
-            analyser: np.sum([each.matches[analyser].doc_freqs(len(ids)) for each in found.values()], axis=0)
+            analyser: reduce(np.add, [each.matches[analyser].doc_freqs(len(ids)) for each in found.values()])
             for analyser, (ids, _) in terms.fields.items()
         }
         self.weights = terms.weigh(doc_freqs, self._searcher.snapshot.passages, fields[record_analyser()][1])
         return found
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Candidates:
     searcher: FolderSearcher
     scorer: DenseScorer | SparseScorer
     live: LiveSegment
     allowed: Flags | None
+    keywords: Keywords | None
     scores: Doubles
     """Every passage's BM25 score; empty if the query has no terms."""
 
@@ -153,8 +156,8 @@ class _Candidates:
         return self.scorer.nearest(self.live, self.allowed, metric, k, cap)
 
     def matching(self, k: int | None, cap: int) -> Offsets:
-        segment, scores = self.live.segment, self.scores > 0
-        matched = (scores if self.allowed is None else scores & self.allowed).nonzero()[0]
+        assert self.keywords
+        segment, matched = self.live.segment, self.keywords.scoring(self.scores, self.allowed, k)
         if k is None:
             return matched
         owners = segment.owners[matched] if segment.is_split else None

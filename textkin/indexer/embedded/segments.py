@@ -40,7 +40,7 @@ class Segment:
         self._hashes: NDArray[np.uint32] = arrays["hashes"]
         self.passages = len(self.bounds) - 1
         self.is_split, self.has_variants = self.passages > len(self.keys), len(self.norms) > self.passages
-        self._vectors, self._verified = vectors, folder is None
+        self._vectors, self._is_verified = vectors, np.full(len(self.norms), folder is None)
         self._parts: dict[str, tuple[Any, Offsets] | None] = {}
         self._building = threading.Lock()
         self.fields: tuple[str, ...] = ()
@@ -102,18 +102,18 @@ class Segment:
         return Segment(low, high, arrays, np.asarray(vectors), folder)
 
     def vectors(self, numbers: Offsets | None = None) -> Floats:
-        """These vectors, or all. They are verified as they are read, so opening costs nothing."""
+        """These vectors, or all. Each is verified when it is first read, so opening costs nothing."""
         found = self._vectors if numbers is None else self._vectors.take(numbers, axis=0)
-        if not self._verified and self.folder:
-            expected = self.checksums if numbers is None else self.checksums[numbers]
-            if (_checksums(found) != expected).any():
+        places = slice(None) if numbers is None else numbers
+        if self.folder and np.count_nonzero(self._is_verified[places]) < len(found):
+            if np.count_nonzero(_checksums(found) != self.checksums[places]):
                 raise DamagedError(self.folder / "vectors.f32")
-            self._verified |= numbers is None
+            self._is_verified[places] = True
         return found
 
     def verify(self) -> None:
         """Reads every file. Damage raises, as it would in a search."""
-        self._verified = False
+        self._is_verified.fill(False)
         self.vectors()
         for path in self.folder.iterdir() if self.folder else ():
             if path.suffix not in (".f32", ".draft"):

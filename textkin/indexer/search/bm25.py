@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -14,7 +15,6 @@ from textkin.chinese import is_chinese
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids, PairAnalyser, Terms
 from textkin.text.counts import WORDS_A_TEXT, find, general, look_up
-from textkin.text.folding import Flags
 from textkin.text.passages import Span
 from textkin.text.spellings import SYLLABIC, SearchAnalyser
 
@@ -32,9 +32,10 @@ _EVERYDAY_ZIPF = 5
 _CODE = re.compile(r"(?=.*\d)(?:.*[^\d.].+|.+[^\d.].*|.{5,})")
 _IDENTIFIER = re.compile(r"[A-Za-z]\w*_\w+|(?=.*\d\d)(?:[A-Za-z]|0x)[\w.-]+", re.ASCII)
 """Such as ERR_NO_DATA, E4012 or 0x8007."""
-_NAME = re.compile(r"[A-Z]{6,}|(?!(?:1[5-9]|20)\d\d$)\d{4,}(?<!00)")
-"""Such as EADDRINUSE, or a number that is no year and not round."""
-_SHORT_NUMBER = re.compile(r"\d{3,4}(?<!00)")
+_NAME = re.compile(r"[A-Z]{6,}|[A-Za-z]\d|(?!(?:1[5-9]|20)\d\d$)\d{4,}(?<!00)")
+"""Such as EADDRINUSE, F5, or a number that is no year and not round."""
+_SHORT_NAME = re.compile(r"[A-Z]{2,5}|\d[A-Z]|\d{3,4}(?<!00)")
+"""Such as UE, 4C or 404, which are what a query is about only if it has few other words."""
 _VERSION = re.compile(r"v\d+(\.\d+)+")
 _HAS_SYLLABLES = re.compile(f"[{SYLLABIC}]").search
 _MARKED_CHARACTERS = 20_000
@@ -43,7 +44,13 @@ _MARKED_CHARACTERS = 20_000
 
 @cache
 def record_analyser() -> Analyser:
-    return SearchAnalyser("none", for_queries=False)
+    return SearchAnalyser("none", "words+characters+bigrams")
+
+
+@cache
+def _match_analyser() -> Analyser:
+    """A Chinese word that matches is covered by its bigrams, so marking it needs no segmenter."""
+    return SearchAnalyser("none", "characters+bigrams")
 
 
 @cache
@@ -53,7 +60,7 @@ def pair_analyser() -> Analyser:
 
 @cache
 def _query_analyser(stopwords: str) -> Analyser:
-    return SearchAnalyser(stopwords, for_queries=True)
+    return SearchAnalyser(stopwords, "words+bigrams")
 
 
 class Weights(NamedTuple):
@@ -64,6 +71,10 @@ class Weights(NamedTuple):
     """The plain BM25 score of a passage that held every word without end."""
     length: float
     """The mean number of terms in a passage."""
+    identifiers: Ids = np.empty(0, np.uint64)
+    """Under hybrid, the query's identifiers that few passages hold."""
+    doc_freq: float = 0
+    """How many passages hold the rarest of them."""
 
     @property
     def deviations(self) -> float:
@@ -78,11 +89,12 @@ class QueryTerms:
         self._terms = _query_analyser("builtin").terms([query])
         if not self._terms.words:  # "To be or not to be" is still a query.
             self._terms = _query_analyser("none").terms([query])
-        self.ids, repeats = np.unique(_query_ids(self._terms), return_counts=True)
-        self.fields: dict[Analyser, tuple[Ids, NDArray[Any]]] = {record_analyser(): (self.ids, repeats)}
+        self._occurrences = _query_ids(self._terms)
+        self.ids, repeats = _counted(self._occurrences)
+        self.fields: dict[Analyser, tuple[Ids, Doubles]] = {record_analyser(): (self.ids, repeats)}
         """The terms to look for under each analyser, and how much each counts."""
         if hybrid and sum(not is_chinese(word) for word in self._terms.words) > 1:
-            pairs, repeats = np.unique(pair_analyser().terms([query]).ids, return_counts=True)
+            pairs, repeats = _counted(pair_analyser().terms([query]).ids)
             self.fields[pair_analyser()] = pairs, _PHRASE_WEIGHT * repeats
 
     def weigh(self, doc_freqs: dict[Analyser, Doubles], size: float, length: float) -> Weights:
@@ -91,47 +103,58 @@ class QueryTerms:
         weights = Weights(found, float(found[record_analyser()].sum()) or 1.0, length)
         if not self._hybrid:
             return weights
-        rarity, worth = self._frequencies()
-        found[record_analyser()] *= worth
-        held, unit = doc_freqs[record_analyser()], weights.perfect / weights.deviations
+        zipfs, rarity, worth = self._frequencies()
+        own, held = found[record_analyser()], doc_freqs[record_analyser()]
+        unit = weights.perfect / weights.deviations
+        own *= worth
         if rarity.any():
             # Several rare words share the bonus, and one that many passages hold earns less of it.
             idfs = idf(held, size)
             whole = max(float(idfs @ rarity.clip(max=1)), math.log1p((size - 0.5) / 1.5))
             bonus = _RARE_WEIGHT - weights.deviations / 4  # In long passages, every word counts for much.
-            found[record_analyser()] += idfs * rarity * (bonus / whole * unit)
-            if (named := self._identifiers((rarity > 0.5) & (held > 0))).any():
-                shares = named * np.minimum(_FEW_PASSAGES / held.clip(1), 1) / np.count_nonzero(named)
-                found[record_analyser()] += _IDENTIFIER_WEIGHT * unit * shares
-        return weights
+            own += idfs * rarity * (bonus / whole * unit)
+        if not (named := self._identifiers(np.where(held > 0, zipfs, np.inf).tolist())):
+            return weights
+        own[named] += _IDENTIFIER_WEIGHT * unit * np.minimum(_FEW_PASSAGES / held[named], 1) / len(named)
+        few = self.ids[named][held[named] <= _FEW_PASSAGES]
+        return weights._replace(identifiers=few, doc_freq=float(held[named].min()))
 
-    def _identifiers(self, among: Flags) -> Flags:
-        """Those of these terms that name one thing: codes if there are any, or else names and numbers."""
-        terms, count = self._terms, len(self._terms.words)
-        kinds = np.zeros(len(self.ids), np.int8)
-        places = self.ids.searchsorted(_query_ids(terms)[:count]).tolist()
-        for place, start, end in zip(places, terms.starts.tolist(), terms.ends.tolist(), strict=False):
-            spelt = unicodedata.normalize("NFKC", self._query[start:end])
-            is_name = count == 1 or _NAME.fullmatch(spelt) or (count <= 3 and _SHORT_NUMBER.fullmatch(spelt))
-            kinds[place] = max(kinds[place], 2 if _IDENTIFIER.fullmatch(spelt) else bool(is_name))
-        return np.asarray(among & (kinds == kinds.max(initial=1, where=among)))
+    def _identifiers(self, zipfs: list[float]) -> list[int]:
+        """The places of the terms that name one thing: codes if there are any, or else names and numbers."""
+        terms, codes, names = self._terms, set[int](), set[int]()
+        spans = zip(terms.starts.tolist(), terms.ends.tolist(), strict=True)
+        for word, place, (start, end) in zip(terms.words, self._places, spans, strict=False):
+            # Any two letters abbreviate something, so they are never as rare as a longer name.
+            if zipfs[place] < _RARE_ZIPF + (1 if len(word) == 2 and word.isascii() else 0.5):
+                spelt, count = unicodedata.normalize("NFKC", self._query[start:end]), len(terms.words)
+                if _IDENTIFIER.fullmatch(spelt):
+                    codes.add(place)
+                elif count == 1 or _NAME.fullmatch(spelt) or (count <= 4 and _SHORT_NAME.fullmatch(spelt)):
+                    names.add(place)
+        return sorted(codes or names)
 
-    def _frequencies(self) -> tuple[Doubles, Doubles]:
-        """For each term, its rarity: 0 for an ordinary word, 1 for a name or a rare word, and 2 for a code.
+    def _frequencies(self) -> tuple[Doubles, Doubles, Doubles]:
+        """For each term, its Zipf frequency in general text, which is infinite if that says nothing.
+        Its rarity: 0 for an ordinary word, 1 for a name or a rare word, and 2 for a code.
         And the share of its weight that it keeps, which is less for an everyday word."""
-        words, usual = self._terms.words, general()
-        rarity, worth = np.zeros(len(self.ids)), np.ones(len(self.ids))
+        words, usual, size = self._terms.words, general(), len(self.ids)
+        zipfs, rarity, worth = np.full(size, np.inf), np.zeros(size), np.ones(size)
         ids = self._terms.ids[: len(words)]
         counts = look_up(usual.ids, usual.occurrences, ids) * (1e9 / WORDS_A_TEXT / usual.size)
-        for word, place, count in zip(
-            words, self.ids.searchsorted(ids).tolist(), counts.tolist(), strict=True
-        ):
+        for word, place, count in zip(words, self._places, counts.tolist(), strict=True):
             zipf, in_chinese = math.log10(count + 1), is_chinese(word)
-            if len(word) > (1 if in_chinese else 2) and not _HAS_SYLLABLES(word):
-                rarity[place] = min(max(_RARE_ZIPF + 1 - zipf, 0), 1) * (2 if _CODE.fullmatch(word) else 1)
+            if len(word) > 1 and not _HAS_SYLLABLES(word) and not (len(word) == 2 and word.isdecimal()):
+                zipfs[place] = zipf
+                if in_chinese or len(word) > 2:
+                    rarity[place] = min(max(_RARE_ZIPF + 1 - zipf, 0), 1) * (1 + bool(_CODE.fullmatch(word)))
             if not in_chinese and word.isalpha():
                 worth[place] = min(max(_EVERYDAY_ZIPF + 1 - zipf, 0.3), 1)
-        return rarity, worth
+        return zipfs, rarity, worth
+
+    @cached_property
+    def _places(self) -> list[int]:
+        """Each word's place in `ids`."""
+        return list(self.ids.searchsorted(self._occurrences[: len(self._terms.words)]).tolist())
 
     @cached_property
     def needed(self) -> Ids:
@@ -156,7 +179,7 @@ class QueryTerms:
                 covered.update(range(start, end) if needed[place] else ())
             elif start in covered:
                 needed[place] = False
-        return np.unique(_query_ids(terms)[np.array(needed, np.bool_)])
+        return np.unique(self._occurrences[np.array(needed, np.bool_)])
 
     @cached_property
     def needed_plainly(self) -> Ids:
@@ -164,28 +187,27 @@ class QueryTerms:
         terms = self._terms
         spelt = (self._query[start:end] for start, end in zip(terms.starts, terms.ends, strict=True))
         plain = [each.isdecimal() or (each.isalpha() and not _HAS_SYLLABLES(each)) for each in spelt]
-        return np.intersect1d(self.needed, _query_ids(terms)[np.array(plain, np.bool_)])
+        return np.intersect1d(self.needed, self._occurrences[np.array(plain, np.bool_)])
 
     def matches(self, texts: Sequence[str], passages: Sequence[Span]) -> list[list[Span]]:
         """Where the query's terms stand in each text's passage, in order, overlapping ones joined."""
         offsets = [start for start, _ in passages]
-        terms = record_analyser().terms(
+        terms = _match_analyser().terms(
             [
                 text[start : min(end, start + _MARKED_CHARACTERS)]
                 for text, (start, end) in zip(texts, passages, strict=True)
             ]
         )
-        matched = find(self.ids, terms.ids)[1]
+        matched = find(self.ids, terms.ids)[1].nonzero()[0]
+        matched = matched[terms.starts[matched].argsort()]
         found: list[list[Span]] = [[] for _ in texts]
-        for text, start, end in sorted(
-            zip(
-                *(column[matched].tolist() for column in (terms.texts, terms.starts, terms.ends)), strict=True
-            )
-        ):
-            spans, span = found[text], (start + offsets[text], end + offsets[text])
-            if spans and span[0] <= spans[-1][1]:
-                span = spans[-1][0], max(spans.pop()[1], span[1])
-            spans.append(span)
+        columns = (column[matched].tolist() for column in (terms.texts, terms.starts, terms.ends))
+        for text, first, last in zip(*columns, strict=True):
+            spans, start, end = found[text], first + offsets[text], last + offsets[text]
+            if not spans or start > spans[-1][1]:
+                spans.append((start, end))
+            elif end > spans[-1][1]:
+                spans[-1] = spans[-1][0], end
         return found
 
 
@@ -196,6 +218,12 @@ def idf(doc_freqs: Doubles, size: float) -> Doubles:
 def length_norms(lengths: NDArray[Any], average: float) -> Doubles:
     """A term that occurs `n` times in a text of each length gains `n / (n + norm)` of its weight."""
     return np.asarray(lengths.astype(np.float64) * (_K1 * _B / average) + _K1 * (1 - _B))
+
+
+def _counted(ids: Ids) -> tuple[Ids, Doubles]:
+    """As `np.unique` with counts, which is slow on so few."""
+    counts = Counter(sorted(ids.tolist()))
+    return np.array([*counts], np.uint64), np.array([*counts.values()], np.float64)
 
 
 def _query_ids(terms: Terms) -> Ids:

@@ -1,6 +1,7 @@
 """The chance that a hit is what a text query wanted: a logistic regression on a few of its figures."""
 
 import json
+import math
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -8,7 +9,9 @@ import numpy as np
 
 from textkin.embeddings import bert, sbert
 from textkin.embeddings.spec import Spec
+from textkin.indexer.search.bm25 import Weights, record_analyser
 from textkin.runtime.network import Doubles
+from textkin.text.counts import find
 
 SURE = 0.5
 """Below this, a hit is more likely wrong than right."""
@@ -16,6 +19,8 @@ COEFFICIENTS = Path(__file__).with_name("confidence.json")
 
 _DEFAULT_MODELS = (None, sbert.DEFAULT_MODEL, bert.DEFAULT_MODEL)
 _KEYWORD_SHARE = 0.2
+_DOUBT_A_PASSAGE = 0.2
+"""For each passage that holds the query's identifier."""
 _FEWEST_RIVALS = 20
 """Among fewer, a lead is easily had, and counts for less."""
 
@@ -40,19 +45,20 @@ def features(
     rivals = np.full(len(strength), strength[hits:].max(initial=0.0))
     rivals[1:] = max(strength[0], 0)
     lead, rows = strength - rivals, np.empty((len(strength), 8))
-    rows[:, 0], rows[:, 1], rows[:, 2], rows[:, 3] = (
-        meaning,
-        keywords.clip(max=1),
-        lead.clip(0, 0.3),
-        lead.clip(max=0),
-    )
-    rows[:, 2] *= min(size / _FEWEST_RIVALS, 1)
-    rows[:, 4:] = background, np.log1p(min(length, 500)), adapted, 1
+    rows[:, 0], rows[:, 1], rows[:, 3] = meaning, np.minimum(keywords, 1), np.minimum(lead, 0)
+    rows[:, 2] = np.minimum(lead - rows[:, 3], 0.3) * min(size / _FEWEST_RIVALS, 1)
+    rows[:, 4:] = background, math.log1p(min(length, 500)), adapted, 1
     return rows[:hits]
 
 
 def confidences(model: str, rows: Doubles) -> Doubles:
-    return np.asarray(1 / (1 + np.exp(-np.vecdot(rows, _coefficients()[model]).clip(-30, 30))))
+    return np.asarray(1 / (1 + np.exp(-np.maximum(np.vecdot(rows, _coefficients()[model]), -30))))
+
+
+def by_identifier(weights: Weights, passage: str) -> float:
+    """The least confidence in a first hit. A code says little to an encoder, so the regression misses it."""
+    holds_one = find(weights.identifiers, record_analyser().terms([passage]).ids)[1].any()
+    return 1 - _DOUBT_A_PASSAGE * weights.doc_freq if holds_one else 0.0
 
 
 @lru_cache(maxsize=256)

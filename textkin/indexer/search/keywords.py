@@ -9,7 +9,7 @@ import numpy as np
 from textkin.indexer.search.bm25 import Weights, length_norms, record_analyser
 from textkin.indexer.search.postings import Matches, Postings
 from textkin.indexer.search.query import Query
-from textkin.indexer.search.selection import run_starts
+from textkin.indexer.search.selection import distinct, run_starts, top_k
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids
 from textkin.text.folding import Flags, Offsets
@@ -59,6 +59,16 @@ class Keywords:
         bests = np.maximum.reduceat(total, run_starts(self._owners))
         support = RECORD_SHARE * (reduce(np.add, wholes) - bests)
         return np.maximum(total + support[self._owners], (1 - RECORD_SHARE) * total)
+
+    def scoring(self, scores: Doubles, allowed: Flags | None, k: int | None) -> Offsets:
+        """The allowed passages that score, ascending: all, or enough of them to include the best `k`."""
+        matches = self.matches[record_analyser()]
+        is_cut = self._fields[record_analyser()].record_norms is not None
+        if k is None or is_cut or len(matches.rows) > len(scores) // 8:
+            return (scores > 0 if allowed is None else (scores > 0) & allowed).nonzero()[0]
+        # Reading the matches is quicker than reading every score. Each lists a passage once for each term.
+        rows = matches.rows if allowed is None else matches.rows[allowed[matches.rows]]
+        return distinct(rows[top_k(scores.take(rows), k * len(self._terms.ids))])
 
     def narrowed(self, allowed: Flags | None) -> Flags | None:
         """Under `all_terms` and `bm25`, a passage that is a hit holds what matched."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from textkin.indexer.records import Row
 from textkin.indexer.search.bm25 import pair_analyser, record_analyser
+from textkin.indexer.search.selection import run_starts
 from textkin.runtime.batching import chunk_texts
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.analyser import Analyser, Ids
@@ -31,18 +32,19 @@ class Matches(NamedTuple):
 
     def bm25(self, weights: Doubles, norms: Doubles) -> Doubles:
         """Every row's score, from each term's weight and each row's length norm."""
-        gains = weights[self.terms] * self.counts / (self.counts + norms[self.rows])
+        counts = self.counts.astype(np.float64, copy=False)
+        gains = weights.take(self.terms) * counts / (counts + norms.take(self.rows))
         return np.bincount(self.rows, gains, len(norms)).astype(np.float64, copy=False)
 
     def doc_freqs(self, terms: int) -> Doubles:
         """How many rows hold each of that many terms."""
-        return np.diff(self.terms.searchsorted(np.arange(terms + 1))).astype(np.float64)
+        bounds = self.terms.searchsorted(np.arange(terms + 1))
+        return (bounds[1:] - bounds[:-1]).astype(np.float64)
 
     def by_record(self, owners: Offsets) -> Matches:
         """With the entries of each record's passages joined."""
-        records, is_first = owners[self.rows], np.ones(len(self.rows), np.bool_)
-        is_first[1:] = (records[1:] != records[:-1]) | (self.terms[1:] != self.terms[:-1])
-        firsts = np.flatnonzero(is_first)
+        records = owners.take(self.rows)
+        firsts = run_starts(self.terms * len(owners) + records)
         counts: Any = np.add.reduceat(self.counts, firsts, dtype=np.float64)
         return Matches(self.places[firsts], records[firsts], self.terms[firsts], counts)
 
@@ -95,11 +97,11 @@ class Postings:
         starts = self.starts[found]
         sizes = (self.starts[found + 1] - starts) * present
         places = np.arange(sizes.sum()) + (starts - sizes.cumsum() + sizes).repeat(sizes)
-        rows, terms = self.rows[places].astype(np.intp), np.arange(len(ids)).repeat(sizes)
+        rows, terms = self.rows.take(places).astype(np.intp), np.arange(len(ids)).repeat(sizes)
         if alive is not None:
             kept = alive[rows]
             places, rows, terms = places[kept], rows[kept], terms[kept]
-        return Matches(places, rows, terms, self.counts[places])
+        return Matches(places, rows, terms, self.counts.take(places))
 
     def doc_freqs(self, owners: Offsets, alive: Flags | None) -> Doubles:
         """How many records hold each term. `owners` are the passages' records, and `alive` is by record."""

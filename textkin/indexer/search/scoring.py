@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -12,16 +13,14 @@ from numpy.typing import NDArray
 
 from textkin.embeddings.reranker import load_reranker
 from textkin.embeddings.similarity import measure
-from textkin.files.outline import Outline
-from textkin.indexer.records import Hit, Row
+from textkin.indexer.records import Hit, Row, unpacked_outline
 from textkin.indexer.search import confidence
 from textkin.indexer.search.bm25 import Weights
 from textkin.indexer.search.entries import Space, units
 from textkin.indexer.search.query import Metric, Query
-from textkin.indexer.search.selection import count_hits, top_k, top_passages, within_cap
+from textkin.indexer.search.selection import count_hits, distinct, top_k, top_passages, within_cap
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.folding import Flags, Offsets
-from textkin.text.passages import NO_OUTLINE
 
 ROUNDING = 4e-6
 """Generous for a float32 product of unit vectors. Whatever it leaves in doubt is measured in float64."""
@@ -49,11 +48,16 @@ class Measures(NamedTuple):
 
     @staticmethod
     def of(blocks: Iterable[Floats], query: Floats, firsts: Offsets) -> Measures:
-        parts = [(*measure(block, query[None]), block.any(axis=1) & query.any()) for block in blocks]
-        cosine, euclidean, known = (
-            parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        )
-        return Measures(cosine, euclidean, np.asarray(known), firsts)
+        parts = []
+        for block in blocks:
+            cosine, euclidean = measure(block, query[None])
+            # Only a cosine of 0 can be a zero vector's.
+            known = cosine != 0
+            if np.count_nonzero(known) < len(known):
+                known = block.any(axis=1) & query.any()
+            parts.append((cosine, euclidean, known))
+        cosine, euclidean, known = _joined(parts)
+        return Measures(cosine, euclidean, known, firsts)
 
 
 class Candidates(Protocol):
@@ -139,7 +143,7 @@ class _Fusion:
 
     def features(self, cosines: Doubles, bm25: Doubles, hits: int) -> Doubles:
         """From the figures of that many hits, best first, and then of the first one's rival, if any."""
-        perfect, length = self._weights[1:] if self._weights else (1.0, 0.0)
+        perfect, length = self._weights[1:3] if self._weights else (1.0, 0.0)
         return confidence.features(
             cosines, bm25 / perfect, hits, self._background, length, self.is_adapted, self._size
         )
@@ -172,17 +176,22 @@ def top_hits(query: Query, retrieval: Retrieval) -> list[Hit]:
     chosen = ((each, *_shortlist(query, each, hybrid)) for each in segments)
     if not (parts := [_score(query, *each) for each in chosen if len(each[1])]):
         return []
-    scored = parts[0] if len(parts) == 1 else _Scored._make(map(np.concatenate, zip(*parts, strict=True)))
-    both = np.array(hybrid.parts(scored.meaning, scored.bm25)).T if hybrid else np.empty((len(scored.key), 0))
+    scored = _Scored._make(_joined(parts))
+    both = hybrid.parts(scored.meaning, scored.bm25) if hybrid else ()
     plain = scored.bm25 if query.rank_by == "bm25" else scored.cosine
-    scores = both.sum(axis=1) if hybrid else 0.0 - scored.euclidean if query.rank_by == "euclidean" else plain
+    scores = np.add(*both) if both else 0.0 - scored.euclidean if query.rank_by == "euclidean" else plain
     best, rows = _ranked(query, retrieval, scored, scores)
+    if not rows:
+        return []
     chances = [None] * len(rows)
-    if fusion and query.calibration and rows:
-        compared = np.append(best, _rival(scored, scores, best))
+    if fusion and query.calibration:
+        compared = np.concatenate([best, _rival(scored, scores, best)])
         features = fusion.features(scored.meaning[compared], scored.bm25[compared], len(best))
         chances = confidence.confidences(query.calibration, features).tolist()
-    return _hits(query, rows, scored.take(best), scores[best].tolist(), both[best].tolist(), chances)
+        if retrieval.weights and len(retrieval.weights.identifiers):
+            excerpt = rows[0].text[slice(*rows[0].passage(int(scored.position[best[0]])))]
+            chances[0] = max(chances[0], confidence.by_identifier(retrieval.weights, excerpt))
+    return _hits(query, rows, chances, *(each[best].tolist() for each in (*scored[1:7], scores, *both)))
 
 
 def finished(query: Query, hits: list[Hit]) -> list[Hit]:
@@ -208,12 +217,14 @@ def _ranked(
     query: Query, retrieval: Retrieval, scored: _Scored, scores: Doubles
 ) -> tuple[Offsets, list[Row]]:
     """The places of the hits in order, and their rows."""
-    is_cut = scored.position.any()
-    best = np.flatnonzero(within_cap(scores, scored.key, query.cap)) if is_cut else np.arange(len(scores))
-    best = best[_break_ties(retrieval, scored.key[best], scores[best], query.depth)]
+    best = np.arange(len(scores))
+    if np.count_nonzero(scored.position):
+        best = best[within_cap(scores, scored.key, query.cap)]
+    if len(best) > query.depth:
+        best = best[_break_ties(retrieval, scored.key[best], scores[best], query.depth)]
     rows, losses = retrieval.rows(scored.key[best].tolist()), (-scores[best]).tolist()
-    positions = scored.position[best].tolist()
-    order = sorted(range(len(rows)), key=lambda at: (losses[at], rows[at].id, positions[at]))[: query.depth]
+    places = zip(losses, [row.id for row in rows], scored.position[best].tolist(), count(), strict=False)
+    order = [place[-1] for place in sorted(places)[: query.depth]]
     return best[order], [rows[place] for place in order]
 
 
@@ -227,42 +238,45 @@ def _rival(scored: _Scored, scores: Doubles, best: Offsets) -> Offsets:
 
 
 def _hits(
-    query: Query, rows: list[Row], scored: _Scored, scores: list[float], both: list[Any], chances: list[Any]
+    query: Query, rows: list[Row], chances: list[Any], positions: list[int], *figures: list[Any]
 ) -> list[Hit]:
-    terms, has_vector = query.terms, _has_vector(query)
-    spans = [row.passage(at) for row, at in zip(rows, scored.position.tolist(), strict=True)]
+    """`figures` are `_Scored`'s from `bm25` to `variant`, the scores and, under hybrid, their two parts."""
+    terms, has_vector, hits = query.terms, _has_vector(query), []
+    spans = [*map(Row.passage, rows, positions, strict=True)]
     matches = terms.matches([row.text for row in rows], spans) if terms else [[] for _ in rows]
-    outlines = {row.id: row.read_outline() for row in {row.id: row for row in rows}.values()}
-    columns = rows, spans, matches, scores, both, chances, *(each.tolist() for each in scored[2:7])
-    return [
-        Hit(
-            row.id,
-            row.text,
-            orjson.loads(row.metadata),
-            score,
-            cosine if has_vector else None,
-            euclidean if has_vector else None,
-            known,
-            (start, end),
-            bm25 if terms else None,
-            {"cosine": parts[0], "bm25": parts[1]} if parts else None,
-            matched,
-            row.variant_texts()[variant] if variant >= 0 else None,
-            chance,
-            row.text[start:end],
-            *_citation(outlines[row.id], start, end),
+    outlines = {packed: unpacked_outline(packed) for packed in {row.outline for row in rows} if packed}
+    for row, span, matched, chance, bm25, cosine, euclidean, known, variant, score, *parts in zip(
+        rows, spans, matches, chances, *figures, strict=True
+    ):
+        (start, end), outline = span, outlines.get(row.outline)
+        # A frozen dataclass's constructor makes a call for each field, which a quick search would feel.
+        hits.append(hit := object.__new__(Hit))
+        vars(hit).update(
+            id=row.id,
+            text=row.text,
+            metadata=orjson.loads(row.metadata),
+            score=score,
+            cosine=cosine if has_vector else None,
+            euclidean=euclidean if has_vector else None,
+            known=known,
+            passage=span,
+            bm25=bm25 if terms else None,
+            parts={"cosine": parts[0], "bm25": parts[1]} if parts else None,
+            matches=matched,
+            variant=row.variant_texts()[variant] if variant >= 0 else None,
+            confidence=chance,
+            excerpt=row.text[start:end],
+            # A passage may open with several headings, and lies under them all.
+            headings=list(outline.headings_at(end - 1)) if outline else [],
+            page=outline and outline.page_at(start),
+            line=outline and outline.line_at(start),
         )
-        for row, (start, end), matched, score, parts, chance, bm25, cosine, euclidean, known, variant in zip(
-            *columns, strict=True
-        )
-    ]
+    return hits
 
 
-def _citation(outline: Outline, start: int, end: int) -> tuple[list[str], int | None, int | None]:
-    if outline is NO_OUTLINE:
-        return [], None, None
-    # A passage may open with several headings, and lies under them all.
-    return list(outline.headings_at(end - 1)), outline.page_at(start), outline.line_at(start)
+def _joined(parts: Sequence[Sequence[NDArray[Any]]]) -> Iterable[NDArray[Any]]:
+    """Each column of these parts, end to end."""
+    return parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
 
 
 def _has_vector(query: Query) -> bool:
@@ -276,10 +290,8 @@ def _shortlist(query: Query, segment: Candidates, fusion: _Fusion | None) -> tup
     k, cap, least, doubtful = query.depth, query.cap, query.min_cosine, 0
     depth = max(k, _RESCORED) if fusion.by_entries else k
     # A passage outside the nearest can overtake them only by its keywords.
-    found = np.union1d(
-        segment.matching(None if query.exact else 200 + 4 * k, max(2 * cap, _KEYWORD_CAP)),
-        segment.nearest("cosine", depth, cap),
-    )
+    matching = segment.matching(None if query.exact else 200 + 4 * k, max(2 * cap, _KEYWORD_CAP))
+    found = distinct(np.concatenate([matching, segment.nearest("cosine", depth, cap)]))
     cosines = segment.cosines(found)
     if least is not None:
         found, cosines = found[kept := cosines >= least - ROUNDING], cosines[kept]
@@ -347,5 +359,5 @@ def _break_ties(retrieval: Retrieval, keys: Offsets, scores: Doubles, k: int) ->
         return places
     is_tied = scores[places] == scores[places].min()
     sure, tied = places[~is_tied], places[is_tied]
-    chosen = retrieval.first_by_id(keys[tied].tolist(), k - len(sure))
-    return np.concatenate([sure, tied[np.isin(keys[tied], chosen)]])
+    chosen = set(retrieval.first_by_id(listed := keys[tied].tolist(), k - len(sure)))
+    return np.concatenate([sure, tied[[key in chosen for key in listed]]])

@@ -15,7 +15,7 @@ def top_k(scores: Scores, k: int, slack: float | Scores = 0.0) -> Offsets:
     """The places that may be among the `k` highest, if each score may be off by `slack`."""
     if len(scores) <= k:
         return np.arange(len(scores))
-    return np.flatnonzero(scores + slack >= _kth(scores - slack, k))
+    return (scores + slack >= _kth(scores - slack, k)).nonzero()[0]
 
 
 def top_passages(
@@ -56,9 +56,15 @@ def count_hits(owners: Offsets, cap: int) -> int:
 
 def run_starts(values: Offsets) -> Offsets:
     """Where each run of equal values starts."""
-    is_new = np.ones(len(values), np.bool_)
-    is_new[1:] = values[1:] != values[:-1]
-    return np.flatnonzero(is_new)
+    is_new = np.empty(len(values), np.bool_)
+    is_new[:1], is_new[1:] = True, values[1:] != values[:-1]
+    return is_new.nonzero()[0]
+
+
+def distinct(values: Offsets) -> Offsets:
+    """As `np.unique`, which hashes and is several times as slow on a few hundred."""
+    ordered = np.sort(values)
+    return ordered[run_starts(ordered)]
 
 
 def ranges_of(bounds: Offsets, chosen: Offsets) -> tuple[Offsets, Offsets]:
