@@ -1,7 +1,8 @@
 """The right passage of a long file, beside LangChain's splitter with Chroma, and txtai on the same chunks.
 
 `quality` joins the retrieval sets' paragraphs into long files; a fifth of the questions is `dev`, on which
-settings were chosen. `codes` writes manuals of error codes. `edit` and `speed` are timed.
+settings were chosen. `codes` writes manuals of error codes. `edit` and `speed` are timed, and
+`--keep FOLDER` saves the latter's two indexes for the next run.
 """
 
 import random
@@ -232,27 +233,40 @@ def speed(given, store, folder):
         vectors += 0.02 * noise.standard_normal(vectors.shape, np.float32)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-    collection = store.create("speed", encoder)
-    files = (
-        {"id": str(number), "text": "\n\n".join(f"## {place}\n{text}" for place, text in enumerate(group))}
-        for number, group in enumerate(batched(passages, 100, strict=False))
-    )
-    with patch.object(encoder, "embed", lambda texts: Embedding.of(noisy(texts))):
-        collection.upsert(files)
-    collection.optimize()
-    checkpoint = CHECKPOINTS["granite"]
-    path = str(locate(checkpoint.model, checkpoint.revision).folder)
-    peer = txtai.Embeddings(path=path, hybrid=True, content=True, gpu=False, vectors={"dtype": "float32"})
-    with patch.object(peer.model, "encode", noisy):
-        peer.index(passages)
-    searches = {"textkin": collection.search, "txtai": lambda query: peer.search(query, 10)}
-    times = interleave({name: lambda each=each: [*map(each, queries)] for name, each in searches.items()}, 3)
-    heading("hybrid query, ms", *times, "ratio", "target")
-    lead, each = (
-        ratio(times["txtai"], times["textkin"]),
-        (1000 * np.median(each) / len(queries) for each in times.values()),
-    )
-    row(f"{given.passages:,} passages", *(f"{ms:.1f}" for ms in each), f"{lead:.1f}", verdict(lead, 3, 5))
+    if "speed" not in store:
+        files = (
+            {
+                "id": str(number),
+                "text": "\n\n".join(f"## {place}\n{text}" for place, text in enumerate(group)),
+            }
+            for number, group in enumerate(batched(passages, 100, strict=False))
+        )
+        with patch.object(encoder, "embed", lambda texts: Embedding.of(noisy(texts))):
+            store.create("speed", encoder).upsert(files)
+        store["speed"].optimize()
+    if not (saved := folder / "txtai").exists():
+        path = str(locate(CHECKPOINTS["granite"].model, CHECKPOINTS["granite"].revision).folder)
+        peer = txtai.Embeddings(path=path, hybrid=True, content=True, gpu=False, vectors={"dtype": "float32"})
+        with patch.object(peer.model, "encode", noisy):
+            peer.index(passages)
+        peer.save(str(saved))
+    collection, peer = store["speed"], txtai.Embeddings().load(str(saved))
+    vectors = dict(zip(queries, encoder.encode(queries, "query"), strict=True))
+
+    def measure(name, ours):
+        jobs = {
+            "textkin": lambda: [*map(ours, queries)],
+            "txtai": lambda: [peer.search(q, 10) for q in queries],
+        }
+        times = interleave(jobs, 3)
+        lead = ratio(times["txtai"], times["textkin"])
+        each_ms = (f"{1000 * np.median(each) / len(queries):.1f}" for each in times.values())
+        row(name, *each_ms, f"{lead:.1f}", verdict(lead, 3, 5))
+
+    heading(f"hybrid query on {given.passages:,} passages, ms", "textkin", "txtai", "ratio", "target")
+    measure("whole", collection.search)
+    with patch.object(peer.model, "encode", lambda texts, *_: np.array([vectors[text] for text in texts])):
+        measure("less encoding the query", lambda query: collection.search(query, vector=vectors[query]))
 
 
 if __name__ == "__main__":
@@ -264,8 +278,11 @@ if __name__ == "__main__":
         tokens=0,
         peers=1,
         passages=200_000,
+        keep="",
     )
     parts = {each.__name__: each for each in (quality, codes, confidence, edit, speed)}
     for part in given.parts.split(","):
-        with tempfile.TemporaryDirectory() as folder, textkin.Store(Path(folder) / "store") as store:
-            parts[part](given, store, Path(folder))
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(given.keep if part == "speed" and given.keep else scratch)
+            with textkin.Store(folder / "store") as store:
+                parts[part](given, store, folder)

@@ -5,6 +5,7 @@ import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
@@ -121,7 +122,7 @@ class Row(NamedTuple):
         return start, end
 
     def read_outline(self) -> Outline:
-        return unpacked_outline(self.outline) if self.outline else NO_OUTLINE
+        return _unpacked_outline(self.outline) if self.outline else NO_OUTLINE
 
     def passage_texts(self) -> list[tuple[str, str]]:
         """Each passage's title and headings, and its own text. Together they are encoded and indexed."""
@@ -237,7 +238,9 @@ def packed_outline(outline: Outline) -> str:
     return orjson.dumps(outline.to_json()).decode()
 
 
-def unpacked_outline(packed: str) -> Outline:
+@lru_cache(maxsize=32)
+def _unpacked_outline(packed: str) -> Outline:
+    """Remembered, since a book's takes longer to read than a search of it."""
     return Outline.from_json(orjson.loads(packed))
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from textkin.embeddings.reranker import load_reranker
 from textkin.embeddings.similarity import measure
-from textkin.indexer.records import Hit, Row, unpacked_outline
+from textkin.indexer.records import Hit, Row
 from textkin.indexer.search import confidence
 from textkin.indexer.search.bm25 import Weights
 from textkin.indexer.search.entries import Space, units
@@ -244,11 +244,10 @@ def _hits(
     terms, has_vector, hits = query.terms, _has_vector(query), []
     spans = [*map(Row.passage, rows, positions, strict=True)]
     matches = terms.matches([row.text for row in rows], spans) if terms else [[] for _ in rows]
-    outlines = {packed: unpacked_outline(packed) for packed in {row.outline for row in rows} if packed}
     for row, span, matched, chance, bm25, cosine, euclidean, known, variant, score, *parts in zip(
         rows, spans, matches, chances, *figures, strict=True
     ):
-        (start, end), outline = span, outlines.get(row.outline)
+        (start, end), outline = span, row.read_outline() if row.outline else None
         # A frozen dataclass's constructor makes a call for each field, which a quick search would feel.
         hits.append(hit := object.__new__(Hit))
         vars(hit).update(
