@@ -92,12 +92,11 @@ def peer_passages(encoder, files, name, queries):
     asked = encoder.encode(queries, "query").tolist()
     yield "Chroma", [chroma.similarity_search_by_vector(each, 10)[0].page_content for each in asked]
     chroma.delete_collection()
-    with patch.dict("os.environ", ALLOW_RESOLVE_TRANSFORM="True"):
-        hybrid = txtai.Embeddings(
-            method="external", transform=lambda texts: encoder.encode(list(texts)), hybrid=True
-        )
-        hybrid.index(chunks)
-        yield "txtai", [chunks[hits[0][0]] for hits in hybrid.batchsearch(queries, 10)]
+    hybrid = txtai.Embeddings(
+        method="external", transform=lambda texts: encoder.encode([*texts]), hybrid=True
+    )
+    hybrid.index(chunks)
+    yield "txtai", [chunks[hits[0][0]] for hits in hybrid.batchsearch(queries, 10)]
 
 
 def manuals():
