@@ -124,8 +124,9 @@ class QueryTerms:
         terms, codes, names = self._terms, set[int](), set[int]()
         spans = zip(terms.starts.tolist(), terms.ends.tolist(), strict=True)
         for word, place, (start, end) in zip(terms.words, self._places, spans, strict=False):
-            # Any two letters abbreviate something, so they are never as rare as a longer name.
-            if zipfs[place] < _RARE_ZIPF + (1 if len(word) == 2 and word.isascii() else 0.5):
+            # Any two characters abbreviate something, as F1 does, so they are never as rare as a longer name.
+            is_short = len(word) == 2 and word.isascii()
+            if zipfs[place] < _RARE_ZIPF + (0.5 if not is_short else 1 if word.isalpha() else 2):
                 spelt, count = unicodedata.normalize("NFKC", self._query[start:end]), len(terms.words)
                 if _IDENTIFIER.fullmatch(spelt):
                     codes.add(place)
