@@ -34,8 +34,8 @@ _IDENTIFIER = re.compile(r"[A-Za-z]\w*_\w+|(?=.*\d\d)(?:[A-Za-z]|0x)[\w.-]+", re
 """Such as ERR_NO_DATA, E4012 or 0x8007."""
 _NAME = re.compile(r"[A-Z]{6,}|[A-Za-z]\d|(?!(?:1[5-9]|20)\d\d$)\d{4,}(?<!00)")
 """Such as EADDRINUSE, F5, or a number that is no year and not round."""
-_SHORT_NAME = re.compile(r"[A-Z]{2,5}|\d[A-Z]|\d{3,4}(?<!00)")
-"""Such as UE, 4C or 404, which are what a query is about only if it has few other words."""
+_SHORT_NAMES = {4: re.compile(r"[A-Z]{2,5}|\d[A-Z]"), 3: re.compile(r"\d{3,4}(?<!00)")}
+"""Such as UE, 4C or 404, which are what a query is about only if it has at most so many words."""
 _VERSION = re.compile(r"v\d+(\.\d+)+")
 _HAS_SYLLABLES = re.compile(f"[{SYLLABIC}]").search
 _MARKED_CHARACTERS = 20_000
@@ -128,9 +128,10 @@ class QueryTerms:
             is_short = len(word) == 2 and word.isascii()
             if zipfs[place] < _RARE_ZIPF + (0.5 if not is_short else 1 if word.isalpha() else 2):
                 spelt, count = unicodedata.normalize("NFKC", self._query[start:end]), len(terms.words)
+                kinds = [_NAME, *(kind for most, kind in _SHORT_NAMES.items() if count <= most)]
                 if _IDENTIFIER.fullmatch(spelt):
                     codes.add(place)
-                elif count == 1 or _NAME.fullmatch(spelt) or (count <= 4 and _SHORT_NAME.fullmatch(spelt)):
+                elif count == 1 or any(kind.fullmatch(spelt) for kind in kinds):
                     names.add(place)
         return sorted(codes or names)
 
