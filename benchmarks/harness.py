@@ -51,15 +51,15 @@ def spearman(vectors, labels):
     return 100 * spearmanr(measure(vectors[: len(labels)], vectors[len(labels) :])[0], labels)[0]
 
 
-def interleave(jobs, rounds=5):
+def interleave(jobs, rounds=5, clock=time.perf_counter):
     """Each job's seconds in each round. Jobs take turns, after one round that is not counted."""
     seconds = {name: [] for name in jobs}
     for _ in range(rounds + 1):
         for name, job in jobs.items():
             time.sleep(0.2)  # Lets the last job's threads stop spinning.
-            start = time.perf_counter()
+            start = clock()
             job()
-            seconds[name].append(time.perf_counter() - start)
+            seconds[name].append(clock() - start)
     return {name: np.array(times[1:]) for name, times in seconds.items()}
 
 

@@ -2,7 +2,7 @@
 
 `quality` joins the retrieval sets' paragraphs into long files; a fifth of the questions is `dev`, on which
 settings were chosen. `codes` writes manuals of error codes. `edit` and `speed` are timed, and
-`--keep FOLDER` saves the latter's two indexes for the next run.
+`--keep FOLDER` saves the latter's two indexes for the next run. `--clock process_time` is for a busy machine.
 """
 
 import random
@@ -252,18 +252,18 @@ def speed(given, store, folder):
     collection, peer = store["speed"], txtai.Embeddings().load(str(saved))
     vectors = dict(zip(queries, encoder.encode(queries, "query"), strict=True))
 
-    def measure(name, ours):
+    def measure(name, ours, *target):
         jobs = {
             "textkin": lambda: [*map(ours, queries)],
             "txtai": lambda: [peer.search(q, 10) for q in queries],
         }
-        times = interleave(jobs, 3)
+        times = interleave(jobs, 3, getattr(time, given.clock))
         lead = ratio(times["txtai"], times["textkin"])
         each_ms = (f"{1000 * np.median(each) / len(queries):.1f}" for each in times.values())
-        row(name, *each_ms, f"{lead:.1f}", verdict(lead, 3, 5))
+        row(name, *each_ms, f"{lead:.1f}", verdict(lead, *target) if target else "")
 
     heading(f"hybrid query on {given.passages:,} passages, ms", "textkin", "txtai", "ratio", "target")
-    measure("whole", collection.search)
+    measure("whole", collection.search, 3, 5)
     with patch.object(peer.model, "encode", lambda texts, *_: np.array([vectors[text] for text in texts])):
         measure("less encoding the query", lambda query: collection.search(query, vector=vectors[query]))
 
@@ -278,6 +278,7 @@ if __name__ == "__main__":
         peers=1,
         passages=200_000,
         keep="",
+        clock="perf_counter",
     )
     parts = {each.__name__: each for each in (quality, codes, confidence, edit, speed)}
     for part in given.parts.split(","):

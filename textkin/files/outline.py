@@ -1,6 +1,6 @@
 """The structure of a document's text: its headings, blocks, pages and source lines, all as offsets."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -63,10 +63,11 @@ class Outline:
     @cached_property
     def _paths(self) -> list[tuple[str, ...]]:
         paths: list[tuple[str, ...]] = [()]
-        above: list[Heading] = []
-        for heading in self.headings:
-            above = [*(each for each in above if each.level < heading.level), heading]
-            paths.append(tuple(each.text for each in above))
+        levels: list[int] = []
+        for _, level, text in self.headings:
+            depth = bisect_left(levels, level)
+            levels[depth:] = [level]
+            paths.append((*paths[-1][:depth], text))
         return paths
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from textkin.indexer.search.bm25 import Weights, length_norms, record_analyser
 from textkin.indexer.search.postings import Matches, Postings
 from textkin.indexer.search.query import Query
-from textkin.indexer.search.selection import distinct, run_starts, top_k
+from textkin.indexer.search.selection import distinct, floor_of, run_starts, top_k
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids
 from textkin.text.folding import Flags, Offsets
@@ -23,15 +23,17 @@ class Field(NamedTuple):
     postings: Postings
     norms: Doubles
     record_norms: Doubles | None
+    firsts: Offsets
+    """Each record's first passage."""
 
     @staticmethod
     def of(postings: Postings, owners: Offsets, length: float, passages_a_record: float) -> Field:
         """`length` is the mean number of terms in a passage of the collection."""
-        norms = length_norms(postings.lengths, length)
-        if passages_a_record == 1 and (not len(owners) or owners[-1] == len(owners) - 1):
-            return Field(postings, norms, None)
+        norms, firsts = length_norms(postings.lengths, length), run_starts(owners)
+        if passages_a_record == 1 and len(firsts) == len(owners):
+            return Field(postings, norms, None, firsts)
         lengths = np.bincount(owners, postings.lengths)
-        return Field(postings, norms, length_norms(lengths, length * passages_a_record))
+        return Field(postings, norms, length_norms(lengths, length * passages_a_record), firsts)
 
 
 class Keywords:
@@ -41,6 +43,7 @@ class Keywords:
         """`owners` has each passage's record, counted from 0, and `alive` is by passage."""
         assert query.terms
         self._query, self._terms, self._fields, self._owners = query, query.terms, fields, owners
+        self._firsts = fields[record_analyser()].firsts
         self.matches: dict[Analyser, Matches] = {
             each: fields[each].postings.matches(ids, alive) for each, (ids, _) in query.terms.fields.items()
         }
@@ -56,16 +59,20 @@ class Keywords:
         total = reduce(np.add, own)
         if not wholes:
             return total
-        bests = np.maximum.reduceat(total, run_starts(self._owners))
-        support = RECORD_SHARE * (reduce(np.add, wholes) - bests)
-        return np.maximum(total + support[self._owners], (1 - RECORD_SHARE) * total)
+        support = RECORD_SHARE * (reduce(np.add, wholes) - np.maximum.reduceat(total, self._firsts))
+        moved = support.repeat(np.diff(self._firsts, append=len(total)))
+        moved += total
+        total *= 1 - RECORD_SHARE
+        return np.maximum(moved, total, out=moved)
 
     def scoring(self, scores: Doubles, allowed: Flags | None, k: int | None) -> Offsets:
         """The allowed passages that score, ascending: all, or enough of them to include the best `k`."""
         matches = self.matches[record_analyser()]
         is_cut = self._fields[record_analyser()].record_norms is not None
         if k is None or is_cut or len(matches.rows) > len(scores) // 8:
-            return (scores > 0 if allowed is None else (scores > 0) & allowed).nonzero()[0]
+            scores = scores if allowed is None else scores * allowed
+            least = floor_of(np.maximum.reduceat(scores, self._firsts), k) if k and is_cut else 0
+            return (scores >= least if least > 0 else scores > 0).nonzero()[0]
         # Reading the matches is quicker than reading every score. Each lists a passage once for each term.
         rows = matches.rows if allowed is None else matches.rows[allowed[matches.rows]]
         return distinct(rows[top_k(scores.take(rows), k * len(self._terms.ids))])
@@ -85,6 +92,6 @@ class Keywords:
         """Of each record that has all of these terms, the passages that have the most."""
         owners, matches = self._owners, postings.matches(ids)
         held = np.bincount(matches.rows, minlength=len(owners)) * postings.holding(matches)
-        most = np.maximum.reduceat(held, run_starts(owners))
+        most = np.maximum.reduceat(held, self._firsts)
         is_complete = np.bincount(matches.by_record(owners).rows, minlength=len(most)) == len(ids)
         return np.asarray(held == np.where(is_complete & (most > 0), most, -1)[owners])

@@ -28,8 +28,7 @@ def top_passages(
     if owners is None or cap >= k >= _RIVALS or len(firsts := run_starts(owners)) == len(scores):
         return top_k(scores, k, slack)
     least, most = scores - slack, scores + slack
-    bests = np.maximum.reduceat(least, firsts)
-    places = np.flatnonzero(most >= _kth(bests.copy(), max(k, _RIVALS)))
+    places = np.flatnonzero(most >= floor_of(np.maximum.reduceat(least, firsts), k))
     least, most, owners = least[places], most[places], owners[places]
     firsts = run_starts(owners)
     if cap == 1:
@@ -39,6 +38,11 @@ def top_passages(
         floors = np.minimum.reduceat(np.where(is_counted, least, np.inf), firsts)
     floors = np.maximum(floors, _kth(counted.copy(), k)).repeat(np.diff(firsts, append=len(owners)))
     return places[most >= np.minimum(floors, _kth(least, _RIVALS))]
+
+
+def floor_of(bests: Scores, k: int) -> float:
+    """What `top_passages` keeps nothing under, from each record's best score. It reorders those."""
+    return _kth(bests, max(k, _RIVALS))
 
 
 def within_cap(scores: Scores, owners: Offsets, cap: int) -> Flags:
