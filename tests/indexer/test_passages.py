@@ -172,13 +172,21 @@ def test_the_size_of_passages_is_the_collection_s(store, tmp_path):
 def test_the_whole_record_supports_its_passage(store):
     def page(topic):
         return (
-            f"# Dosage\n\nTake two a day.\n\n# About\n\n{topic} relieves pain. " + "It is sold widely. " * 9
+            f"# Dosage\n\nTake two a day.\n\n# About\n\n{topic} relieves pain. " + "It is sold widely. " * 14
         )
 
     drugs = store.create("drugs", "tfidf", passage_tokens=32)
     drugs.upsert([{"id": "a", "text": page("Aspirin")}, {"id": "b", "text": page("Ibuprofen")}])
     hits = drugs.search("ibuprofen dosage", rank_by="bm25", per_record=9)
     assert [hit.id for hit in hits if hit.headings == ["Dosage"]] == ["b", "a"]
+
+
+@folder_only
+def test_a_program_s_text_stays_whole_up_to_twice_the_size(store):
+    texts = store.create("texts", "tfidf", passage_tokens=32)
+    texts.upsert({"id": str(count), "text": "It is sold widely. " * count} for count in (12, 13))
+    ids = [hit.id for hit in texts.search("sold", per_record=9)]
+    assert ids.count("12") == 1 < ids.count("13")
 
 
 @given(

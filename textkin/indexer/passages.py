@@ -9,11 +9,13 @@ from textkin.errors import InputError
 from textkin.files.markdown import outline_of
 from textkin.files.outline import Outline
 from textkin.indexer.records import Row, packed_outline
-from textkin.text.passages import NO_OUTLINE, has_sections
+from textkin.text.passages import NO_OUTLINE
 
 PASSAGE_TOKENS = 256
 
 _LEAST_TOKENS, _MOST_TOKENS = 32, 8192
+_WHOLE_PASSAGES = 2
+"""An abstract or a product's description of up to this many passages' size ranks better uncut."""
 _TITLE = re.compile(r"(\S.{0,199})\n\s*+.{201}")
 _CHARACTERS_A_TOKEN = 16
 """More than any text averages."""
@@ -30,25 +32,35 @@ def check_passage_tokens(tokens: int | None) -> int | None:
 
 
 def cut(rows: Sequence[Row], encoder: Encoder, tokens: int) -> list[Row]:
-    """The rows with their spans. A text that is no file's is cut only if it is too long for one passage."""
-    outlines = [row.read_outline() if row.outline else _inferred(row.text, tokens) for row in rows]
-    found = encoder.passages([row.text for row in rows], tokens, outlines)
+    """The rows with their spans. A text that is no file's is cut only if it is too long to stay whole."""
+    whole = _fitting([row.text for row in rows if not row.outline], encoder, _WHOLE_PASSAGES * tokens)
+    outlines = {
+        place: row.read_outline() if row.outline else _inferred(row.text)
+        for place, row in enumerate(rows)
+        if row.outline or row.text not in whole
+    }
+    found = iter(encoder.passages([rows[place].text for place in outlines], tokens, [*outlines.values()]))
     done = []
-    for row, outline, spans in zip(rows, outlines, found, strict=True):
-        if len(spans) > 1 and not row.outline:
-            may_fit = has_sections(outline) and len(row.text) < _CHARACTERS_A_TOKEN * tokens
-            if may_fit and len(whole := encoder.passages([row.text], tokens)[0]) == 1:
-                spans = whole
-            elif outline is not NO_OUTLINE:
-                row = row._replace(outline=packed_outline(outline))
+    for place, row in enumerate(rows):
+        spans = next(found) if place in outlines else [(0, len(row.text))]
+        if len(spans) > 1 and not row.outline and outlines[place] is not NO_OUTLINE:
+            row = row._replace(outline=packed_outline(outlines[place]))
         variants = [] if encoder.sparse else [(-1, number) for number in range(len(row.variant_texts()))]
         done.append(row.with_spans([spans[0], *variants, *spans[1:]]))
     return done
 
 
-def _inferred(text: str, tokens: int) -> Outline:
+def _fitting(texts: list[str], encoder: Encoder, tokens: int) -> set[str]:
+    """Those that have at most this many tokens, and fit the model."""
+    short = [text for text in texts if len(text) < _CHARACTERS_A_TOKEN * tokens]
+    return {
+        text for text, spans in zip(short, encoder.passages(short, tokens), strict=True) if len(spans) == 1
+    }
+
+
+def _inferred(text: str) -> Outline:
     """Read as Markdown or plain text. A short line over a long one, as a title column gives, is its title."""
-    if len(text) <= tokens // 2 or "\n" not in text:
+    if "\n" not in text:
         return NO_OUTLINE
     outline, title = outline_of(text), _TITLE.match(text)
     return replace(
