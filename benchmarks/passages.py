@@ -1,7 +1,8 @@
 """The right passage of a long file, beside LangChain's splitter with Chroma, and txtai on the same chunks.
 
-`quality` joins the retrieval sets' paragraphs into long files, and writes manuals of codes. A fifth of the
-questions is `dev`, on which settings were chosen. `edit` and `speed` are timed.
+`quality` joins the retrieval sets' paragraphs into long files; a fifth of the questions is `dev`, on which
+settings were chosen. `codes` writes manuals of error codes. `edit` and `speed` are timed, and
+`--keep FOLDER` saves the latter's two indexes for the next run. `--clock process_time` is for a busy machine.
 """
 
 import random
@@ -11,6 +12,7 @@ from bisect import bisect_right
 from collections import Counter
 from itertools import batched, cycle
 from pathlib import Path
+from string import ascii_uppercase
 from unittest.mock import patch
 
 import numpy as np
@@ -90,18 +92,18 @@ def peer_passages(encoder, files, name, queries):
     asked = encoder.encode(queries, "query").tolist()
     yield "Chroma", [chroma.similarity_search_by_vector(each, 10)[0].page_content for each in asked]
     chroma.delete_collection()
-    with patch.dict("os.environ", ALLOW_RESOLVE_TRANSFORM="True"):
-        hybrid = txtai.Embeddings(
-            method="external", transform=lambda texts: encoder.encode(list(texts)), hybrid=True
-        )
-        hybrid.index(chunks)
-        yield "txtai", [chunks[hits[0][0]] for hits in hybrid.batchsearch(queries, 10)]
+    hybrid = txtai.Embeddings(
+        method="external", transform=lambda texts: encoder.encode([*texts]), hybrid=True
+    )
+    hybrid.index(chunks)
+    yield "txtai", [chunks[hits[0][0]] for hits in hybrid.batchsearch(queries, 10)]
 
 
 def manuals():
-    """The same codes as sections, list items and table rows, in both languages, and questions about some."""
+    """Codes as sections, list items and table rows, in both languages, and questions about some."""
     rng = random.Random(0)
-    codes = [f"E{number}" for number in rng.sample(range(1000, 10_000), CODES)]
+    long = [f"E{number}" for number in rng.sample(range(1000, 10_000), CODES)]
+    short = [f"{letter}{digit}" for letter in ascii_uppercase for digit in range(1, 10)]
     for language, parts, faults, cures, forms in (
         (
             "en",
@@ -119,13 +121,14 @@ def manuals():
         ),
     ):
         sentence = "The {} {}. {}" if language == "en" else "{}{}。{}"
-        texts = {code: sentence.format(*map(rng.choice, (parts, faults, cures))) for code in codes}
-        asked = [(form.format(code), code) for form, code in zip(cycle(forms), rng.sample(codes, 100))]
-        for layout, top, line in (
-            ("sections", "", "## {}\n\n{}\n"),
-            ("list", "", "- {}: {}"),
-            ("table", "| Code | Meaning |\n|---|---|\n", "| {} | {} |"),
+        for layout, names, top, line in (
+            ("sections", long, "", "## {}\n\n{}\n"),
+            ("list", long, "", "- {}: {}"),
+            ("table", long, "| Code | Meaning |\n|---|---|\n", "| {} | {} |"),
+            ("short-codes", short, "", "- {}: {}"),
         ):
+            texts = {code: sentence.format(*map(rng.choice, (parts, faults, cures))) for code in names}
+            asked = [(form.format(code), code) for form, code in zip(cycle(forms), rng.sample(names, 100))]
             lines = "\n".join(line.format(*each) for each in texts.items())
             yield f"{language}-{layout}", {"manual.md": f"# Error codes\n\n{top}{lines}"}, asked
 
@@ -153,6 +156,9 @@ def quality(given, store, folder):
             cells.append(cell(theirs, found))
         row(f"{name}, {'with' if headed else 'no'} headings", *cells, verdict(100 * np.mean(ours), 90, 95))
 
+
+def codes(given, store, folder):
+    encoder, peers = store.encoders.get("granite"), ["Chroma", "txtai"] * given.peers
     heading("holds the code, %", "hybrid", "bm25", *peers, "target")
     for name, files, asked in manuals():
         queries, collection = [query for query, _ in asked], indexed(store, folder, name, files)
@@ -226,41 +232,57 @@ def speed(given, store, folder):
         vectors += 0.02 * noise.standard_normal(vectors.shape, np.float32)
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-    collection = store.create("speed", encoder)
-    files = (
-        {"id": str(number), "text": "\n\n".join(f"## {place}\n{text}" for place, text in enumerate(group))}
-        for number, group in enumerate(batched(passages, 100, strict=False))
-    )
-    with patch.object(encoder, "embed", lambda texts: Embedding.of(noisy(texts))):
-        collection.upsert(files)
-    collection.optimize()
-    checkpoint = CHECKPOINTS["granite"]
-    path = str(locate(checkpoint.model, checkpoint.revision).folder)
-    peer = txtai.Embeddings(path=path, hybrid=True, content=True, gpu=False, vectors={"dtype": "float32"})
-    with patch.object(peer.model, "encode", noisy):
-        peer.index(passages)
-    searches = {"textkin": collection.search, "txtai": lambda query: peer.search(query, 10)}
-    times = interleave({name: lambda each=each: [*map(each, queries)] for name, each in searches.items()}, 3)
-    heading("hybrid query, ms", *times, "ratio", "target")
-    lead, each = (
-        ratio(times["txtai"], times["textkin"]),
-        (1000 * np.median(each) / len(queries) for each in times.values()),
-    )
-    row(f"{given.passages:,} passages", *(f"{ms:.1f}" for ms in each), f"{lead:.1f}", verdict(lead, 3, 5))
+    if "speed" not in store:
+        files = (
+            {
+                "id": str(number),
+                "text": "\n\n".join(f"## {place}\n{text}" for place, text in enumerate(group)),
+            }
+            for number, group in enumerate(batched(passages, 100, strict=False))
+        )
+        with patch.object(encoder, "embed", lambda texts: Embedding.of(noisy(texts))):
+            store.create("speed", encoder).upsert(files)
+        store["speed"].optimize()
+    if not (saved := folder / "txtai").exists():
+        path = str(locate(CHECKPOINTS["granite"].model, CHECKPOINTS["granite"].revision).folder)
+        peer = txtai.Embeddings(path=path, hybrid=True, content=True, gpu=False, vectors={"dtype": "float32"})
+        with patch.object(peer.model, "encode", noisy):
+            peer.index(passages)
+        peer.save(str(saved))
+    collection, peer = store["speed"], txtai.Embeddings().load(str(saved))
+    vectors = dict(zip(queries, encoder.encode(queries, "query"), strict=True))
+
+    def measure(name, ours, *target):
+        jobs = {
+            "textkin": lambda: [*map(ours, queries)],
+            "txtai": lambda: [peer.search(q, 10) for q in queries],
+        }
+        times = interleave(jobs, 3, getattr(time, given.clock))
+        lead = ratio(times["txtai"], times["textkin"])
+        each_ms = (f"{1000 * np.median(each) / len(queries):.1f}" for each in times.values())
+        row(name, *each_ms, f"{lead:.1f}", verdict(lead, *target) if target else "")
+
+    heading(f"hybrid query on {given.passages:,} passages, ms", "textkin", "txtai", "ratio", "target")
+    measure("whole", collection.search, 3, 5)
+    with patch.object(peer.model, "encode", lambda texts, *_: np.array([vectors[text] for text in texts])):
+        measure("less encoding the query", lambda query: collection.search(query, vector=vectors[query]))
 
 
 if __name__ == "__main__":
     given = arguments(
         __doc__,
-        parts="quality,confidence,edit,speed",
+        parts="quality,codes,confidence,edit,speed",
         sets=",".join(SETS),
         split="test",
         tokens=0,
         peers=1,
         passages=200_000,
+        keep="",
+        clock="perf_counter",
     )
+    parts = {each.__name__: each for each in (quality, codes, confidence, edit, speed)}
     for part in given.parts.split(","):
-        with tempfile.TemporaryDirectory() as folder, textkin.Store(Path(folder) / "store") as store:
-            {each.__name__: each for each in (quality, confidence, edit, speed)}[part](
-                given, store, Path(folder)
-            )
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(given.keep if part == "speed" and given.keep else scratch)
+            with textkin.Store(folder / "store") as store:
+                parts[part](given, store, folder)

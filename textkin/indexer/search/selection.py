@@ -15,7 +15,7 @@ def top_k(scores: Scores, k: int, slack: float | Scores = 0.0) -> Offsets:
     """The places that may be among the `k` highest, if each score may be off by `slack`."""
     if len(scores) <= k:
         return np.arange(len(scores))
-    return np.flatnonzero(scores + slack >= _kth(scores - slack, k))
+    return (scores + slack >= _kth(scores - slack, k)).nonzero()[0]
 
 
 def top_passages(
@@ -28,8 +28,7 @@ def top_passages(
     if owners is None or cap >= k >= _RIVALS or len(firsts := run_starts(owners)) == len(scores):
         return top_k(scores, k, slack)
     least, most = scores - slack, scores + slack
-    bests = np.maximum.reduceat(least, firsts)
-    places = np.flatnonzero(most >= _kth(bests.copy(), max(k, _RIVALS)))
+    places = np.flatnonzero(most >= floor_of(np.maximum.reduceat(least, firsts), k))
     least, most, owners = least[places], most[places], owners[places]
     firsts = run_starts(owners)
     if cap == 1:
@@ -39,6 +38,11 @@ def top_passages(
         floors = np.minimum.reduceat(np.where(is_counted, least, np.inf), firsts)
     floors = np.maximum(floors, _kth(counted.copy(), k)).repeat(np.diff(firsts, append=len(owners)))
     return places[most >= np.minimum(floors, _kth(least, _RIVALS))]
+
+
+def floor_of(bests: Scores, k: int) -> float:
+    """What `top_passages` keeps nothing under, from each record's best score. It reorders those."""
+    return _kth(bests, max(k, _RIVALS))
 
 
 def within_cap(scores: Scores, owners: Offsets, cap: int) -> Flags:
@@ -56,9 +60,15 @@ def count_hits(owners: Offsets, cap: int) -> int:
 
 def run_starts(values: Offsets) -> Offsets:
     """Where each run of equal values starts."""
-    is_new = np.ones(len(values), np.bool_)
-    is_new[1:] = values[1:] != values[:-1]
-    return np.flatnonzero(is_new)
+    is_new = np.empty(len(values), np.bool_)
+    is_new[:1], is_new[1:] = True, values[1:] != values[:-1]
+    return is_new.nonzero()[0]
+
+
+def distinct(values: Offsets) -> Offsets:
+    """As `np.unique`, which hashes and is several times as slow on a few hundred."""
+    ordered = np.sort(values)
+    return ordered[run_starts(ordered)]
 
 
 def ranges_of(bounds: Offsets, chosen: Offsets) -> tuple[Offsets, Offsets]:
