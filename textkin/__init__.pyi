@@ -1,6 +1,6 @@
 """The public names. `__init__.py` reads this file, and imports each name when it is first used."""
 
-from .cluster.encoding import on_ray as on_ray
+from .distributed.encoding import on_ray as on_ray
 from .embeddings.encoder import Embedding as Embedding
 from .embeddings.encoder import Encoder as Encoder
 from .embeddings.registry import load_encoder as load_encoder

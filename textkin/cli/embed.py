@@ -26,7 +26,7 @@ def embed(
     ray: options.RayAddress = None,
 ) -> None:
     """Print each text's vector as JSON, or save them all."""
-    from textkin.cluster.parquet import embed_to_parquet
+    from textkin.distributed.parquet import embed_to_parquet
     from textkin.embeddings.registry import DEFAULT, load_encoder
     from textkin.files.vectors import as_json, matrix_file
     from textkin.indexer.ingest.read import RecordReader

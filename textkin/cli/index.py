@@ -48,7 +48,7 @@ def index(
 
     Without a path, all those that it was indexed from are read again.
     """
-    from textkin.cluster.encoding import on_ray
+    from textkin.distributed.encoding import on_ray
     from textkin.indexer.store import Store
 
     if is_file_name(name) and Path(name).is_file():

@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from textkin.cluster.connection import connected
+from textkin.distributed.connection import connected
 from textkin.embeddings.encoder import Encoder, State
 from textkin.embeddings.registry import load_encoder
 from textkin.errors import ConflictError, InputError, ModelError, StorageError, TextkinError, require

@@ -13,8 +13,8 @@ import pytest
 
 import textkin
 from tests.support import COMMAND, run, small_model
-from textkin.cluster.connection import private_environment
-from textkin.cluster.parquet import embed_to_parquet
+from textkin.distributed.connection import private_environment
+from textkin.distributed.parquet import embed_to_parquet
 
 pytestmark = pytest.mark.ray
 
@@ -22,7 +22,7 @@ ROWS = 60_000
 AFTER_A_FAULT = """
 import textkin
 from textkin.cli.main import main
-from textkin.cluster.encoding import map_on_ray
+from textkin.distributed.encoding import map_on_ray
 from textkin.errors import ModelError
 
 try:

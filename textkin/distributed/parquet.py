@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from textkin.cluster.encoding import map_on_ray
+from textkin.distributed.encoding import map_on_ray
 from textkin.embeddings.encoder import Embedding, Encoder, Role
 from textkin.errors import InputError, require
 from textkin.files.output import replacing
