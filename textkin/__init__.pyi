@@ -25,6 +25,10 @@ from .indexer.records import Hit as Hit
 from .indexer.records import Record as Record
 from .indexer.store import Store as Store
 from .indexer.vocabulary import CollectionCorpus as CollectionCorpus
+from .lists.classifying import classify as classify
+from .lists.clustering import cluster as cluster
+from .lists.deduplicating import dedupe as dedupe
+from .lists.matching import match as match
 from .server.app import create_app as create_app
 from .text.corpora import TextCorpus as TextCorpus
 from .text.discovery import new_words as new_words

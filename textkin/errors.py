@@ -14,7 +14,7 @@ class Option(NamedTuple):
     value: str | None = None
 
     def __str__(self) -> str:
-        name = "text_fields" if self.name == "text_field" else self.name
+        name = f"{self.name}s" if self.name.endswith("text_field") else self.name
         return name if self.value is None else f"{name}={self.value!r}"
 
 

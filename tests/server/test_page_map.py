@@ -4,7 +4,8 @@ from sklearn.manifold import TSNE, trustworthiness
 from sklearn.metrics import silhouette_score
 
 from textkin import create_app
-from textkin.server.tsne import MAX_POINTS, lay_out, map_points
+from textkin.lists.tsne import MAX_POINTS, lay_out
+from textkin.server.map import map_points
 
 
 def places(points):

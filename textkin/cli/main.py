@@ -12,12 +12,12 @@ from typer.core import TyperCommand
 from textkin.cli import (
     collections,
     compare,
-    dedupe,
     doctor,
     embed,
     evaluate,
     index,
     keywords,
+    lists,
     mcp,
     new_words,
     search,
@@ -86,7 +86,10 @@ for command in (
     summarize.summarize,
     new_words.new_words,
     embed.embed,
-    dedupe.dedupe,
+    lists.match,
+    lists.classify,
+    lists.cluster,
+    lists.dedupe,
     doctor.doctor,
 ):
     app.command(cls=Command)(with_groups(command))

@@ -18,12 +18,19 @@ _LABELS = {"auc": "with yes/no labels", "spearman": "with graded labels", None: 
 
 def html_report(comparison: Comparison | Evaluation, subject: str = "") -> str:
     """Of what `compare` or `evaluate` returned. `subject` names the data in the heading."""
+    return render(
+        _compared(comparison) if isinstance(comparison, Comparison) else _evaluated(comparison), subject
+    )
+
+
+def render(parts: dict[str, Any], subject: str) -> str:
+    """Every report has a title, a summary and tables."""
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
-    parts = _compared(comparison) if isinstance(comparison, Comparison) else _evaluated(comparison)
-    return template.render(parts, subject=subject)
+    absent = dict.fromkeys(("advice", "map", "label_plots", "distribution_plots", "speed_plot"))
+    return template.render(absent | parts, subject=subject)
 
 
 def _compared(found: Comparison) -> dict[str, Any]:
@@ -47,4 +54,4 @@ def _evaluated(found: Evaluation) -> dict[str, Any]:
         f"and {found.unanswerable_queries:,} that should get no answer.",
         "advice": found.answers.advice,
         "tables": [found.answers.threshold_table(), found.ranking_table(), found.answers.miss_table()],
-    } | dict.fromkeys(("label_plots", "distribution_plots", "speed_plot"))
+    }

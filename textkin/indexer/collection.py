@@ -13,7 +13,7 @@ from textkin.embeddings.encoder import Encoder
 from textkin.errors import ConflictError, InputError, ModelError, NotFoundError
 from textkin.indexer import fields, writing
 from textkin.indexer.backend import Backend, Meta, RecordSource, Searcher
-from textkin.indexer.duplicates import Duplicate, duplicate_groups
+from textkin.indexer.duplicates import Duplicate, Likeness, stored_duplicates
 from textkin.indexer.encoders import Encoders, packed_state
 from textkin.indexer.querying import check_options, check_query, encode, resolve
 from textkin.indexer.records import (
@@ -33,7 +33,7 @@ from textkin.indexer.unanswered import UnansweredGroup, UnansweredLog, grouped
 from textkin.runtime.batching import DynamicBatcher
 from textkin.runtime.devices import cores
 from textkin.runtime.network import Floats
-from textkin.text.checks import check_count, check_number
+from textkin.text.checks import check_count
 
 
 @dataclass(frozen=True)
@@ -286,15 +286,18 @@ class Collection:
         )
         return [hit for hit in finished(query, self._search([query])[0]) if hit.id != id][:k]
 
-    def duplicates(self, min_cosine: float = 0.95, min_overlap: float = 0.6) -> list[list[Duplicate]]:
+    def duplicates(
+        self, min_cosine: float = 0.95, min_overlap: float = 0.6, ignore_numbers: bool = False
+    ) -> list[list[Duplicate]]:
         """Groups of near-duplicates, each led by its oldest record.
 
         `min_overlap` is the share of terms that two texts must have in common; 0 admits translations.
+        Texts whose numbers or codes differ are no duplicates, unless `ignore_numbers`.
         """
-        check_number(min_cosine, "min_cosine", 0, 1)
-        check_number(min_overlap, "min_overlap", 0, 1)
+        likeness = Likeness(min_cosine, min_overlap, ignore_numbers)
+        encoder = self.bind(load=not self.info().dim)[1]
         with self.reading() as transaction:
-            return duplicate_groups(transaction, min_cosine, min_overlap)
+            return stored_duplicates(transaction, encoder, likeness)
 
     def check(self) -> list[str]:
         """Reads everything and returns the faults found. Damaged indexes are rebuilt, and are no fault."""

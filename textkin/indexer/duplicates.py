@@ -1,21 +1,33 @@
-"""Groups of near-duplicates in a collection."""
+"""Groups of near-duplicates, in a collection or in any list of texts."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from textkin.errors import InputError
+from textkin.embeddings.encoder import Encoder, Matrix
 from textkin.indexer.backend import Transaction
-from textkin.indexer.records import stacked
+from textkin.indexer.neighbours import as_dense, known_rows, members, products, unit_rows
+from textkin.indexer.records import Row, stacked
+from textkin.indexer.search.entries import units
+from textkin.progress import Advance
+from textkin.runtime.batching import chunk_texts
 from textkin.runtime.devices import cores
 from textkin.runtime.network import Floats
 from textkin.text.analyser import Analyser
+from textkin.text.checks import check_number
+from textkin.text.codes import codes
 from textkin.text.folding import Flags, Offsets
 
 _AXES = 96
+_SKETCH = 192
+_BLOCK = 256
+_MOST_EXACT = 4000
+
+Search = Callable[[Offsets], list[Offsets]]
+"""For each of some rows, those that may be near it, itself included."""
 
 
 @dataclass(frozen=True)
@@ -26,72 +38,148 @@ class Duplicate:
     """To the first record of its group."""
 
 
-def duplicate_groups(transaction: Transaction, threshold: float, overlap: float) -> list[list[Duplicate]]:
-    """Largest first. Every member is near its group's oldest record, so groups do not chain."""
-    if not (dim := transaction.meta.dim):
-        raise InputError(
-            "Duplicates are found by dense vectors, which tfidf has not. Use a dense encoder.",
-            param="encoder",
-        )
-    records, sums = list[tuple[str, str]](), []
-    for rows in transaction.blocks(oldest_first=True):
-        records += [row[:2] for row in rows]
-        vectors, firsts = stacked(rows, dim)
-        sums.append(np.add.reduceat(vectors, firsts) if len(vectors) > len(rows) else vectors)
-    if not records:
+@dataclass(frozen=True)
+class Likeness:
+    """What makes a text a duplicate of another."""
+
+    min_cosine: float
+    min_overlap: float
+    ignore_numbers: bool
+
+    def __post_init__(self) -> None:
+        check_number(self.min_cosine, "min_cosine", 0, 1)
+        check_number(self.min_overlap, "min_overlap", 0, 1)
+
+
+def stored_vectors(transaction: Transaction) -> tuple[list[Row], Floats | None]:
+    """The rows, oldest first, and a unit vector for the whole of each. tfidf stores no vectors."""
+    dim, rows = transaction.meta.dim, list[Row]()
+    means = [np.empty((0, dim), np.float32)]
+    for block in transaction.blocks(oldest_first=True):
+        rows += [Row(*row[:4]) for row in block]
+        if dim:
+            vectors, firsts = stacked(block, dim)
+            means.append(units(np.add.reduceat(vectors, firsts) if len(vectors) > len(block) else vectors))
+    return rows, np.concatenate(means) if dim else None
+
+
+def stored_duplicates(
+    transaction: Transaction, encoder: Encoder | None, likeness: Likeness
+) -> list[list[Duplicate]]:
+    """`encoder` is needed only where no vectors are stored."""
+    rows, stored = stored_vectors(transaction)
+    if not rows:
         return []
-    units, analyser, groups = np.concatenate(sums), Analyser(units="characters", stem=True), []
-    units /= np.linalg.norm(units, axis=1, keepdims=True).clip(1e-30)
-    terms: dict[int, frozenset[str]] = {}
-
-    def share_wording(leader: int, members: Offsets) -> Flags:
-        # A model can give unrelated texts nearly one vector: sbert does, for headlines full of names.
-        new = [each for each in (leader, *members.tolist()) if each not in terms]
-        terms.update(
-            zip(new, map(frozenset, analyser.sentences([records[each][1] for each in new])), strict=True)
-        )
-        own, others = terms[leader], [terms[each] for each in members.tolist()]
-        return np.array([2 * len(own & other) >= overlap * (len(own) + len(other)) for other in others])
-
-    for leader, members, cosines in _close_groups(units, threshold, share_wording):
-        order = np.lexsort((members, -cosines))
-        figures = zip([leader, *members[order]], [1.0, *cosines[order].clip(max=1).tolist()], strict=True)
-        groups.append([Duplicate(*records[place], cosine) for place, cosine in figures])
-    return sorted(groups, key=len, reverse=True)
+    texts, vectors = [row.text for row in rows], stored
+    if stored is None:
+        assert encoder
+        vectors = unit_rows(encoder.fit(texts).encode(texts))
+    return [
+        [Duplicate(rows[place].id, texts[place], cosine) for place, cosine in group]
+        for group in duplicate_groups(texts, vectors, likeness)
+    ]
 
 
-def _close_groups(
-    units: Floats, threshold: float, accepts: Callable[[int, Offsets], Flags]
-) -> Iterator[tuple[int, Offsets, Floats]]:
-    """Groups unit vectors: a leader, the unclaimed rows near it that it accepts, and their cosines.
+def duplicate_groups(
+    texts: Sequence[str], vectors: Matrix, likeness: Likeness, advance: Advance = lambda count: None
+) -> list[list[tuple[int, float]]]:
+    """Largest first: each member's place, and its cosine to the first, which is the earliest.
 
-    A row is compared only with those in the few clusters nearest to it, and first along the strongest axes
+    Every member is near the first, so groups do not chain. `vectors` have length 1.
+    """
+    free, terms, groups = known_rows(vectors), _Terms(texts), []
+    for leaders, nearby in _candidates(texts, vectors, likeness, free, advance):
+        if likeness.min_overlap:
+            terms.read(np.unique(np.concatenate(nearby)).tolist())
+        for leader, near in zip(leaders, nearby, strict=True):
+            was_free, free[leader] = free[leader], False
+            if not was_free or not len(near := near[(near > leader) & free[near]]):
+                continue
+            cosines = products(vectors[near], vectors[leader : leader + 1])[:, 0].clip(max=1)
+            # A model can give unrelated texts nearly one vector: sbert does, for headlines full of names.
+            group = [
+                (place, cosine)
+                for place, cosine in zip(near.tolist(), cosines.tolist(), strict=True)
+                if cosine >= likeness.min_cosine - 1e-6 and terms.overlap(leader, place, likeness.min_overlap)
+            ]
+            if group:
+                free[[place for place, _ in group]] = False
+                groups.append([(leader, 1.0), *sorted(group, key=lambda each: (-each[1], each[0]))])
+    return sorted(groups, key=lambda group: (-len(group), group[0][0]))
+
+
+class _Terms:
+    """The texts' stems and Chinese characters, read only for those that have a close neighbour."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._texts, self._analyser = texts, Analyser(units="characters", stem=True)
+        self._read: dict[int, frozenset[int]] = {}
+
+    def read(self, places: list[int]) -> None:
+        new = [place for place in places if place not in self._read]
+        texts = [self._texts[place] for place in new]
+        for chunk in chunk_texts(texts):
+            terms = self._analyser.terms(texts[chunk])
+            for place, own in zip(new[chunk], members(terms.texts, len(new[chunk])), strict=True):
+                self._read[place] = frozenset(terms.ids[own].tolist())
+
+    def overlap(self, first: int, second: int, least: float) -> bool:
+        """Whether Dice's coefficient is at least that."""
+        if not least:
+            return True
+        own, other = self._read[first], self._read[second]
+        return 2 * len(own & other) >= least * (len(own) + len(other))
+
+
+def _candidates(
+    texts: Sequence[str], vectors: Matrix, likeness: Likeness, free: Flags, advance: Advance
+) -> Iterator[tuple[list[int], list[Offsets]]]:
+    """In blocks, the rows that are still `free` and may have duplicates, and the rows near each.
+
+    Only texts with the same numbers are compared, so that a form filled in many times costs nothing.
+    """
+    parts: dict[tuple[str, ...], list[int]] = {}
+    for place, text in enumerate(texts):
+        parts.setdefault(() if likeness.ignore_numbers else codes(text), []).append(place)
+    advance(sum(len(part) == 1 for part in parts.values()))
+    for places in (np.array(part) for part in parts.values() if len(part) > 1):
+        search = (_scan if len(places) <= _MOST_EXACT else _index)(vectors[places], likeness.min_cosine)
+        for start in range(0, len(places), _BLOCK):
+            rows = start + np.flatnonzero(free[block := places[start : start + _BLOCK]])
+            found = {
+                row: near for row, near in zip(rows.tolist(), search(rows), strict=True) if len(near) > 1
+            }
+            if found:
+                yield places[[*found]].tolist(), [places[near] for near in found.values()]
+            advance(len(block))
+
+
+def _scan(vectors: Matrix, threshold: float) -> Search:
+    return lambda rows: [*map(np.flatnonzero, products(vectors[rows], vectors) >= threshold - 1e-5)]
+
+
+def _index(vectors: Matrix, threshold: float) -> Search:
+    """A row is compared only with those in the few clusters nearest to it, and first along the strongest axes
     alone. That is quicker and loses nothing, since leaving out axes never lengthens a distance.
     """
     import faiss
 
     faiss.omp_set_num_threads(cores())
-    sample = units[:: len(units) // 10_000 + 1]
-    axes = np.linalg.svd(sample - sample.mean(axis=0), full_matrices=False)[2][:_AXES]
-    points, lists = units @ axes.T, max(1, min(3 * int(math.sqrt(len(units))), len(units) // 200))
-    index: Any = faiss.index_factory(len(axes), f"IVF{lists},Flat")
+    size, radius = vectors.shape[0], 2 - 2 * threshold + 1e-4
+    if isinstance(vectors, np.ndarray):
+        sample = vectors[:: size // 10_000 + 1]
+        sample = sample - sample.mean(axis=0)
+        points = vectors @ np.linalg.eigh(sample.T @ sample)[1][:, -_AXES:]
+    else:  # A random projection may lengthen a distance.
+        points, radius = as_dense(vectors, _SKETCH), radius * 1.35
+    index: Any = faiss.index_factory(points.shape[1], f"IVF{min(3 * int(math.sqrt(size)), size // 200)},Flat")
     index.cp.niter, index.nprobe = 5, 6
     index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 1, 64
     index.train(points)
     index.add(points)
-    free = np.asarray(units.any(axis=1))
-    for start in range(0, len(units), 256):
-        leaders = start + np.flatnonzero(free[start : start + 256])
-        bounds, _, rows = index.range_search(points[leaders], 2 - 2 * threshold + 1e-4)
-        for leader, first, last in zip(
-            leaders.tolist(), bounds[:-1].tolist(), bounds[1:].tolist(), strict=True
-        ):
-            was_free, free[leader] = free[leader], False
-            if was_free and last - first > 1:
-                near = rows[first:last][free[rows[first:last]]]
-                cosines = units[near] @ units[leader]
-                kept = np.flatnonzero(cosines >= threshold - 1e-6)
-                kept = kept[accepts(leader, near[kept])] if len(kept) else kept
-                free[near[kept]] = False
-                if len(kept):
-                    yield leader, near[kept], cosines[kept]
+
+    def search(rows: Offsets) -> list[Offsets]:
+        bounds, _, found = index.range_search(points[rows], radius)
+        return np.split(found, bounds[1:].astype(np.int64))[:-1]
+
+    return search

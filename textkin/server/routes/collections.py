@@ -112,6 +112,7 @@ class Neighbours(Ranking):
 class Duplicates(Request):
     min_cosine: float = 0.95
     min_overlap: float = 0.6
+    ignore_numbers: bool = False
 
 
 @dataclass(frozen=True)

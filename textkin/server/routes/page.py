@@ -7,10 +7,11 @@ from typing import Annotated
 from flask import Blueprint, Response, send_from_directory
 from pydantic import Field
 
+from textkin.lists.tsne import MAX_POINTS
 from textkin.server.api import Routes
+from textkin.server.map import Point, map_points
 from textkin.server.schemas import QueryString
 from textkin.server.service import service
-from textkin.server.tsne import MAX_POINTS, Point, map_points
 
 route = Routes("collections", "/v1/collections")
 files = Blueprint("page", __name__)

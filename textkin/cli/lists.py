@@ -1,0 +1,224 @@
+"""`textkin match`, `classify`, `cluster` and `dedupe`."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from textkin.cli import options
+from textkin.cli.inputs import RecordReading
+from textkin.cli.outputs import check_outputs
+from textkin.cli.terminal import excerpt, print_json, print_table, progress, say
+
+if TYPE_CHECKING:
+    from textkin.lists.results import Rows
+
+_SHOWN_ROWS = 200
+_WHAT = "A file, else a collection, else a folder."
+
+Target = Annotated[str, Argument(metavar="FILE_OR_NAME", help=_WHAT)]
+Csv = Annotated[Path | None, Option(metavar="FILE.csv", help="Write the rows, with the input's columns.")]
+EncoderSpec = Annotated[
+    str | None,
+    Option(
+        "--encoder", metavar="SPEC", help="NAME[:MODEL][,option=value...]; a collection's own, or granite."
+    ),
+]
+
+
+def match(
+    rows: Annotated[str, Argument(metavar="A", help=f"The rows that need partners. {_WHAT}")],
+    partners: Annotated[str, Argument(metavar="B", help="The list to find them in.")],
+    k: Annotated[int, Option("-k", help="How many partners for each row.")] = 1,
+    min_confidence: Annotated[float | None, Option(help="Give no partner that is less sure.")] = None,
+    min_cosine: Annotated[float | None, Option(help="Give no partner that is less alike.")] = None,
+    one_to_one: Annotated[bool, Option("--one-to-one", help="Use no partner twice.")] = False,
+    exact: Annotated[bool, Option("--exact", help="Compare every pair, even in long lists.")] = False,
+    encoder: EncoderSpec = None,
+    csv: Csv = None,
+    *,
+    reading: RecordReading,
+    match_text_field: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Where B's text is, if not where A's is.")
+    ] = None,
+    match_id_field: Annotated[str | None, Option(metavar="COLUMN", help="Likewise B's id.")] = None,
+    as_json: options.AsJson = False,
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Find each row's best partners in another list."""
+    from textkin.indexer.search.confidence import SURE
+    from textkin.lists import matching
+
+    check_outputs([csv], [rows, partners])
+    found = matching.match(
+        rows,
+        partners,
+        k,
+        min_confidence=min_confidence,
+        min_cosine=min_cosine,
+        one_to_one=one_to_one,
+        exact=exact,
+        match_text_fields=match_text_field,
+        match_id_field=match_id_field,
+        **_common(reading, encoder, store),
+    )
+    _deliver(found, csv, as_json, ["id", "text", "match_id", "match_text", "cosine", "confidence"])
+    chances = [row.confidence for row in found if row.confidence is not None]
+    say(
+        f"Pairs: {len(chances):,}, of which {sum(each < SURE for each in chances):,} have a confidence "
+        f"under {SURE}. Rows without a partner: {found.unmatched:,}."
+    )
+
+
+def classify(
+    rows: Target,
+    examples: Annotated[str, Option(metavar="FILE_OR_NAME", help="Texts with their labels; a few of each.")],
+    min_confidence: Annotated[
+        float | None, Option(help="Leave the label empty where it is less sure.")
+    ] = None,
+    encoder: EncoderSpec = None,
+    csv: Csv = None,
+    *,
+    reading: RecordReading,
+    label_field: Annotated[str | None, Option(metavar="COLUMN", help="Where an example's label is.")] = None,
+    examples_text_field: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Where its text is, if not where a row's is.")
+    ] = None,
+    as_json: options.AsJson = False,
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Label each row from a few examples."""
+    from textkin.lists import classifying
+
+    check_outputs([csv], [rows, examples])
+    found = classifying.classify(
+        rows,
+        examples,
+        min_confidence=min_confidence,
+        label_field=label_field,
+        examples_text_fields=examples_text_field,
+        **_common(reading, encoder, store),
+    )
+    _deliver(found, csv, as_json, ["id", "text", "label", "confidence"])
+    say(f"Rows labelled: {sum(row.label is not None for row in found):,} of {len(found):,}.")
+    if found.accuracy is None:
+        say("Accuracy cannot be estimated from one example a label. Give about five.")
+    else:
+        say(f"Leave-one-out accuracy on {found.tested:,} examples: {found.accuracy:.1%}.")
+    for each in found.confusions:
+        say(
+            f"  {each.label} taken for {each.taken_for}: {each.count}, such as {excerpt(each.example, 0, 80)}"
+        )
+
+
+def cluster(
+    rows: Target,
+    clusters: Annotated[int | None, Option(metavar="N", help="How many groups; chosen if left out.")] = None,
+    seed: Annotated[int, Option(help="Draws the sample from which a long list's groups are found.")] = 0,
+    encoder: EncoderSpec = None,
+    csv: Csv = None,
+    report: Annotated[Path | None, Option(metavar="FILE.html", help="Draw the groups on a map.")] = None,
+    *,
+    reading: RecordReading,
+    as_json: options.AsJson = False,
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Group texts by subject, and name each group."""
+    from textkin.files.output import replacing
+    from textkin.lists import clustering
+
+    check_outputs([csv, report], [rows])
+    found = clustering.cluster(rows, clusters, seed=seed, **_common(reading, encoder, store))
+    _deliver(found, csv, as_json)
+    if report:
+        page = found.html_report(Path(rows).name)
+        with replacing(report) as file:
+            file.write(page.encode(errors="replace"))
+        say(f"Wrote {report}.")
+    if not as_json:
+        print_table(
+            ["cluster", "size", "keywords", "typical texts"],
+            [
+                (each.cluster, each.size, ", ".join(each.keywords), "\n".join(map(excerpt, each.typical)))
+                for each in found.clusters
+            ],
+        )
+
+
+def dedupe(
+    target: Target,
+    min_cosine: Annotated[float, Option(help="How alike a record must be to its group's first.")] = 0.95,
+    min_overlap: Annotated[
+        float, Option(help="The share of terms that they must have in common; 0 admits translations.")
+    ] = 0.6,
+    ignore_numbers: Annotated[
+        bool, Option("--ignore-numbers", help="Group texts even if their numbers or codes differ.")
+    ] = False,
+    encoder: EncoderSpec = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write the list without its repeats: csv, jsonl, json or txt.",
+        ),
+    ] = None,
+    csv: Csv = None,
+    *,
+    reading: RecordReading,
+    as_json: options.AsJson = False,
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Show groups of near-duplicates. The input is not changed."""
+    from textkin.lists import deduplicating
+
+    check_outputs([csv, output], [target])
+    if output:
+        deduplicating.check_ending(output)
+    found = deduplicating.dedupe(
+        target, min_cosine, min_overlap, ignore_numbers=ignore_numbers, **_common(reading, encoder, store)
+    )
+    groups = found.groups
+    _deliver(found, csv, as_json=False)
+    if output:
+        found.write_kept(output)
+        say(f"Wrote {len(found.kept):,} of {len(found):,} rows to {output}.")
+    if as_json:
+        print_json(groups)
+    elif groups and not (csv or output):
+        rows = [(at, each.cosine, each.id, each.text) for at, group in enumerate(groups, 1) for each in group]
+        _show(["group", "cosine", "id", "text"], rows)
+    say(f"Groups: {len(groups):,}. Records beyond each one's first: {sum(map(len, groups)) - len(groups):,}.")
+
+
+def _common(reading: RecordReading, encoder: str | None, store: str) -> dict[str, Any]:
+    stated = asdict(reading)
+    return {
+        "text_fields": stated.pop("text_field"),
+        **stated,
+        "encoder": encoder,
+        "store": store,
+        "progress": progress,
+    }
+
+
+def _deliver(found: Rows[Any], csv: Path | None, as_json: bool, shown: Sequence[str] = ()) -> None:
+    if csv:
+        found.write_csv(csv)
+        say(f"Wrote {csv}.")
+    if as_json:
+        print(found.to_json().decode())
+    elif shown and not csv:
+        _show(shown, [[getattr(row, name) for name in shown] for row in found])
+
+
+def _show(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    def cell(value: object) -> object:
+        return "" if value is None else excerpt(value) if isinstance(value, str) else value
+
+    print_table(headings, [[*map(cell, row)] for row in rows[:_SHOWN_ROWS]])
+    if len(rows) > _SHOWN_ROWS:
+        say(f"These are the first {_SHOWN_ROWS} of {len(rows):,} rows. For all, add --csv FILE or --json.")

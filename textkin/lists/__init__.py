@@ -1,0 +1,1 @@
+"""Work on whole lists of texts: matching, classifying, clustering and deduplicating."""
