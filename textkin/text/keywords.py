@@ -13,6 +13,7 @@ from textkin.files.source import stamp
 from textkin.runtime.batching import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, TextOptions
+from textkin.text.bylines import without_bylines
 from textkin.text.checks import check_choice, check_count, check_text, check_texts
 from textkin.text.corpora import Corpus, TextCorpus
 from textkin.text.counts import general
@@ -136,6 +137,7 @@ class _Extractor:
 
     def _extract(self, texts: list[str], k: int, corpus: Corpus | None) -> list[dict[int, Keyword]]:
         found: list[dict[int, Keyword]] = [{} for _ in texts]
+        texts = list(map(without_bylines, texts)) if self._settings.phrases else texts
         words = read_words(self._analyser, self._roles, texts)
         if not len(words.ids):
             return found

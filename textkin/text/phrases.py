@@ -6,17 +6,19 @@ because on one short text the time goes by the number of NumPy calls, not by the
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
+import rjieba
 from numpy.typing import NDArray
 
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, Ids
-from textkin.text.folding import Offsets, to_points
+from textkin.text.folding import Flags, Offsets, to_points
 from textkin.text.roles import CUE, HAN_NOUN, MODIFIER, NOUN, ROLES, VAGUE, WordRoles
-from textkin.text.sentences import each_sentence_end
+from textkin.text.sentences import each_sentence_end, full_stops
 
 MOST_WORDS = 5
 
@@ -45,6 +47,11 @@ _BY_CHARACTERS = np.array([[0.3, 1, 1, 1, 1, 1, 1, 1, 1], [0.1, 0.3, 0.7, 1, 0.8
 _IN_TITLE = np.array([1.0, 2.2])
 _REPEATED = np.array([0.8, 1.4])
 """For a phrase of several words that occurs again."""
+_SUBJECT = np.array([4.0, 1.5])
+"""For the word that a text repeats most."""
+_PASSING_NAME = 0.25
+_WELL_KNOWN = 30
+"""A name that this many texts of the background hold is no rarer than other words."""
 _LATENESS = np.array([0.15, 0.2])
 _TITLE_CHARACTERS = 150
 _OPENING_WORDS = 100
@@ -54,6 +61,7 @@ _BASE = 0x9E3779B97F4A7C15
 _BASES = np.array([[_BASE], [pow(_BASE, -1, 1 << 64)]], np.uint64)
 _TOUCHING, _SPACE, _HYPHEN, _APART = range(4)
 _CAPITAL = re.compile(r" (?<=[a-z] )[A-Z][A-Za-z]")
+_FULL_NAME = re.compile(r"[A-Z](?!he )[a-z]{2,30}(?: [A-Z][a-z]{1,30}){1,3}(?=[.,;:'’)]| [a-z(])")
 _SEPARATOR = "\0\0"
 
 
@@ -198,7 +206,45 @@ def phrases(words: Words) -> Candidates:
     shared = np.maximum(np.maximum(leftwards, rightwards) * (extra < MOST_WORDS - 1), 1)
     counts = np.bincount(groups, 1 / shared).astype(np.float64, copy=False)
     fits *= np.where((repeats > 1) & (extra > 0), _REPEATS[last_roles], 1)
-    return Candidates(firsts[kept], lasts[kept], keys[kept], counts[groups[kept]], fits[kept])
+    mentions = np.zeros(size, np.int64)
+    mentions[room > 0] = repeats[extra == 0]
+    firsts, lasts = firsts[kept], lasts[kept]
+    fits = fits[kept] * _topicality(words, mentions, firsts, lasts)
+    return Candidates(firsts, lasts, keys[kept], counts[groups[kept]], fits)
+
+
+def _topicality(words: Words, mentions: Offsets, firsts: Offsets, lasts: Offsets) -> Doubles | float:
+    """A name is rare, and so would outweigh the everyday word that a story is about.
+
+    So where a text repeats a word and mentions a name only once, the word gains and the name loses.
+    """
+    if not len(passing := _names(words, mentions == 1)):
+        return 1.0
+    most = np.zeros(len(words.offsets), np.int64)
+    np.maximum.at(most, words.texts, mentions)
+    passing = passing[most[words.texts[passing]] > 1]
+    most[np.bincount(words.texts[passing], minlength=len(most)) == 0] = -1
+    is_subject = (firsts == lasts) & (mentions == most[words.texts])[firsts]
+    factors = np.where(passing.searchsorted(firsts) < passing.searchsorted(lasts, "right"), _PASSING_NAME, 1)
+    return np.where(is_subject, _SUBJECT[(words.roles[firsts] >= HAN_NOUN) * 1], factors)
+
+
+def _names(words: Words, among: Flags) -> Offsets:
+    """The places of the words that seem to name a person or a place."""
+    is_name = among & (words.roles == HAN_NOUN) & (words.general < _WELL_KNOWN)
+    spans = zip(words.starts[is_name].tolist(), words.ends[is_name].tolist(), strict=True)
+    is_name[is_name] = [_is_chinese_name(words.joined[start:end]) for start, end in spans]
+    for match in _FULL_NAME.finditer(words.joined):
+        run = slice(*words.starts.searchsorted(match.span()))
+        is_name[run] = among[run]
+    return is_name.nonzero()[0]
+
+
+@lru_cache(50_000)
+def _is_chinese_name(word: str) -> bool:
+    """Of a person or a place. What jieba has had to guess at is most often a piece of one."""
+    tagged = rjieba.tag(word, False)
+    return len(tagged) > 1 or tagged[0][1].startswith(("nr", "ns"))
 
 
 def _joints(words: Words, places: Offsets) -> Doubles:
@@ -219,7 +265,7 @@ def _in_title(words: Words) -> NDArray[np.uint8]:
         (start, words.joined[start : min(end, start + _TITLE_CHARACTERS)])
         for start, end in pairwise(words.offsets)
     )
-    ends = [start + next(each_sentence_end(opening)) for start, opening in openings]
+    ends = [start + next(full_stops(opening, each_sentence_end(opening))) for start, opening in openings]
     return (words.starts < np.array(ends)[words.texts]).view(np.uint8)
 
 

@@ -1,7 +1,7 @@
 """Where sentences end, in Chinese and English."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from textkin.chinese import CHINESE
 from textkin.files.wrapping import wrapped_breaks
@@ -22,6 +22,15 @@ _NUMBER = re.compile(r"(?<![^\s。；！？：])[0-9]{1,2}$")
 def sentence_ends(text: str) -> list[int]:
     """The offset just past each sentence and the space after it; the last is the text's length."""
     return list(each_sentence_end(text, set(wrapped_breaks(text))))
+
+
+def full_stops(text: str, ends: Iterable[int]) -> Iterator[int]:
+    """Those of the `ends` that follow no semicolon. A passage may be cut there, but the sentence goes on."""
+    last = 0
+    for end in ends:
+        if end == len(text) or not text[last:end].rstrip().rstrip("”’」』）").endswith(("；", ";")):
+            yield end
+        last = end
 
 
 def each_sentence_end(text: str, wraps: Container[int] = ()) -> Iterator[int]:

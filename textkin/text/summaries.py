@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from textkin.runtime.batching import chunk_texts
 from textkin.runtime.network import Doubles
 from textkin.text.analyser import Analyser, TextOptions
+from textkin.text.bylines import without_bylines
 from textkin.text.checks import check_choice, check_count, check_text
 from textkin.text.counts import Counts, general, look_up
-from textkin.text.sentences import sentence_ends
+from textkin.text.sentences import full_stops, sentence_ends
 from textkin.text.weights import idf_weights
 
 Method = Literal["central", "mean", "first"]
@@ -28,7 +29,7 @@ _SHORT = 12
 
 
 def summarize(text: str, sentences: int = 3, *, method: Method = "central") -> str:
-    """At most `sentences` of the text's sentences. A text with no more than that comes back whole.
+    """At most `sentences` of the text's sentences, without bylines. A text with no more comes back whole.
 
     `central` takes those most like the whole text, favouring early and short ones; `mean` those of
     highest mean TF-IDF weight; `first` the opening ones.
@@ -36,9 +37,9 @@ def summarize(text: str, sentences: int = 3, *, method: Method = "central") -> s
     check_text(text)
     count = check_count(sentences, "sentences", most=MAX_SENTENCES)
     check_choice(method, "method", get_args(Method))
-    pieces = [
-        piece for start, end in pairwise([0, *sentence_ends(text)]) if (piece := text[start:end]).strip()
-    ]
+    text = without_bylines(text)
+    ends = full_stops(text, sentence_ends(text))
+    pieces = [piece for start, end in pairwise([0, *ends]) if (piece := text[start:end]).strip()]
     if len(pieces) <= count:
         return text
     counts = _count_words(pieces)
