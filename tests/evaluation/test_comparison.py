@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 import textkin
 from tests.support import cosines, run, serving
+from textkin.embeddings.word_sources import FileWords
 from textkin.errors import InputError
 
 HOSTILE = '=1+1 <img src=x onerror="document.title=1"> 如何重置密码'
@@ -42,7 +43,46 @@ def test_graded_figures_are_scipys(translations, sbert):
     assert result.pearson == pytest.approx(pearsonr(cosines(left, right), labels)[0])
     assert result.euclidean_pearson == pytest.approx(pearsonr(-distances, labels)[0])
     assert result.intervals["spearman"][0] < result.spearman < result.intervals["spearman"][1]
-    assert (result.auc, result.threshold, result.bytes_per_vector) == (None, None, 4 * 384)
+    assert (result.auc, result.bytes_per_vector) == (None, 4 * 384)
+
+
+@pytest.mark.parametrize(("stated", "grade"), [(None, 4), (2, 2)])
+def test_graded_labels_give_a_threshold_and_the_advice_ends_with_its_command(stated, grade):
+    words = ["red", "green", "blue", "black", "white"]
+    pairs = [(" ".join(words), " ".join([*words[: n % 6], "sky"]), n % 6) for n in range(36)]
+    found = textkin.compare(pairs, ["tfidf,idf=none"], match_grade=stated)
+    [result] = found.results
+    assert result.threshold.match_grade == grade
+    assert (result.cosines >= result.threshold.min_cosine).tolist() == [pair[2] >= grade for pair in pairs]
+    assert f"graded {grade} or more" in found.recommendation
+    assert found.recommendation.endswith(
+        f"`textkin match A B --encoder tfidf,idf=none --min-cosine {result.threshold.min_cosine}`"
+    )
+    with pytest.raises(InputError, match="at most 5"):
+        textkin.compare(pairs, ["tfidf"], match_grade=6)
+
+
+def test_the_simpler_encoder_is_recommended_where_a_lead_is_not_real(faq, sbert):
+    texts = [record["text"] for record in faq[:20]]
+    pairs = [
+        (text, texts[place - step], int(not step)) for place, text in enumerate(texts) for step in (0, 9)
+    ]
+    found = textkin.compare(pairs, {"model": sbert, "plain": "tfidf"})
+    assert (found.best, found.recommended) == ("model", "plain")
+    assert found.recommendation.startswith("Use plain")
+
+
+def test_word2vec_is_timed_without_the_words_that_it_remembers(tmp_path, monkeypatch):
+    (tmp_path / "words.txt").write_text("2 2\ncat 1 0\ndog 0 1\n")
+    encoder, asked, look_up = (
+        textkin.load_encoder(f"word2vec:{tmp_path / 'words.txt'}"),
+        [],
+        FileWords.vectors,
+    )
+    monkeypatch.setattr(FileWords, "vectors", lambda self, words: asked.extend(words) or look_up(self, words))
+    for _ in range(2):
+        textkin.compare([("cat", "dog"), ("dog", "dog")], [encoder])
+    assert asked.count("cat") == 2
 
 
 def test_the_winner_of_yes_no_labels_comes_with_a_threshold_for_pairs_and_none_for_a_search(translations):

@@ -32,6 +32,9 @@ def compare(
         ),
     ] = None,
     fit: Annotated[bool, Option(help="Fit the encoders on the texts first.")] = True,
+    match_grade: Annotated[
+        float | None, Option(metavar="LABEL", help="With graded labels, the lowest that counts as a match.")
+    ] = None,
     as_json: options.AsJson = False,
     csv: Annotated[Path | None, Option(metavar="FILE.csv", help="Write every pair's scores.")] = None,
     report: Annotated[Path | None, Option(metavar="FILE.html", help="Write a report with plots.")] = None,
@@ -67,7 +70,9 @@ def compare(
             "No labels were found, so no encoder is judged. "
             "If a column holds some, name it with --label-field."
         )
-    found = comparison.compare(given, encoders, fit=fit, progress=progress if pairs else unwatched)
+    found = comparison.compare(
+        given, encoders, fit=fit, match_grade=match_grade, progress=progress if pairs else unwatched
+    )
     if as_json:
         print_json(found.to_json() if pairs else {"results": found.side_by_side()})
     else:

@@ -1,7 +1,9 @@
 """A comparison's outcome, in plain sentences."""
 
-from collections.abc import Collection
+import shlex
+from collections.abc import Mapping
 
+from textkin.embeddings.spec import Spec
 from textkin.evaluation.findings import Result
 
 FEWEST_PAIRS = 30
@@ -9,43 +11,60 @@ FEWEST_PAIRS = 30
 TITLES = {"spearman": "Spearman", "pearson": "Pearson", "auc": "AUC"}
 _CHANCE = {"spearman": 0.0, "auc": 0.5}
 _WEAK = {"spearman": 0.5, "auc": 0.75}
+_COMPLEXITY = {"tfidf": 0, "word2vec": 1, "granite-fast": 2, "bert": 4, "blend": 4}
+_USUAL_COMPLEXITY = 3
+"""By what an encoder has to load and run, and not by its measured speed, which differs from run to run."""
 
 
 def best_first(results: list[Result]) -> list[Result]:
     return sorted(results, key=lambda result: result.behind.by if result.behind else -1)
 
 
-def recommend(results: list[Result], criterion: str, unsearchable: Collection[str]) -> str:
-    best, *others = best_first(results)
-    figure, size = getattr(best, criterion), len(best.cosines)
-    stated = f"{TITLES[criterion]} {figure:.3f}"
-    said = [f"Use {best.encoder} ({stated})." if others else f"{best.encoder} scores {stated}."]
-    close = [result for result in others if result.behind and not result.behind.real]
+def recommend(results: list[Result], criterion: str, specs: Mapping[str, Spec]) -> tuple[str, str]:
+    """The encoder to use, and the advice. `specs` are by the names of the results."""
+    ranked = best_first(results)
+    best, size = ranked[0], len(ranked[0].cosines)
+    close = [each for each in ranked[1:] if each.behind and not each.behind.real and size >= FEWEST_PAIRS]
+    chosen = min([best, *close], key=lambda each: _complexity(specs[each.encoder]))
+
+    def stated(result: Result) -> str:
+        return f"{TITLES[criterion]} {getattr(result, criterion):.3f}"
+
+    said = [
+        f"Use {chosen.encoder} ({stated(chosen)})."
+        if ranked[1:]
+        else f"{best.encoder} scores {stated(best)}."
+    ]
     if size < FEWEST_PAIRS:
         said.append(f"But {size} pairs are too few to trust: label a few hundred.")
+    elif chosen is not best:
+        said.append(f"It is simpler than {best.encoder} ({stated(best)}), whose lead could be chance.")
     elif close:
         said.append(f"Its lead over {' and '.join(result.encoder for result in close)} could be chance.")
-        fastest = max(close, key=lambda result: result.texts_per_second)
-        if (gain := fastest.texts_per_second / best.texts_per_second) >= 2:
-            said.append(f"If speed matters, {fastest.encoder} ran {gain:,.0f} times as fast.")
-    elif others:
-        said.append(f"Its lead over {others[0].encoder}{', the next best,' * (len(others) > 1)} is real.")
-    if size >= FEWEST_PAIRS and best.intervals[criterion][0] <= _CHANCE[criterion]:
+    elif ranked[1:]:
+        said.append(f"Its lead over {ranked[1].encoder}{', the next best,' * (len(ranked) > 2)} is real.")
+    if size >= FEWEST_PAIRS and chosen.intervals[criterion][0] <= _CHANCE[criterion]:
         said.append("On these pairs, though, it cannot be told from guessing.")
-    if cut := best.threshold:
-        said.append(
-            f"Count a cosine of {cut.min_cosine} or more between two texts as a match: "
-            f"expect precision {cut.precision:.2f} and recall {cut.recall:.2f}."
-        )
-    searchable = next((each for each in (best, *others) if each.encoder not in unsearchable), best)
-    if searchable is not best:
-        said.append(f"A collection cannot use {best.encoder}, so search with {searchable.encoder}.")
-    if cut:
-        said.append(
-            "That cosine does not hold in a search, for which `textkin evaluate` advises a min_confidence."
-        )
-    if figure < _WEAK[criterion] and size >= FEWEST_PAIRS:
+    if getattr(chosen, criterion) < _WEAK[criterion] and size >= FEWEST_PAIRS:
         said.append(
             "This agreement with your labels is weak; `textkin train encoder` learns from such pairs."
         )
-    return " ".join(said)
+    searchable = next((each for each in (chosen, *ranked) if specs[each.encoder].name != "blend"), chosen)
+    if searchable is not chosen:
+        said.append(f"A collection cannot use {chosen.encoder}, so search with {searchable.encoder}.")
+    command = f"textkin match A B --encoder {shlex.quote(str(specs[chosen.encoder]))}"
+    if cut := chosen.threshold:
+        count = (
+            "Count" if criterion == "auc" else f"To find the pairs graded {cut.match_grade:g} or more, count"
+        )
+        said.append(
+            f"{count} a cosine of {cut.min_cosine} or more between two texts as a match: "
+            f"expect precision {cut.precision:.2f} and recall {cut.recall:.2f}. "
+            "That cosine does not hold in a search, for which `textkin evaluate` advises a min_confidence."
+        )
+        command += f" --min-cosine {cut.min_cosine}"
+    return chosen.encoder, " ".join([*said, f"To apply this to two lists, run `{command}`"])
+
+
+def _complexity(spec: Spec) -> tuple[int, bool]:
+    return _COMPLEXITY.get(spec.name, _USUAL_COMPLEXITY), "whiten" in spec.options

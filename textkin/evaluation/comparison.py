@@ -8,13 +8,14 @@ import numpy as np
 
 from textkin.embeddings.encoder import Encoder
 from textkin.embeddings.registry import BUILT_IN, load_encoder
+from textkin.embeddings.spec import Spec
 from textkin.embeddings.transformer import load_vocabulary
-from textkin.errors import InputError
+from textkin.errors import InputError, Option
 from textkin.evaluation.advice import FEWEST_PAIRS, recommend
 from textkin.evaluation.findings import Comparison, Example, Lead, Result
 from textkin.evaluation.pairs import ALIKE, Pairs, Roles, check_pairs, score_with_each
 from textkin.evaluation.statistics import MEASURES, Ranked, agreement, interval, resamples
-from textkin.evaluation.thresholds import choose_threshold
+from textkin.evaluation.thresholds import choose_threshold, usual_match_grade
 from textkin.progress import Progress, unwatched
 from textkin.runtime.excerpts import EXCERPT_CHARACTERS
 from textkin.runtime.network import Doubles
@@ -32,12 +33,14 @@ def compare(
     *,
     fit: bool = True,
     roles: Roles | None = None,
+    match_grade: float | None = None,
     progress: Progress = unwatched,
 ) -> Comparison:
     """Score (text, text) or (text, text, label) pairs under each encoder and, with labels, judge them.
 
     Encoders that are not fitted yet are fitted on the texts, unless `fit` is false. With yes/no labels the
     first text is encoded as a query and the second as a document; `roles` overrides that.
+    With graded labels, the threshold counts those from `match_grade` up as matches.
     """
     checked, named = check_pairs(pairs), named_encoders(encoders)
     if checked.labels is not None and len(checked) > 1 and not np.ptp(checked.labels):
@@ -46,6 +49,8 @@ def compare(
             "Add pairs that are less alike, or leave out the labels.",
             param="pairs",
         )
+    if match_grade is not None:
+        _check_grade(match_grade, checked)
     roles = roles or (("query", "document") if checked.is_binary else None)
     models = [_prepared(load_encoder(encoder), checked, fit) for encoder in named.values()]
     with progress("Scoring", len(checked) * len(models)) as advance:
@@ -66,13 +71,28 @@ def compare(
     places = np.array([np.mean(Ranked.of(result.cosines).places(), axis=0) for result in results])
     disagreements = _examples(checked, results, _largest(np.ptp(places, axis=0), _EXAMPLES))
     if checked.labels is None or len(checked) == 1:
-        return Comparison(results, roles or ALIKE, None, None, None, disagreements, checked)
+        return Comparison(results, roles or ALIKE, None, None, None, None, disagreements, checked)
     criterion = "auc" if checked.is_binary else "spearman"
-    results = _judged(checked, Ranked.of(checked.labels), results, places, criterion)
+    grade = usual_match_grade(checked.labels) if match_grade is None else float(match_grade)
+    results = _judged(checked, checked.labels, grade, results, places, criterion)
     best = next(result.encoder for result in results if not result.behind)
-    unsearchable = [name for name, model in zip(named, models, strict=True) if model.spec.name == "blend"]
-    advice = recommend(results, criterion, unsearchable)
-    return Comparison(results, roles or ALIKE, criterion, best, advice, disagreements, checked)
+    specs = {
+        name: Spec.parse(given) if isinstance(given, str) else model.spec.having(revision=None)
+        for (name, given), model in zip(named.items(), models, strict=True)
+    }
+    chosen, advice = recommend(results, criterion, specs)
+    return Comparison(results, roles or ALIKE, criterion, best, chosen, advice, disagreements, checked)
+
+
+def _check_grade(grade: float, pairs: Pairs) -> None:
+    if pairs.labels is None:
+        raise InputError(t"The pairs have no labels. Leave out {Option('match_grade')}.", param="match_grade")
+    lowest, highest = float(pairs.labels.min()), float(pairs.labels.max())
+    if not isinstance(grade, int | float) or not lowest < grade <= highest:
+        raise InputError(
+            t"{Option('match_grade')} is {grade!r}. Give a label above {lowest:g}, and at most {highest:g}.",
+            param="match_grade",
+        )
 
 
 def named_encoders(
@@ -97,6 +117,9 @@ def named_encoders(
 
 def _prepared(encoder: Encoder, pairs: Pairs, fit: bool) -> Encoder:
     texts = pairs.first + pairs.second
+    if encoder.spec.name == "word2vec" and len(pairs) > 1:
+        # It remembers the vectors of the words that it has met, so an earlier run would make it look fast.
+        encoder = load_encoder(encoder.spec).restore(encoder.state())
     if fit and not encoder.state() and any(map(has_content, texts)):
         encoder = encoder.fit(texts)
     if len(pairs) > 1:
@@ -109,8 +132,9 @@ def _prepared(encoder: Encoder, pairs: Pairs, fit: bool) -> Encoder:
 
 
 def _judged(
-    pairs: Pairs, labels: Ranked, results: list[Result], places: Doubles, criterion: str
+    pairs: Pairs, grades: Doubles, grade: float, results: list[Result], places: Doubles, criterion: str
 ) -> list[Result]:
+    labels = Ranked.of(grades)
     scores = [Ranked.of(values) for result in results for values in (result.cosines, -result.euclideans)]
     names = [prefix + measure for prefix in ("", "euclidean_") for measure in MEASURES]
     figures = agreement(scores, labels).reshape(len(results), len(names))
@@ -140,7 +164,7 @@ def _judged(
                 **found,
                 intervals={name: interval(resampled[number, place]) for name, place in shown.items()},
                 behind=None if number == best else lead,
-                threshold=choose_threshold(result.cosines, labels.runs == 1) if pairs.is_binary else None,
+                threshold=choose_threshold(result.cosines, grades, grade),
                 misses=_examples(pairs, results, misses),
             )
         )

@@ -40,7 +40,7 @@ class PairFigures:
 
 @dataclass(frozen=True)
 class Result:
-    """One encoder's. What needs labels is None without them; `auc` and `threshold` need yes/no labels."""
+    """One encoder's. What needs labels is None without them; `auc` needs yes/no labels."""
 
     encoder: str
     texts_per_second: float
@@ -72,6 +72,8 @@ class Comparison:
     criterion: str | None
     """What decides the best: `auc` for yes/no labels, `spearman` for graded ones."""
     best: str | None
+    recommended: str | None
+    """The simplest encoder that the best does not really lead."""
     recommendation: str | None
     disagreements: list[Example] = field(repr=False)
     pairs: Pairs = field(repr=False)

@@ -126,7 +126,8 @@ def _classes(comparison: Comparison) -> np.ndarray:
     labels = comparison.pairs.labels
     if labels is None:
         return np.full(len(comparison.pairs), "high")
-    return np.where(labels > (labels.min() + labels.max()) / 2, "high", "low")
+    cut = comparison.results[0].threshold
+    return np.where(labels >= cut.match_grade if cut else labels == labels.max(), "high", "low")
 
 
 def _rule(result: Result) -> float | None:

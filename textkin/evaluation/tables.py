@@ -52,7 +52,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         yield _examples("Cosines", note, comparison, listed)
     yield ReportTable(
         "Cost",
-        "Timed on these texts, in this run. A pair with a text that the encoder does not know has cosine 0.",
+        "Timed on these texts, from cold. A pair with a text that the encoder does not know has cosine 0.",
         ["encoder", "texts a second", "bytes a vector", "unknown pairs"],
         [
             (
@@ -133,6 +133,8 @@ def _agreement(results: list[Result], criterion: str) -> Iterator[ReportTable]:
     ]
     if rows:
         note = "The threshold gives the best F1; the other figures are cross-validated."
+        if criterion != "auc" and (cut := results[0].threshold):
+            note += f" A pair graded {cut.match_grade:g} or more counts as a match."
         yield ReportTable(
             "What counts as a match between two texts",
             note,

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from textkin.runtime.network import Doubles
 
 _FOLDS = 5
+_MATCH_LEVEL = 0.7
+"""How far up a scale of grades its matches begin: at 4 of 0 to 5, which STS calls mostly equivalent."""
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,20 @@ class Threshold:
     recall: float
     f1: float
     """These three judge each fifth of the pairs by a threshold chosen on the rest."""
+    match_grade: float
+    """The label from which a pair was counted as a match."""
 
 
-def choose_threshold(cosines: Doubles, yes: NDArray[np.bool_]) -> Threshold | None:
+def usual_match_grade(labels: Doubles) -> float:
+    """The lowest label near the top of the scale, or the second highest if that has only one pair."""
+    top = labels[labels >= labels.min() + _MATCH_LEVEL * np.ptp(labels) - 1e-9]
+    second = float(np.sort(labels)[-2])
+    return float(top.min()) if len(top) > 1 or second == labels.min() else second
+
+
+def choose_threshold(cosines: Doubles, labels: Doubles, match_grade: float = 1) -> Threshold | None:
     """None without two pairs of each kind, as nothing could then be held out."""
+    yes = labels >= match_grade
     count = min(_FOLDS, int(yes.sum()), int((~yes).sum()))
     if count < 2:
         return None
@@ -33,7 +45,11 @@ def choose_threshold(cosines: Doubles, yes: NDArray[np.bool_]) -> Threshold | No
         accepted[held] = cosines[held] >= _best_cut(cosines[~held], yes[~held])
     right, given, wanted = int((accepted & yes).sum()), int(accepted.sum()), int(yes.sum())
     return Threshold(
-        _best_cut(cosines, yes), right / max(given, 1), right / wanted, 2 * right / (given + wanted)
+        _best_cut(cosines, yes),
+        right / max(given, 1),
+        right / wanted,
+        2 * right / (given + wanted),
+        match_grade,
     )
 
 

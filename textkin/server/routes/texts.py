@@ -37,6 +37,8 @@ class Compare(Request):
     """Instead of two texts: [text, text] or [text, text, label] each."""
     encoders: Annotated[list[str], Field(min_length=1, max_length=100)] | None = None
     fit: bool = True
+    match_grade: float | None = None
+    """The label from which a pair counts as a match."""
     report: bool = False
     """Whether to add the HTML report."""
 
@@ -64,6 +66,7 @@ class Compared:
     roles: Roles
     criterion: str | None
     best: str | None
+    recommended: str | None
     recommendation: str | None
     disagreements: list[Example]
     report: str | None
@@ -91,7 +94,7 @@ def compare_encoders(body: Compare) -> SideBySide | Compared:
         raise InputError("Give either text1 and text2, or pairs.", param="pairs")
     check_size(chain.from_iterable(body.pairs or ()), "pairs")
     pairs = [[body.text1, body.text2]] if body.pairs is None else body.pairs
-    found = compare(pairs, service().encoders(body.encoders), fit=body.fit)
+    found = compare(pairs, service().encoders(body.encoders), fit=body.fit, match_grade=body.match_grade)
     report = html_report(found) if body.report else None
     return SideBySide(found.side_by_side(), report) if body.pairs is None else Compared.of(found, report)
 
