@@ -150,7 +150,7 @@ def setfit(options):
 
 
 def cluster(options):
-    """BERTopic's first run compiles UMAP, and is shown apart. Its outliers count as one group, or are assigned."""
+    """BERTopic's first run compiles UMAP, and is shown apart. Its outliers are one group, or assigned."""
     from bertopic import BERTopic
     from sklearn.metrics import normalized_mutual_info_score as nmi
     from umap import UMAP
@@ -203,7 +203,7 @@ def lcqmc(options, split):
 
 
 def perturbed(options, sides, size=100_000):
-    """For each side of lcqmc's pairs, copies of its texts with a character added and the vector moved to 0.9."""
+    """For each side of lcqmc, copies of its texts with a character added and the vector moved to 0.9."""
     random, sets = np.random.default_rng(0), [lcqmc(options, split) for split in ("dev", "test")]
     lists, vectors = [], np.empty((len(sides) * size, sets[0][3].dim), np.float32)
     for number, side in enumerate(sides):
@@ -242,7 +242,7 @@ def match(options):
 
 
 def partners(options):
-    """How often the first partner is the labelled one, and how often clusters lose the nearest real vector."""
+    """How often the first partner is the labelled one, and how often clusters find the nearest vector."""
     heading("Set", "match", "By cosine alone")
     left, right, labels, encoder = lcqmc(options, options.split)
     tasks = {
@@ -293,27 +293,31 @@ def their_groups(texts, model, *settings):
     found = SemHash.from_records(texts, model=model).self_deduplicate(*settings)
     groups = {}
     for each in found.filtered:
-        groups.setdefault(each.duplicates[0][0] if each.duplicates else each.record, []).append(each.record)
+        groups.setdefault(each.duplicate_of, []).append(each.record)
     return [[first, *others] for first, others in groups.items()]
 
 
 def dedupe(options):
-    """Each at its defaults, and at the threshold that is best on dev."""
+    """Each at its defaults, and at the settings that are best on dev."""
     sets = {split: lcqmc(options, split) for split in ("dev", "test")}
 
     def score(groups, split, *settings):
         left, right, labels, encoder = sets[split]
         return f1(groups(list(dict.fromkeys(left + right)), encoder, *settings), left, right, labels)
 
-    heading("lcqmc", "Test F1 at the defaults", "Best threshold on dev", "Dev F1", "Test F1")
-    for name, groups in (("textkin", our_groups), ("semhash", their_groups)):
-        best, threshold = max((score(groups, "dev", each), each) for each in (0.7, 0.75, 0.8, 0.85, 0.9))
+    heading("lcqmc", "Test F1 at the defaults", "Best on dev", "Dev F1", "Test F1")
+    thresholds = (0.8, 0.83, 0.85, 0.87, 0.9)
+    for name, groups, settings in (
+        ("textkin", our_groups, [(each, overlap) for each in thresholds for overlap in (0, 0.6)]),
+        ("semhash", their_groups, [(each,) for each in thresholds]),
+    ):
+        best, chosen = max((score(groups, "dev", *each), each) for each in settings)
         row(
             name,
             f"{score(groups, 'test'):.1f}",
-            threshold,
+            chosen,
             f"{best:.1f}",
-            f"{score(groups, 'test', threshold):.1f}",
+            f"{score(groups, 'test', *chosen):.1f}",
         )
 
 

@@ -52,6 +52,9 @@ def test_a_mistyped_path_is_not_taken_for_a_text(arguments):
     [
         ("search", "search", textkin.Collection.search),
         ("dedupe", "duplicates", textkin.Collection.duplicates),
+        ("dedupe", "dedupe_list", textkin.dedupe),
+        ("match", "match_lists", textkin.match),
+        ("cluster", "cluster_list", textkin.cluster),
         ("compare", "compare_encoders", textkin.compare),
         ("evaluate", None, textkin.evaluate),
         ("segment", "segment", textkin.segment),

@@ -25,6 +25,8 @@ _AXES = 96
 _SKETCH = 192
 _BLOCK = 256
 _MOST_EXACT = 4000
+_CHOICES, _COMPARED = 4, 16
+"""How many groups a repeat chooses from, and by how many texts of each."""
 
 Search = Callable[[Offsets], list[Offsets]]
 """For each of some rows, those that may be near it, itself included."""
@@ -87,25 +89,44 @@ def duplicate_groups(
 
     Every member is near the first, so groups do not chain. `vectors` have length 1.
     """
-    free, terms, groups = known_rows(vectors), _Terms(texts), []
+    free, terms = known_rows(vectors), _Terms(texts)
+    choices: dict[int, dict[int, float]] = {}  # For each repeat, the first texts that it is near.
     for leaders, nearby in _candidates(texts, vectors, likeness, free, advance):
         if likeness.min_overlap:
             terms.read(np.unique(np.concatenate(nearby)).tolist())
         for leader, near in zip(leaders, nearby, strict=True):
-            was_free, free[leader] = free[leader], False
-            if not was_free or not len(near := near[(near > leader) & free[near]]):
+            if not free[leader] or not len(near := near[near > leader]):
                 continue
             cosines = products(vectors[near], vectors[leader : leader + 1])[:, 0].clip(max=1)
-            # A model can give unrelated texts nearly one vector: sbert does, for headlines full of names.
-            group = [
-                (place, cosine)
-                for place, cosine in zip(near.tolist(), cosines.tolist(), strict=True)
-                if cosine >= likeness.min_cosine - 1e-6 and terms.overlap(leader, place, likeness.min_overlap)
-            ]
-            if group:
-                free[[place for place, _ in group]] = False
-                groups.append([(leader, 1.0), *sorted(group, key=lambda each: (-each[1], each[0]))])
+            is_close = cosines >= likeness.min_cosine - 1e-6
+            for place, cosine in zip(near[is_close].tolist(), cosines[is_close].tolist(), strict=True):
+                # A model can give unrelated texts nearly one vector: sbert does, for headlines full of names.
+                if len(choices.get(place, ())) < _CHOICES and terms.overlap(
+                    leader, place, likeness.min_overlap
+                ):
+                    choices.setdefault(place, {})[leader], free[place] = cosine, False
+    groups = [
+        [
+            (first, 1.0),
+            *sorted(((at, choices[at][first]) for at in rest), key=lambda each: (-each[1], each[0])),
+        ]
+        for first, *rest in _assigned(choices, vectors)
+        if rest
+    ]
     return sorted(groups, key=lambda group: (-len(group), group[0][0]))
+
+
+def _assigned(choices: dict[int, dict[int, float]], vectors: Matrix) -> list[list[int]]:
+    """A repeat that could join several groups joins the one with the text most like it."""
+    groups = {first: [first] for firsts in choices.values() for first in firsts}
+    for place, firsts in sorted(choices.items(), key=lambda each: (len(each[1]), each[0])):
+        best = 0
+        owners = [first for first in firsts for _ in groups[first][:_COMPARED]]
+        if len(firsts) > 1:
+            others = [each for first in firsts for each in groups[first][:_COMPARED]]
+            best = int(products(vectors[others], vectors[place : place + 1]).argmax())
+        groups[owners[best]].append(place)
+    return list(groups.values())
 
 
 class _Terms:

@@ -24,7 +24,7 @@ from textkin.runtime.network import Doubles, Floats
 from textkin.text.checks import check_number
 from textkin.text.folding import Flags, Offsets
 
-MAX_EXAMPLES = 50_000
+MAX_EXAMPLES, MAX_LABELS = 50_000, 2000
 
 _LABEL_NAMES = (
     *("label", "category", "class", "intent", "topic", "tag", "type"),
@@ -34,9 +34,10 @@ _NEAREST_SHARE = 0.25
 """Of a label's cosine, the share that comes from its nearest example and not from their mean."""
 _TERM_WEIGHT, _CHINESE_TERM_WEIGHT = 0.25, 0.6
 _MOST_FOLDS, _FEWEST_FOLDS, _FITTED_EXAMPLES = 40, 5, 40_000
+_STEPS, _STEP, _SHARPNESS = 10, 0.5, 10
 _CONFUSIONS = 10
 _IN_SCOPE = 0.9
-"""The share of rows that are taken to have one of the labels, as every example has."""
+"""At least this share of the rows is taken to have one of the labels, as every example has."""
 _PRIOR = 0.5
 """How firmly a search's confidence is held against the evidence of the examples."""
 _BLOCK_CELLS = 4_000_000
@@ -157,10 +158,10 @@ def _examples(given: Items, label_field: str | None) -> tuple[Items, list[str], 
         if record.text and label is not None and label == label and (name := str(label).strip()):
             wordings.setdefault(name, {}).update(dict.fromkeys([record.text, *record.variants]))
     sizes = list(map(len, wordings.values()))
-    if len(sizes) < 2 or sum(sizes) > MAX_EXAMPLES:
+    if not 2 <= len(sizes) <= MAX_LABELS or sum(sizes) > MAX_EXAMPLES:
         raise InputError(
             f"Labelled examples in {given.name}: {sum(sizes):,}. Different labels: {len(sizes):,}. "
-            f"Give two labels or more, and at most {MAX_EXAMPLES:,} examples.",
+            f"Give from 2 to {MAX_LABELS:,} labels, and at most {MAX_EXAMPLES:,} examples.",
             param="examples",
         )
     records = [Record(name, text) for name, texts in wordings.items() for text in texts]
@@ -175,6 +176,7 @@ def _predict(
     entries = [known.vectors[group] for group in groups]
     space = Space.fit(known.vectors, entries)
     centres = space.project(np.array([entry_vector(each, each[:0]) for each in entries]))
+    centres = _set_apart(centres, space.adapted_sample, labels)
     terms = unit_rows(sums_by(labels, count, known.terms))
     rater = Rater(spec, len(labels), known.terms.size / count, space.transform is not None)
     firsts, size = [group[0] for group in groups], len(asked.vectors)
@@ -191,6 +193,18 @@ def _predict(
         chances[block] = rater.rate(cosines[two], shared[two], to_examples.mean(axis=1))[:, 0]
         advance(len(points))
     return best, chances
+
+
+def _set_apart(centres: Floats, examples: Floats, labels: Offsets) -> Floats:
+    """A few steps of softmax regression, which move each label away from the examples of its neighbours."""
+    steps = (_STEP / np.bincount(labels)[labels, None]).astype(np.float32)
+    for _ in range(_STEPS):
+        errors = np.exp(_SHARPNESS * (examples @ centres.T))
+        errors /= errors.sum(axis=1, keepdims=True)
+        errors[np.arange(len(labels)), labels] -= 1
+        errors *= steps
+        centres = centres - errors.T @ examples
+    return centres
 
 
 def _left_out(
@@ -210,13 +224,14 @@ def _left_out(
 
 
 def _correction(chances: Doubles, is_right: Flags) -> float:
-    """The shift of the log odds that best fits the left-out examples.
+    """The least shift of the log odds that makes the left-out examples as sure as they are right.
 
     Broad labels lie further from their texts than an FAQ's entries do, and would all look unsure.
     """
     shifts = np.linspace(-4, 4, 161)
-    misfits = [abs((_shifted(chances, each) - _IN_SCOPE * is_right).sum() + _PRIOR * each) for each in shifts]
-    return float(shifts[np.argmin(misfits)])
+    sums = np.array([_shifted(chances, each).sum() + _PRIOR * each for each in shifts])
+    least, most = np.interp(is_right.sum() * np.array([_IN_SCOPE, 1]), sums, shifts)
+    return float(np.clip(0, least, most))
 
 
 def _shifted(chances: Doubles, shift: float) -> Doubles:

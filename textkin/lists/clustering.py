@@ -120,7 +120,7 @@ def cluster(
         typical = held[group][np.argsort(-likeness, kind="stable")[:_TYPICAL]]
         found[group] = Cluster(number, int(sizes[group]), names[group], [texts[place] for place in typical])
     listed = [
-        Member(each.id, each.text, *((own.cluster, own.keywords) if own else (None, [])), each.metadata)
+        Member(each.id, each.text, own.cluster if own else None, own.keywords if own else [], each.metadata)
         for each, own in zip(items.records, map(found.get, groups.tolist()), strict=True)
     ]
     drawn = np.sort(random.permutation(distinct)[:MAX_POINTS])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -76,14 +76,12 @@ def dedupe(
     [vectors], records = encode([items], ["document"], encoder, progress).vectors, items.records
     with progress("Comparing", len(items)) as advance:
         groups = duplicate_groups(items.texts, vectors, likeness, advance)
-    repeats = {
-        place: (records[first].id, round(cosine, 4)) for (first, _), *rest in groups for place, cosine in rest
-    }
+    checked = [Checked(each.id, each.text, None, None, each.metadata) for each in records]
+    for (first, _), *repeats in groups:
+        for place, cosine in repeats:
+            checked[place] = replace(checked[place], duplicate_of=records[first].id, cosine=round(cosine, 4))
     return Deduplicated(
-        [
-            Checked(each.id, each.text, *repeats.get(place, (None, None)), each.metadata)
-            for place, each in enumerate(records)
-        ],
+        checked,
         [[Duplicate(records[at].id, records[at].text, cosine) for at, cosine in group] for group in groups],
         items.originals,
     )

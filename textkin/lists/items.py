@@ -172,6 +172,7 @@ def _as_object(record: Record) -> dict[str, Any]:
 def _from_python(listed: Listed, fields: Fields) -> Iterator[tuple[Record, Any]]:
     """Without an id, a row has its position. A pair is a text and its label."""
     names, id_name = fields.text or ["text"], fields.id or "id"
+    original: Any
     for place, item in enumerate(listed):
         if isinstance(item, str):
             record, original = Record(str(place), item), item

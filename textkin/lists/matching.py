@@ -144,11 +144,10 @@ def _ranked(
         is_candidate &= np.diff(places, axis=1, prepend=-1) > 0
         scores = np.where(is_candidate, cosines + _TERM_WEIGHT * shared, -np.inf)
         order = np.arange(len(places))[:, None], np.argsort(-scores, axis=1, kind="stable")
-        places, scores, cosines, shared = (
-            each[order] for each in (np.where(is_candidate, places, -1), scores, cosines.clip(-1, 1), shared)
-        )
+        places, scores = np.where(is_candidate, places, -1)[order], scores[order]
+        cosines, shared = (cosines.clip(-1, 1) * is_candidate)[order], (shared * is_candidate)[order]
         rated = slice(None if min_cosine is not None else depth + 1)
-        chances = rater.rate(*((each * (places >= 0))[:, rated] for each in (cosines, shared)), means[block])
+        chances = rater.rate(cosines[:, rated], shared[:, rated], means[block])
         if min_cosine is not None:
             places[cosines < min_cosine - 1e-6] = -1
         kept = order[0], np.argsort(places < 0, axis=1, kind="stable")[:, :depth]

@@ -21,6 +21,7 @@ from textkin.server.routes import (
     answers,
     collections,
     keywords,
+    lists,
     models,
     page,
     segments,
@@ -34,7 +35,7 @@ from textkin.server.settings import Settings
 
 OPERATIONS = [
     operation
-    for module in (collections, answers, page, uploads, texts, segments, keywords, models, status)
+    for module in (collections, answers, page, uploads, lists, texts, segments, keywords, models, status)
     for operation in module.route.operations
 ]
 _BY_ENDPOINT = {f"{each.method} {each.rule}": each for each in OPERATIONS}
@@ -53,7 +54,7 @@ def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: 
 
 
 def worker_app(store: Store, chosen: Settings, board: Board) -> Flask:
-    service = Service(store, chosen, board, uploads.WORK)
+    service = Service(store, chosen, board, {**uploads.WORK, "lists": lists.work})
     monitor, app = Monitor(service), _App("textkin", static_folder=None)
     app.extensions["textkin"] = service
     app.url_map.merge_slashes = False

@@ -23,7 +23,7 @@ _UNIT = re.compile(r"(?<=\d) (?=(?:[kmgt]b|[kmc]?[glm]|[ap]m)(?![a-z]))")
 _TOKEN = re.compile(
     r"(?P<spaced>(?:(?<![^\s(:])-(?=\d))?[a-z0-9]+(?:(?:_|'|\.(?=\d)|(?<=[a-z])-(?=\d))[a-z0-9]+)*)"
     # These hold a numeral and name no number. Nor does 一 alone, as in 一下 and 一个.
-    r"|十分(?!钟|鐘)|千万(?=[不别要])|万一|百度|百科|零食|零钱|零件|零售"
+    r"|十分(?!钟|鐘)|十足|千万(?=[不别要])|万一|百度|百科|零食|零钱|零件|零售"
     rf"|(?P<numeral>(?<=[第周期]){_NUMERAL}+|(?!一(?!{_NUMERAL}|[月号楼级])){_NUMERAL}+)"
 )
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")

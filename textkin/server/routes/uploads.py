@@ -64,12 +64,14 @@ class Indexing(Reading):
 class Comparing(Reading):
     label_field: str | None = None
     fit: bool = True
+    match_grade: float | None = None
     encoder: list[str] = []
 
 
 @dataclass(frozen=True)
 class UploadJob(Job):
-    result: Indexed | Compared | None = None
+    result: Indexed | Compared | dict[str, Any] | None = None
+    """A job on lists gives `rows`, and the other fields of its result in Python."""
 
 
 @route("PUT", "/collections/<name>/files/<filename>", access="write", status=202, heavy=True)
@@ -82,7 +84,7 @@ def index_file(name: str, filename: str, query: Indexing) -> UploadJob:
     here = service()
     if query.encoder or name not in here.store:
         here.encoder(query.encoder)
-    return _started(here.jobs["index"], name=name, filename=filename, query=query.model_dump())
+    return started(here.jobs["index"], name=name, filename=filename, query=query.model_dump())
 
 
 def _index(here: Service, asked: Mapping[str, Any], upload: Path, progress: Progress) -> Indexed:
@@ -105,14 +107,16 @@ def compare_file(filename: str, query: Comparing) -> UploadJob:
     The job's result holds the figures and the HTML report.
     """
     service().encoders(query.encoder)
-    return _started(service().jobs["compare"], filename=filename, query=query.model_dump())
+    return started(service().jobs["compare"], filename=filename, query=query.model_dump())
 
 
 def _compare(here: Service, asked: Mapping[str, Any], upload: Path, progress: Progress) -> Compared:
     filename, query = asked["filename"], Comparing(**asked["query"])
     fields = PairFields(query.text_field, query.label_field)
     pairs = load_pairs(query.source(upload, filename, here), fields, MAX_UPLOADED_PAIRS)
-    found = compare(pairs, here.encoders(query.encoder), fit=query.fit, progress=progress)
+    found = compare(
+        pairs, here.encoders(query.encoder), fit=query.fit, match_grade=query.match_grade, progress=progress
+    )
     return Compared.of(found, html_report(found, filename))
 
 
@@ -138,7 +142,7 @@ def cancel_job(id: str) -> UploadJob:
     return read_job(id)
 
 
-def _started(jobs: Jobs, **asked: object) -> UploadJob:
+def started(jobs: Jobs, **asked: object) -> UploadJob:
     if request.mimetype.startswith("multipart/"):
         raise UnsupportedMediaType(
             "Send the file itself as the body, not a form. With curl, that is -T FILE."
