@@ -91,6 +91,11 @@ def test_the_index_finds_what_a_scan_does_among_sparse_vectors(sentences, monkey
     assert textkin.dedupe(texts, 0.8, ignore_numbers=True, encoder="tfidf").groups == scanned
 
 
+def test_thousands_of_copies_leave_one_and_blank_rows_stay():
+    rows = ["退款没有到账"] * 5000 + ["???", "", "???", None]
+    assert textkin.dedupe(rows, encoder="tfidf").kept == ["退款没有到账", "???", "", None]
+
+
 def test_a_form_filled_in_many_times_takes_no_quadratic_time():
     texts, start = [f"订单{number}退款未到账" for number in range(20_000)], time.process_time()
     vectors, likeness = np.ones((len(texts), 1), np.float32), duplicates.Likeness(0.95, 0.6, False)

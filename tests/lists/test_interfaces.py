@@ -91,6 +91,8 @@ def test_objects_lines_and_sheets_keep_their_form():
             sheet = book.add_worksheet(name)
             for line, row in enumerate([["Pets"], ["问题", "n"], [text, 1], [name, 2]]):
                 sheet.write_row(line, 0, row)
+    found = textkin.match("in.xlsx", "in.xlsx", sheet="May", match_sheet="June", encoder="tfidf")
+    assert [row.match_text for row in found] == ["A cat!", None]
     kept = textkin.dedupe("in.xlsx", encoder="tfidf").kept
     assert [[*row.values()] for row in kept] == [
         ["a cat", "1", "May"],

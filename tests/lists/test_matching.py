@@ -39,6 +39,10 @@ def test_another_model_number_is_never_a_sure_match():
     assert other.confidence < 0.5 < same.confidence
 
 
+def test_an_equal_text_is_a_sure_match_even_beside_its_copy():
+    assert textkin.match(["Ink"], ["ink", "ink"], encoder="tfidf")[0].confidence == 1
+
+
 def test_several_partners_come_best_first_and_above_the_threshold():
     found = textkin.match(["hp 64xl ink", "小米手环 NFC"], CATALOGUE, 3, min_cosine=0.2, encoder="tfidf")
     assert [row.id + row.match_id for row in found] == ["01", "00", "13", "12"]

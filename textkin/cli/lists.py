@@ -44,6 +44,7 @@ def match(
         list[str] | None, Option(metavar="COLUMN", help="Where B's text is, if not where A's is.")
     ] = None,
     match_id_field: Annotated[str | None, Option(metavar="COLUMN", help="Likewise B's id.")] = None,
+    match_sheet: Annotated[str | None, Option(metavar="NAME", help="Likewise B's sheet.")] = None,
     as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
@@ -62,6 +63,7 @@ def match(
         exact=exact,
         match_text_fields=match_text_field,
         match_id_field=match_id_field,
+        match_sheet=match_sheet,
         **_common(reading, encoder, store),
     )
     _deliver(found, csv, as_json, ["id", "text", "match_id", "match_text", "cosine", "confidence"])
@@ -86,6 +88,8 @@ def classify(
     examples_text_field: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Where its text is, if not where a row's is.")
     ] = None,
+    examples_id_field: Annotated[str | None, Option(metavar="COLUMN", help="Likewise its id.")] = None,
+    examples_sheet: Annotated[str | None, Option(metavar="NAME", help="Likewise its sheet.")] = None,
     as_json: options.AsJson = False,
     store: options.StorePath = options.DEFAULT_STORE,
 ) -> None:
@@ -99,6 +103,8 @@ def classify(
         min_confidence=min_confidence,
         label_field=label_field,
         examples_text_fields=examples_text_field,
+        examples_id_field=examples_id_field,
+        examples_sheet=examples_sheet,
         **_common(reading, encoder, store),
     )
     _deliver(found, csv, as_json, ["id", "text", "label", "confidence"])
@@ -141,7 +147,12 @@ def cluster(
         print_table(
             ["cluster", "size", "keywords", "typical texts"],
             [
-                (each.cluster, each.size, ", ".join(each.keywords), "\n".join(map(excerpt, each.typical)))
+                (
+                    each.cluster,
+                    each.size,
+                    ", ".join(each.keywords),
+                    "\n".join(excerpt(text, 0, 60) for text in each.typical),
+                )
                 for each in found.clusters
             ],
         )

@@ -91,9 +91,13 @@ def duplicate_groups(
     """
     free, terms = known_rows(vectors), _Terms(texts)
     choices: dict[int, dict[int, float]] = {}  # For each repeat, the first texts that it is near.
+    unknown: dict[str, int] = {}
+    for place in np.flatnonzero(~free).tolist():  # Such a text has no cosine, and can only be copied.
+        if texts[place] and (first := unknown.setdefault(texts[place], place)) != place:
+            choices[place] = {first: 1.0}
     for leaders, nearby in _candidates(texts, vectors, likeness, free, advance):
         if likeness.min_overlap:
-            terms.read(np.unique(np.concatenate(nearby)).tolist())
+            terms.read(np.unique(np.concatenate([leaders, *nearby])).tolist())
         for leader, near in zip(leaders, nearby, strict=True):
             if not free[leader] or not len(near := near[near > leader]):
                 continue
@@ -193,10 +197,14 @@ def _index(vectors: Matrix, threshold: float) -> Search:
         points = vectors @ np.linalg.eigh(sample.T @ sample)[1][:, -_AXES:]
     else:  # A random projection may lengthen a distance.
         points, radius = as_dense(vectors, _SKETCH), radius * 1.35
-    index: Any = faiss.index_factory(points.shape[1], f"IVF{min(3 * int(math.sqrt(size)), size // 200)},Flat")
+    # Many copies of one text would give many equal clusters, of which a search might probe the wrong ones.
+    count = min(3 * int(math.sqrt(size)), size // 200)
+    drawn = points[np.random.default_rng(0).permutation(size)[: 64 * count]]
+    distinct = drawn[[*{row.tobytes(): at for at, row in enumerate(drawn.round(2) + 0.0)}.values()]]
+    index: Any = faiss.index_factory(points.shape[1], f"IVF{min(count, len(distinct))},Flat")
     index.cp.niter, index.nprobe = 5, 6
     index.cp.min_points_per_centroid, index.cp.max_points_per_centroid = 1, 64
-    index.train(points)
+    index.train(distinct)
     index.add(points)
 
     def search(rows: Offsets) -> list[Offsets]:

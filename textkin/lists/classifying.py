@@ -15,7 +15,7 @@ from textkin.files.rows import Column, find
 from textkin.indexer.neighbours import as_dense, members, products, sums_by, unit_rows
 from textkin.indexer.records import Record
 from textkin.indexer.search.entries import Space, entry_vector
-from textkin.lists.items import Input, Items, Reading, read_items, read_second
+from textkin.lists.items import Input, Items, Reading, is_missing, read_items, read_second
 from textkin.lists.rating import Rater
 from textkin.lists.results import Rows
 from textkin.lists.vectors import encode, term_vectors
@@ -90,6 +90,8 @@ def classify(
     label_field: str | None = None,
     encoder: str | Encoder | None = None,
     examples_text_fields: Sequence[str] | None = None,
+    examples_id_field: str | None = None,
+    examples_sheet: str | None = None,
     progress: Progress = unwatched,
     **reading: Unpack[Reading],
 ) -> Classified:
@@ -100,7 +102,8 @@ def classify(
     if min_confidence is not None:
         check_number(min_confidence, "min_confidence", 0, 1)
     items = read_items(rows, reading)
-    given = read_second(examples, reading, "examples", Reading(text_fields=examples_text_fields))
+    own = Reading(text_fields=examples_text_fields, id_field=examples_id_field, sheet=examples_sheet)
+    given = read_second(examples, reading, "examples", own)
     taught, names, labels = _examples(given, label_field)
     # In one role, as both are texts of one kind.
     spec, vectors = encode([items, taught], ["query", "query"], encoder, progress)
@@ -154,8 +157,7 @@ def _examples(given: Items, label_field: str | None) -> tuple[Items, list[str], 
         label = record.metadata.get(column) if column else record.id
         if isinstance(label, list | dict):
             raise InputError(f"The example {record.id!r} has several labels. Give it one.", param="examples")
-        # NaN is what pandas has for an empty cell.
-        if record.text and label is not None and label == label and (name := str(label).strip()):
+        if record.text and not is_missing(label) and (name := str(label).strip()):
             wordings.setdefault(name, {}).update(dict.fromkeys([record.text, *record.variants]))
     sizes = list(map(len, wordings.values()))
     if not 2 <= len(sizes) <= MAX_LABELS or sum(sizes) > MAX_EXAMPLES:

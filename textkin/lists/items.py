@@ -1,6 +1,7 @@
 """A list in memory, from a file, a collection or Python, with every row and column that it had."""
 
 import logging
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -84,14 +85,17 @@ def read_items(given: Input, reading: Reading, most: int = MAX_ROWS) -> Items:
             raise InputError(
                 f"Expected a list of texts or records, a path or a collection, not {type(given).__name__}."
             )
+        if hasattr(given, "columns"):  # Iterating over a data frame would give its headings.
+            raise InputError('Give a data frame as its rows. In pandas, that is frame.to_dict("records").')
         return _gathered("the list", _from_python(given, fields), most)
 
 
 def read_second(given: Input, reading: Reading, prefix: str, own: Reading) -> Items:
     """A job's other list. Where no columns of its `own` are named, it has the first's or the usual ones."""
-    stated: Any = {**reading, **{name: value for name, value in own.items() if value}}
-    if isinstance(given, str | os.PathLike) and Source(Path(given), "").format != "workbook":
-        stated.pop("sheet", None)
+    stated: Any = {**reading}
+    if isinstance(given, str | os.PathLike) and (named := Source(Path(given), "").format):
+        stated |= {"format": None} | ({} if named == "workbook" else {"sheet": None})
+    stated |= {name: value for name, value in own.items() if value}
     while True:
         try:
             return read_items(given, stated)
@@ -105,7 +109,7 @@ def read_second(given: Input, reading: Reading, prefix: str, own: Reading) -> It
             if not absent:
                 error.parts = [
                     part._replace(name=f"{prefix}_{part.name}")
-                    if isinstance(part, Option) and part.name.removesuffix("_field") in ("text", "id")
+                    if isinstance(part, Option) and part.name in ("text_field", "id_field", "sheet")
                     else part
                     for part in error.parts
                 ]
@@ -169,13 +173,18 @@ def _as_object(record: Record) -> dict[str, Any]:
     return own | record.metadata | own
 
 
+def is_missing(value: object) -> bool:
+    """NaN is what pandas has for an empty cell."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
 def _from_python(listed: Listed, fields: Fields) -> Iterator[tuple[Record, Any]]:
     """Without an id, a row has its position. A pair is a text and its label."""
     names, id_name = fields.text or ["text"], fields.id or "id"
     original: Any
     for place, item in enumerate(listed):
-        if isinstance(item, str):
-            record, original = Record(str(place), item), item
+        if isinstance(item, str) or is_missing(item):
+            record, original = Record(str(place), item if isinstance(item, str) else ""), item
         elif isinstance(item, Record):
             record, original = item, _as_object(item)
         else:
@@ -189,7 +198,7 @@ def _from_python(listed: Listed, fields: Fields) -> Iterator[tuple[Record, Any]]
                 )
             others = _other_columns(original, [id_name, *names])
             variants = others.pop("variants") if isinstance(others.get("variants"), list) else []
-            parts: list[Any] = [original[name] for name in names if original[name] is not None]
+            parts: list[Any] = [original[name] for name in names if not is_missing(original[name])]
             text = next((part for part in parts if not isinstance(part, str)), None)
             text = "\n".join(parts) if text is None else text
             record = Record(str(original.get(id_name, place)), text, others, variants)

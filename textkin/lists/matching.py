@@ -76,6 +76,7 @@ def match(
     encoder: str | Encoder | None = None,
     match_text_fields: Sequence[str] | None = None,
     match_id_field: str | None = None,
+    match_sheet: str | None = None,
     progress: Progress = unwatched,
     **reading: Unpack[Reading],
 ) -> Matched:
@@ -95,7 +96,10 @@ def match(
         )
     ours = read_items(rows, reading)
     theirs = read_second(
-        partners, reading, "match", Reading(text_fields=match_text_fields, id_field=match_id_field)
+        partners,
+        reading,
+        "match",
+        Reading(text_fields=match_text_fields, id_field=match_id_field, sheet=match_sheet),
     )
     spec, (queries, documents) = encode([ours, theirs], ["query", "document"], encoder, progress)
     depth = _ONE_TO_ONE if one_to_one else k
@@ -153,7 +157,10 @@ def _ranked(
         kept = order[0], np.argsort(places < 0, axis=1, kind="stable")[:, :depth]
         places, chances = places[kept], chances[kept]
         for row, rank in np.argwhere((shared[kept] > _SAME_WORDING) & (places >= 0)).tolist():
-            if numbers_conflict(ours.records[block.start + row].text, theirs.records[places[row, rank]].text):
+            own, other = ours.records[block.start + row].text, theirs.records[places[row, rank]].text
+            if own.casefold() == other.casefold():
+                chances[row, rank] = 1
+            elif numbers_conflict(own, other):
                 chances[row, rank] *= SURE
         yield _Partners(places, scores[kept], cosines[kept], chances)
 

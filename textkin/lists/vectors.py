@@ -7,6 +7,7 @@ import numpy as np
 
 from textkin.embeddings.encoder import Encoder, Matrix, Role
 from textkin.embeddings.registry import SEARCH_DEFAULT, load_encoder
+from textkin.errors import InputError
 from textkin.indexer.neighbours import sums_by, unit_rows
 from textkin.indexer.search.bm25 import idf
 from textkin.lists.items import Items
@@ -68,10 +69,14 @@ def _encoded(items: Items, model: Encoder, role: Role, progress: Progress) -> Ma
     from scipy.sparse import vstack
 
     texts, owners = _wordings(items)
+    if not texts:
+        raise InputError(
+            f"{items.name} holds vectors without texts, so there is nothing to encode. Give texts."
+        )
     numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
     distinct, parts = list(numbers), []
     with progress(f"Encoding {items.name}", len(distinct)) as advance:
-        for chunk in list(chunk_texts(distinct, _BATCH)) or [slice(0)]:
+        for chunk in chunk_texts(distinct, _BATCH):
             parts.append(unit_rows(model.embed(distinct[chunk], role).comparable()))
             advance(parts[-1].shape[0])
     vectors = vstack(parts, format="csr") if model.sparse else np.concatenate(parts)

@@ -5,12 +5,12 @@ import re
 from textkin.chinese import CHINESE
 
 _EDGE = 400
-"""They are sought in this many characters at each end."""
+"""They are sought in the lines that hold this many characters at each end."""
 
 _OPEN, _CLOSE, _INSIDE = "[(（【\\[]", "[)）】\\]]", "[^()（）【】\\[\\]\n。？]"
 _ROLE = "(?:[记記]者|通[讯訊][员員]|[编編][辑輯]|责编)"
 _OUTLET = "(?:[网網社报報台]|在线|客户端|新[闻聞])"
-_CHINESE_NAMES = rf"[{CHINESE}]{{2,3}}(?:[、 \u3000]+(?:{_ROLE} ?)?[{CHINESE}]{{2,3}})*"
+_CHINESE_NAMES = rf"[{CHINESE}]{{2,3}}(?:[、 \u3000]+(?:{_ROLE} ?)?[{CHINESE}]{{2,3}}){{0,8}}"
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.?"
 _DATE = (
     r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?"
@@ -25,7 +25,7 @@ _AFTER_PLACE = r", [A-Z][\w. ]{1,20}"
 _LINES = (
     rf"[^\s，。]{{0,10}}?{_ROLE}[ :：/\u3000]*{_CHINESE_NAMES}(?: ?[报報]道| ?摄)?",
     r"(?:作者|[来來]源|文|撰文|原标题|[责責]任[编編][辑輯]|[编編][辑輯]|发布时间) ?[:：/][^\n。？！]{1,40}",
-    rf"(?:By|BY) {_NAME}(?:(?:,| and| \||, and) (?:{_DATE}|[A-Z][\w.'’-]*(?: [\w.'’-]+){{0,3}}))*",
+    rf"(?:By|BY) {_NAME}(?:(?:,| and| \||, and) (?:{_DATE}|[A-Z][\w.'’-]*(?: [\w.'’-]+){{0,3}})){{0,4}}",
     rf"(?:(?:Published|Updated|Posted)(?: on)?:? )?{_DATE}(?:\s*[来來]源[:：][^\n。]{{1,30}})?",
 )
 _OPENINGS = (
