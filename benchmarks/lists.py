@@ -4,7 +4,7 @@ python benchmarks/lists.py DATA --part classify|setfit|cluster|match|partners|de
 
 Each set is encoded once and kept in --vectors, so times are of the work after encoding, but for `setfit` and
 `static`. They are processor seconds: set OMP_NUM_THREADS=1 and TEXTKIN_THREADS=1, or idle threads count too.
-The peers are bertopic, semhash and setfit, from PyPI.
+The peers are bertopic, semhash and setfit, from PyPI. BERTopic's numba needs NumPy 2.5.
 """
 
 import resource
