@@ -17,6 +17,7 @@ from textkin.embeddings.registry import DEFAULT, SEARCH_DEFAULT, load_encoder
 from textkin.errors import ConflictError, InputError, NotFoundError, require
 from textkin.indexer.ingest.read import file_and_sheet
 from textkin.indexer.records import Hit, Record
+from textkin.indexer.search.entries import units
 from textkin.indexer.search.filters import Where
 from textkin.indexer.store import Store, check_name
 
@@ -25,7 +26,6 @@ require("langchain_core", extra="langchain", purpose="textkin.langchain")
 from langchain_core.documents import Document  # noqa: E402
 from langchain_core.embeddings import Embeddings  # noqa: E402
 from langchain_core.vectorstores import VectorStore  # noqa: E402
-from langchain_core.vectorstores.utils import maximal_marginal_relevance  # noqa: E402
 
 
 class TextkinEmbeddings(Embeddings):
@@ -143,8 +143,7 @@ class TextkinVectorStore(VectorStore):
     ) -> list[tuple[Document, float]]:
         """The score is the cosine. A hit that keywords put above nearer ones takes the highest of theirs."""
         hits = self._hits(query, k, **kwargs)
-        scores = [*accumulate((hit.cosine or 0.0 for hit in reversed(hits)), max)]
-        return list(zip(self._documents(hits), reversed(scores), strict=True))
+        return list(zip(self._documents(hits), _scores(hits), strict=True))
 
     def similarity_search_by_vector(
         self, embedding: list[float], k: int = 4, **kwargs: Any
@@ -154,19 +153,24 @@ class TextkinVectorStore(VectorStore):
     def max_marginal_relevance_search(
         self, query: str, k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
     ) -> list[Document]:
-        hits = self._hits(query, max(k, fetch_k), **kwargs)
-        return self._diverse(hits, self._model().embed_query(query), k, lambda_mult) if hits else []
+        return self._diverse(self._hits(query, max(k, fetch_k), **kwargs), k, lambda_mult)
 
     def max_marginal_relevance_search_by_vector(
         self, embedding: list[float], k: int = 4, fetch_k: int = 20, lambda_mult: float = 0.5, **kwargs: Any
     ) -> list[Document]:
-        hits = self._hits(embedding, max(k, fetch_k), **kwargs)
-        return self._diverse(hits, embedding, k, lambda_mult) if hits else []
+        return self._diverse(self._hits(embedding, max(k, fetch_k), **kwargs), k, lambda_mult)
 
-    def _diverse(self, hits: list[Hit], query: list[float], k: int, lambda_mult: float) -> list[Document]:
-        passages = self._model().embed_documents([hit.excerpt for hit in hits])
-        chosen = maximal_marginal_relevance(np.array(query), passages, lambda_mult, k)
-        return self._documents([hits[place] for place in chosen])
+    def _diverse(self, hits: list[Hit], k: int, lambda_mult: float) -> list[Document]:
+        """Not LangChain's own function, which knows only cosines, and so would drop what keywords found."""
+        if not hits:
+            return []
+        vectors = units(np.array(self._model().embed_documents([hit.excerpt for hit in hits]), np.float32))
+        gains, likeness, chosen = lambda_mult * np.array(_scores(hits)), vectors @ vectors.T, [0]
+        while len(chosen) < min(k, len(hits)):
+            worth = gains - (1 - lambda_mult) * likeness[chosen].max(axis=0)
+            worth[chosen] = -np.inf
+            chosen.append(int(worth.argmax()))
+        return self._documents([hits[place] for place in chosen[:k]])
 
     def _model(self) -> Embeddings:
         return self._foreign or TextkinEmbeddings(self.store[self.name].encoder or DEFAULT)
@@ -218,3 +222,8 @@ def _plain(fields: Any) -> Any:
         return orjson.loads(orjson.dumps(fields, spelt, orjson.OPT_SERIALIZE_NUMPY))
     except TypeError:
         return fields  # The collection then says what is wrong with it.
+
+
+def _scores(hits: list[Hit]) -> list[float]:
+    """Each hit's cosine or, if keywords put it above nearer ones, the highest of theirs."""
+    return [*accumulate((hit.cosine or 0.0 for hit in reversed(hits)), max)][::-1]

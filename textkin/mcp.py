@@ -53,6 +53,7 @@ class Passage:
 @dataclass(frozen=True)
 class Passages:
     hits: list[Passage]
+    warnings: list[str]
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def mcp_server(store: Store, names: Sequence[str] = ()) -> MCPServer[None]:
     ) -> Passages:
         """Find the passages that best answer a query, best first.
 
-        The nearest always come back, so heed `confidence`: under 0.5, a hit is more likely wrong than right.
+        The nearest always come back, so judge each by its excerpt. `confidence` is cautious on documents.
         `start` is where the passage starts in its record, for `read`. An FAQ's answer is in `metadata`.
         """
         hits = opened(collection).search(query, k, rank_by, where, per_record=per_record, all_terms=all_terms)
@@ -130,7 +131,8 @@ def mcp_server(store: Store, names: Sequence[str] = ()) -> MCPServer[None]:
                     hit.metadata,
                 )
                 for hit in hits
-            ]
+            ],
+            opened(collection).filter_warnings(where, has_hits=bool(hits)),
         )
 
     @tool

@@ -12,6 +12,7 @@ import textkin
 from tests.indexer.lite import folder_only
 from tests.support import unrated
 from textkin.errors import ConflictError, InputError
+from textkin.indexer.search.bm25 import QueryTerms
 from textkin.indexer.search.selection import top_passages, within_cap
 
 MANUAL = "# Washer\n\n## Codes\n\n{}\n\n## 保养\n\n### 滤网\n\n每月清洗一次。\n\n## Care\n\n{}\n".format(
@@ -200,3 +201,13 @@ def test_a_shortlist_holds_the_best_passages_under_the_cap(pairs, k, cap):
     capped = [at for rank, at in enumerate(order) if (owners[order[:rank]] == owners[at]).sum() < cap]
     assert np.flatnonzero(within_cap(scores, owners, cap)).tolist() == sorted(capped)
     assert {*capped[:k]} <= {*top_passages(scores.astype(float), owners, k, cap).tolist()}
+
+
+@pytest.mark.parametrize(
+    ("query", "is_named"),
+    [("error 404", True), ("annual leave 2026", False), ("a £237 hotel", False), ("报销 318 元", False)],
+)
+def test_a_year_a_price_and_a_count_are_no_identifiers(query, is_named):
+    terms = QueryTerms(query, hybrid=True)
+    weights = terms.weigh({each: np.ones(len(ids)) for each, (ids, _) in terms.fields.items()}, 100, 50)
+    assert bool(weights.named) == is_named

@@ -126,7 +126,9 @@ def _described(hit: Hit) -> str:
     shown = [*fields[:_SHOWN_FIELDS], *["…"] * (len(fields) > _SHOWN_FIELDS)]
     variant = [excerpt(f"also asked as: {hit.variant}")] if hit.variant else []
     under = [excerpt(f"under: {' > '.join(hit.headings)}")] if hit.headings else []
-    return "\n  ".join([excerpt(hit.text, *_shown_part(hit)), *under, *variant, *shown])
+    # A table's rows, run together, would seem to say something else.
+    text = hit.text.replace("\n", "¶") if " | " in hit.excerpt else hit.text
+    return "\n  ".join([excerpt(text, *_shown_part(hit)).replace("¶", " ¶ "), *under, *variant, *shown])
 
 
 def _json_filter(where: str | None) -> Any:

@@ -34,8 +34,12 @@ _IDENTIFIER = re.compile(r"[A-Za-z]\w*_\w+|(?=.*\d\d)(?:[A-Za-z]|0x)[\w.-]+", re
 """Such as ERR_NO_DATA, E4012 or 0x8007."""
 _NAME = re.compile(r"[A-Z]{6,}|[A-Za-z]\d|(?!(?:1[5-9]|20)\d\d$)\d{4,}(?<!00)")
 """Such as EADDRINUSE, F5, or a number that is no year and not round."""
-_SHORT_NAMES = {4: re.compile(r"[A-Z]{2,5}|\d[A-Z]"), 3: re.compile(r"\d{3,4}(?<!00)")}
+_SHORT_NAMES = {4: re.compile(r"[A-Z]{2,5}|\d[A-Z]"), 3: re.compile(r"\d{3}(?<![05]0)")}
 """Such as UE, 4C or 404, which are what a query is about only if it has at most so many words."""
+_QUANTITY = re.compile(
+    r"(?:(?<=[$£€¥￥])|(?=\d+ ?(?:[元块天张个件人次页米克%％]|(?:yuan|dollar|euro|pound|day)s?\b)))\d"
+)
+"""Matches at the start of a price or a count, which names nothing."""
 _VERSION = re.compile(r"v\d+(\.\d+)+")
 _HAS_SYLLABLES = re.compile(f"[{SYLLABIC}]").search
 _MARKED_CHARACTERS = 20_000
@@ -75,6 +79,8 @@ class Weights(NamedTuple):
     """Under hybrid, the query's identifiers that few passages hold."""
     doc_freq: float = 0
     """How many passages hold the rarest of them."""
+    named: tuple[int, ...] = ()
+    """The places of all its identifiers among the terms."""
 
     @property
     def deviations(self) -> float:
@@ -117,7 +123,7 @@ class QueryTerms:
             return weights
         own[named] += _IDENTIFIER_WEIGHT * unit * np.minimum(_FEW_PASSAGES / held[named], 1) / len(named)
         few = self.ids[named][held[named] <= _FEW_PASSAGES]
-        return weights._replace(identifiers=few, doc_freq=float(held[named].min()))
+        return weights._replace(identifiers=few, doc_freq=float(held[named].min()), named=tuple(named))
 
     def _identifiers(self, zipfs: list[float]) -> list[int]:
         """The places of the terms that name one thing: codes if there are any, or else names and numbers."""
@@ -131,6 +137,8 @@ class QueryTerms:
                 kinds = [_NAME, *(kind for most, kind in _SHORT_NAMES.items() if count <= most)]
                 if _IDENTIFIER.fullmatch(spelt):
                     codes.add(place)
+                elif _QUANTITY.match(self._query, start):
+                    continue
                 elif count == 1 or any(kind.fullmatch(spelt) for kind in kinds):
                     names.add(place)
         return sorted(codes or names)
@@ -220,6 +228,10 @@ def idf(doc_freqs: Doubles, size: float) -> Doubles:
 def length_norms(lengths: NDArray[Any], average: float) -> Doubles:
     """A term that occurs `n` times in a text of each length gains `n / (n + norm)` of its weight."""
     return np.asarray(lengths.astype(np.float64) * (_K1 * _B / average) + _K1 * (1 - _B))
+
+
+MEAN_NORM = _K1
+"""That of a text of the mean length."""
 
 
 def _counted(ids: Ids) -> tuple[Ids, Doubles]:

@@ -53,7 +53,7 @@ class Keywords:
         own, wholes = list[Doubles](), list[Doubles]()
         for analyser, matches in self.matches.items():
             field, factors = self._fields[analyser], weights.by_analyser[analyser]
-            own.append(matches.bm25(factors, field.norms))
+            own.append(matches.bm25(factors, field.norms, weights.named * (analyser is record_analyser())))
             if field.record_norms is not None:
                 wholes.append(matches.by_record(self._owners).bm25(factors, field.record_norms))
         total = reduce(np.add, own)

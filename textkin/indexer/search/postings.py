@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from textkin.indexer.records import Row
-from textkin.indexer.search.bm25 import pair_analyser, record_analyser
+from textkin.indexer.search.bm25 import MEAN_NORM, pair_analyser, record_analyser
 from textkin.indexer.search.selection import run_starts
 from textkin.runtime.batching import chunk_texts
 from textkin.runtime.network import Doubles, Floats
@@ -30,10 +30,15 @@ class Matches(NamedTuple):
     terms: Offsets
     counts: Whole
 
-    def bm25(self, weights: Doubles, norms: Doubles) -> Doubles:
-        """Every row's score, from each term's weight and each row's length norm."""
-        counts = self.counts.astype(np.float64, copy=False)
-        gains = weights.take(self.terms) * counts / (counts + norms.take(self.rows))
+    def bm25(self, weights: Doubles, norms: Doubles, named: Sequence[int] = ()) -> Doubles:
+        """Every row's score, from each term's weight and each row's length norm.
+
+        The `named` terms ignore length, or a product's name in a title would favour its shortest passage.
+        """
+        counts, lengths = self.counts.astype(np.float64, copy=False), norms.take(self.rows)
+        for term in named:
+            lengths[slice(*self.terms.searchsorted([term, term + 1]))] = MEAN_NORM
+        gains = weights.take(self.terms) * counts / (counts + lengths)
         return np.bincount(self.rows, gains, len(norms)).astype(np.float64, copy=False)
 
     def doc_freqs(self, terms: int) -> Doubles:
