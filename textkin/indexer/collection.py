@@ -31,7 +31,7 @@ from textkin.indexer.search.query import Query, RankBy
 from textkin.indexer.search.scoring import finished, top_hits
 from textkin.indexer.unanswered import UnansweredGroup, UnansweredLog, grouped
 from textkin.runtime.batching import DynamicBatcher
-from textkin.runtime.devices import cores
+from textkin.runtime.devices import cores, neighbours
 from textkin.runtime.network import Floats
 from textkin.text.checks import check_count
 
@@ -55,7 +55,9 @@ class Collection:
         self.name, self.backend, self._encoders = name, backend, encoders
         self.reading, self.writing = partial(backend.reading, name), partial(backend.writing, name)
         self._bound: tuple[Meta, Encoder | None] | None = None
-        self._batcher = DynamicBatcher(self._search, min(max(cores(), 2), 4), lambda batch: len(batch) <= 10)
+        # A lone process ranks one batch while the model runs another. Among workers, another does that.
+        threads, most = (max(cores(), 2), 10) if neighbours.count == 1 else (neighbours.share(), 32)
+        self._batcher = DynamicBatcher(self._search, min(threads, 4), lambda batch: len(batch) <= most)
 
     def __len__(self) -> int:
         return self.info().records

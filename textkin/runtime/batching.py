@@ -218,7 +218,8 @@ class BatchScheduler:
     def _fit(self, requests: list[_Request]) -> bool:
         lengths = [len(row) for request in requests for row in request.rows]
         # Half a batch is nearly as efficient, and leaves requests in the queue to keep the next worker busy.
-        small = 2 * sum(lengths) <= self._budget and len(lengths) * max(lengths) <= self._budget
+        leaves_some = 2 * sum(lengths) <= self._budget or neighbours.count > 1
+        small = leaves_some and len(lengths) * max(lengths) <= self._budget
         return small and requests[0].prompt_length == requests[-1].prompt_length
 
     def _run_together(self, requests: list[_Request]) -> list[Floats]:

@@ -24,6 +24,9 @@ class Neighbours:
     count: int = 1
     are_idle: Callable[[], bool] = lambda: True
 
+    def share(self) -> int:
+        return math.ceil(cores() / self.count)
+
 
 neighbours = Neighbours()
 

@@ -58,8 +58,9 @@ class OnnxEngine:
         self._graph, self._inputs, self._cores = graph, inputs, cores()
         self._sessions: dict[int, onnxruntime.InferenceSession] = {}
         self._opening = threading.Lock()
-        share = -(-self._cores // neighbours.count)
-        self._scheduler = BatchScheduler(self._run_batch, self._cores, BATCH_TOKENS, padding=1, share=share)
+        self._scheduler = BatchScheduler(
+            self._run_batch, self._cores, BATCH_TOKENS, padding=1, share=neighbours.share()
+        )
 
     def run(self, rows: Rows, prompt_length: int = 0) -> Floats:
         return self._scheduler.run(rows, 0, self.dim)
