@@ -12,6 +12,7 @@ from textkin.files.outline import Outline
 from textkin.files.records import Fields, read_records
 from textkin.files.source import Source
 from textkin.text.folding import fold_words
+from textkin.text.passages import context, split_passages, word_starts
 
 TRANSITIONAL = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 STRICT = "http://purl.oclc.org/ooxml/officeDocument/relationships"
@@ -87,7 +88,7 @@ def test_markdown_is_read_without_its_markup(read):
     ]
     assert document.outline.title == "Staff guide"
     assert cite(document, "manager") == (("Leave",), None, 7)
-    assert cite(document, "E1") == (("Leave", "Sick days"), None, 19)
+    assert cite(document, "E1") == (("Leave", "Sick days", "Code | Days"), None, 19)
     assert cite(document, "ls") == (("Leave", "Sick days"), None, 24)
     assert cite(document, "The end") == (("Pay",), None, 32)
     assert Outline.from_json(json.loads(json.dumps(document.outline.to_json()))) == document.outline
@@ -300,6 +301,103 @@ def test_a_slide_is_a_page_under_its_title(read):
     assert blocks(document) == ["Sales", "Up by half", "a | b", "Say why", "Costs", "Down", "Step"]
     assert cite(document, "Say why") == (("Sales",), 1, None)
     assert cite(document, "Down") == (("Costs",), 4, None)
+
+
+def cell(text="", properties="", attributes=""):
+    return f"<tc {attributes}><tcPr>{properties}</tcPr><p>{run(text)}</p></tc>"
+
+
+def table(*rows):
+    return f"<tbl>{''.join(f'<tr>{row}</tr>' for row in rows)}</tbl>"
+
+
+TOP, BELOW = "<vMerge val='restart'/>", "<vMerge/>"
+HEAD = cell() + cell("Grade") + cell("Hotel")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.md", "||Grade|Hotel|\n|-|-|-|\n|York|Staff|120|\n|York|Chief|120|\n|Other||90|\n\nEnd"),
+        (
+            "a.html",
+            "<table><thead><tr><td><td>Grade<td rowspan=2>Hotel<tbody><tr><td rowspan=3>York<td>Staff"
+            "<td rowspan=3>1<b>20</b><tr></tr><tr><td>Chief<tr><td colspan=2>Other<td>90</table>End",
+        ),
+        (
+            "a.docx",
+            word(
+                table(
+                    f"<trPr><gridBefore val='1'/></trPr>{cell('Grade')}{cell('Hotel')}",
+                    cell("York", TOP) + f"<sdt>{cell('Staff')}{cell(120, TOP)}</sdt>",
+                    cell("", BELOW) + cell("Chief") + cell("", BELOW),
+                    cell("Other", "<gridSpan val='2'/>") + cell(90),
+                )
+                + f"<p>{run('End')}</p>"
+            ),
+        ),
+        (
+            "a.docx",  # As PowerPoint marks merges.
+            word(
+                table(
+                    HEAD,
+                    cell("York", "", "rowSpan='2'") + cell("Staff") + cell(120, "", "rowSpan='2'"),
+                    cell("", "", "vMerge='1'") + cell("Chief") + cell("", "", "vMerge='1'"),
+                    cell("Other", "", "gridSpan='2'") + cell("", "", "hMerge='1'") + cell(90),
+                )
+                + f"<p>{run('End')}</p>"
+            ),
+        ),
+    ],
+    ids=["markdown", "html", "word", "powerpoint"],
+)
+def test_cells_stay_in_their_columns_under_their_header(read, name, content):
+    document = read(name, content)
+    assert blocks(document) == [
+        "| Grade | Hotel",
+        "York | Staff | 120",
+        "York | Chief | 120",
+        "Other |  | 90",
+        "End",
+    ]
+    assert [cite(document, words)[0] for words in ("Hotel", "York", "90", "End")] == [
+        *((), ("| Grade | Hotel",), ("| Grade | Hotel",), ())
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rows", "header"),
+    [
+        ("<th rowspan=2>City<th colspan=2>Limit<tr><th>Day<th>Night", ("City | Limit / City | Day | Night",)),
+        ("<td colspan=3>Prices<tr><td>City<td>Day<td>Night", ("City | Day | Night",)),
+        ("<th>A<th>B<tr><td><table><tr><th>C<th>D<tr><td>1<td>2</table><td>3", ("A | B",)),
+        ("<th>Name<td>Ann", ()),
+        ("<td>Leeds<td>Staff<td>120", ()),
+        ("<td>Home<td>Shop<td>Help<tr><td><h1>Title</h1>", ("Title",)),
+    ],
+)
+def test_only_a_row_that_names_columns_is_a_header(read, rows, header):
+    assert cite(read("a.html", f"<table><tr>{rows}<tr><td>York<td>5"), "York")[0] == header
+
+
+def test_huge_merges_cost_little(read):
+    merged = f"<td rowspan=0 colspan=999999999>{'word ' * 99}"
+    text = read("a.html", f"<table><tr>{merged * 200}{'<tr><td>x' * 2000}").text
+    assert len(text) < 2_000_000
+    assert text.count("x") == 2000
+
+
+@pytest.mark.parametrize("is_file", [True, False])
+def test_every_passage_of_a_long_table_has_its_header(read, is_file):
+    markup = "# Faults\n\nCode | Covered\n-|-\n" + "E1 | No\n" * 29 + "\nAsk us."
+    text, outline = read("a.md", markup) if is_file else (markup, outline_of(markup))
+    outline = Outline.from_json(json.loads(json.dumps(outline.to_json())))
+    first, *later, last = split_passages(text, word_starts([text])[0], 40, outline)
+    assert "Covered" in text[slice(*first)]
+    assert "E1" in text[slice(*first)]
+    assert {context(text, span, outline) for span in later} == {"Faults\nCode | Covered\n"}
+    assert {outline.headings_at(end - 1) for _, end in later} == {("Faults", "Code | Covered")}
+    assert (text[slice(*last)], context(text, last, outline)) == ("Ask us.", "Faults\n")
 
 
 BOOK = {

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from textkin.chinese import CHINESE, INVISIBLE, RADICALS
-from textkin.files.outline import Document, Heading, Outline
+from textkin.files.grid import Grid
+from textkin.files.outline import MAX_HEADING_CHARACTERS, Document, Heading, Outline, Rows
 from textkin.files.wrapping import chapter_level
 
-MAX_HEADING_CHARACTERS = 200
 _LONG_SPACE = 200
 _LONG_ROW = 600
 """Past this many characters, a table is laying out a page, and the paragraphs in its cells are blocks."""
@@ -32,14 +32,19 @@ class Builder:
         """The levels of the headings that a table of contents lists. Used if none is marked as a heading."""
         self.marker = ""
         """A list's number, which goes before the next text."""
+        self.header = ""
+        """The header row that this block lies under."""
+        self.grid = Grid()
+        self._outer_grids: list[Grid] = []
+        self._tables: list[Rows] = []
         self._parts: list[str] = []
         self._marked: list[Heading] = []
         self._guessed: list[Heading] = []
         self._blocks: list[int] = []
         self._pages: list[int] = []
         self._lines: list[int] = []
-        self._is_open = self._in_row = False
-        self._size = self._first_part = self._level = self._page = self._cells = self._script = 0
+        self._is_open = False
+        self._size = self._first_part = self._level = self._page = self._script = 0
         self._space = ""
 
     @property
@@ -49,9 +54,16 @@ class Builder:
 
     def block(self, level: int = 0) -> None:
         """Ends the block. With a level, the next one is a heading. A table row stays one block."""
-        if self._is_open and self._in_row and not (level or self._level) and self._length < _LONG_ROW:
+        if self._is_open and self.grid.in_row and not (level or self._level) and self._length < _LONG_ROW:
             self._space = " "
             return
+        if level and self.grid.is_header_guessed:  # The table is laying out a page.
+            self.header = self.grid.header = ""
+        if self._is_open and self.header:
+            rows = Rows(self._blocks[-1], self._size, self.header)
+            if self._tables and self._tables[-1][1:] == (rows.start - 1, rows.header):
+                rows = rows._replace(start=self._tables.pop().start)
+            self._tables.append(rows)
         if self._is_open and self._length <= MAX_HEADING_CHARACTERS:
             start, text = self._blocks[-1], " ".join("".join(self._parts[self._first_part :]).split())
             if self._level:
@@ -60,14 +72,29 @@ class Builder:
                 self._guessed.append(Heading(start, guess, text))
         self._is_open, self._level = False, level
 
-    def cell(self) -> None:
-        self._in_row = True
-        self._cells += self._is_open
+    def table(self) -> None:
+        self._outer_grids.append(self.grid)
+        self.grid = Grid(self.grid.spare)
+        self.end_row()
+
+    def end_table(self) -> None:
+        self.end_row()
+        inner, self.grid = self.grid, self._outer_grids.pop()
+        self.grid.spare, self.header = inner.spare, self.grid.header * self.grid.in_row
 
     def row(self) -> None:
-        """At the start or the end of a table row."""
-        self._in_row = False
+        self.end_row()
+        self.grid.start_row()
+        self.header = self.grid.header
+
+    def end_row(self) -> None:
+        self._append(self.grid.end_row() * self._is_open)
         self.block()
+        self.header = ""
+
+    def cell(self, width: int = 1, height: int = 1, *, is_header: bool = False) -> None:
+        """Places that an earlier cell covers get no call."""
+        self.grid.start_cell(width, height, is_header)
 
     def page(self) -> None:
         """The next text is on a new page, which need not start a block."""
@@ -79,23 +106,28 @@ class Builder:
             self._space = (self._space + text)[-_LONG_SPACE:]
             return
         lead = text[: text.index(words[0])]
-        if self._is_open:
-            gap = " | " * self._cells or self._space + lead
-            self._append(gap or (self._script_sign(words, script) if script != self._script else ""))
-        else:
+        cells, gap = self.grid.take_lead(), ""
+        if not self._is_open:
+            cells = "" if self._level else cells.lstrip()
             self._append("\n" if self._size else "")
             self._is_open, self._first_part = True, len(self._parts)
             self._blocks.append(self._size)
+        elif not cells:
+            gap = self._space + lead or (self._script_sign(words, script) if script != self._script else "")
+        self._append(gap)
         self._pages += [self._size] * (self._page - len(self._pages))
         self._lines += [self._size] * (line - len(self._lines))
-        self._append(self.marker + words)
-        self._space, self.marker, self._cells, self._script = text[len(lead) + len(words) :], "", 0, script
+        self._append(cells + self.marker + words)
+        self.grid.write(gap + self.marker + words)
+        self._space, self.marker, self._script = text[len(lead) + len(words) :], "", script
 
     def finish(self) -> Document:
-        self.row()
+        self.end_row()
         title = " ".join(self.title.split())[:MAX_HEADING_CHARACTERS] or None
         headings = (*(self._marked or self._guessed),)
-        outline = Outline(title, headings, (*self._blocks,), (*self._pages,), (*self._lines,))
+        outline = Outline(
+            title, headings, (*self._blocks,), (*self._pages,), (*self._lines,), (*self._tables,)
+        )
         return Document("".join(self._parts), outline)
 
     @property
@@ -123,7 +155,8 @@ def cleaned(document: Document) -> Document:
     text = clean(document.text)
     text, outline = without(Document(text, document.outline), [gap.span() for gap in _UNSEEN.finditer(text)])
     headings = tuple(each._replace(text=_UNSEEN.sub("", clean(each.text))) for each in outline.headings)
-    return Document(text if text.strip() else "", replace(outline, headings=headings))
+    tables = tuple(each._replace(header=_UNSEEN.sub("", clean(each.header))) for each in outline.tables)
+    return Document(text if text.strip() else "", replace(outline, headings=headings, tables=tables))
 
 
 def without(document: Document, spans: Sequence[tuple[int, int]]) -> Document:
@@ -150,5 +183,6 @@ def without(document: Document, spans: Sequence[tuple[int, int]]) -> Document:
             tuple(dict.fromkeys(map(moved, outline.blocks))),
             tuple(map(moved, outline.pages)),
             tuple(map(moved, outline.lines)),
+            tuple(Rows(moved(start), moved(end), header) for start, end, header in outline.tables),
         ),
     )

@@ -32,7 +32,7 @@ def read_epub(source: Source) -> Document:
             if "html" in item.get("media-type", "html"):
                 data = package.read(part)
                 HtmlReader(builder, styles, has_lines=False).read(data.decode(detect_encoding(source, data)))
-                builder.row()
+                builder.end_row()
         builder.title = book.findtext("metadata/title", "")
     return builder.finish()
 

@@ -1,6 +1,7 @@
 """HTML as a browser shows it."""
 
 import re
+import sys
 from collections import Counter
 from html.parser import HTMLParser
 
@@ -25,7 +26,7 @@ _SPACED = _tags("button img input label mfrac mtd s select strike text")
 _UNSEEN = _tags("annotation annotation-xml datalist del desc iframe nav noscript rp rt script style template")
 _FORMULAS = {"mfrac": "/", "msup": "^", "msub": "_", "msubsup": " ", "mroot": " "}
 """What stands between the parts of these MathML elements."""
-_TRACKED = {*_BLOCKS, *_FORMULAS, *_SPACED, *_tags("sub sup svg td th title tr ruby")}
+_TRACKED = {*_BLOCKS, *_FORMULAS, *_SPACED, *_tags("sub sup svg td th thead title tr ruby")}
 _IN_PROSE = _BLOCKS | _tags(
     "a b big br code del em font i ins kbd mark rb rp rt ruby s small span strong sub sup td th tr u wbr"
 )
@@ -37,6 +38,7 @@ _IMPLIED_ENDS = {
     "li": ("p", "li"),
     "option": ("option",),
     "tr": ("p", "td", "th", "tr"),
+    **dict.fromkeys(("tbody", "tfoot"), ("p", "td", "th", "tr", "thead")),
 }
 _NOTE_MARK = re.compile(r"[¶§#*†↑↩\ufe0e🔗]+|\[\d{1,3}\]")
 
@@ -151,14 +153,22 @@ class HtmlReader(HTMLParser):
             self._parts[depth] += 1
         self._parts[depth + 1] = 0
         if tag in ("ol", "ul"):
-            start = values.get("start", "")
-            self._numbers.append(None if tag == "ul" else int(start[:9]) if start.isdecimal() else 1)
+            self._numbers.append(None if tag == "ul" else _number(values, "start"))
         elif tag == "li" and self._numbers and (number := self._numbers[-1]) is not None:
             builder.marker, self._numbers[-1] = f"{number}. ", number + 1
         if tag == "a":
             self._in_note_link = "#" in values.get("href", "")
         elif tag in ("td", "th"):
-            builder.cell()
+            height = _number(values, "rowspan") or sys.maxsize  # 0 stands for all the rows that are left.
+            builder.cell(
+                _number(values, "colspan"), height, is_header=tag == "th" or self._counts["thead"] > 0
+            )
+        elif tag in ("tbody", "tfoot"):
+            builder.grid.end_merges()
+        elif tag == "tr":
+            builder.row()
+        elif tag == "table":
+            builder.table()
         elif tag == "br":
             builder.add(" " if self._counts["td"] else "\n")
         self._part(tag, _HEADINGS.get(tag, 0))
@@ -174,18 +184,27 @@ class HtmlReader(HTMLParser):
                 self._numbers.pop()
             elif tag == "li":
                 self._builder.marker = ""
+            elif tag == "tr":
+                self._builder.end_row()
+            elif tag == "table":
+                self._builder.end_table()
             self._gap = " " if is_apart else self._gap
             self._part(tag, 0)
         return tag
 
     def _part(self, tag: str, level: int) -> None:
         """Only these elements part words: a space at every tag would cut <b>密</b>码 in two."""
-        if tag in ("tr", "table"):
-            self._builder.row()
-        elif tag in _HEADINGS or (tag in _BLOCKS and not any(map(self._counts.get, _HEADINGS))):
+        if tag == "table":
+            return
+        if tag in _HEADINGS or (tag in _BLOCKS and not any(map(self._counts.get, _HEADINGS))):
             self._builder.block(level)
         elif tag in _SPACED or tag in _BLOCKS:
             self._gap = self._gap or "\n"
+
+
+def _number(values: dict[str, str], name: str) -> int:
+    value = values.get(name, "").strip()
+    return int(value[:9]) if value.isdecimal() else 1
 
 
 def _hides(tag: str, values: dict[str, str]) -> bool:

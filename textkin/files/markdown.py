@@ -10,9 +10,9 @@ from typing import Any
 import pyromark
 from pyromark import Options
 
-from textkin.files.builder import MAX_HEADING_CHARACTERS, Builder, without
+from textkin.files.builder import Builder, without
 from textkin.files.html import HtmlReader, is_element
-from textkin.files.outline import Document, Heading, Outline
+from textkin.files.outline import MAX_HEADING_CHARACTERS, Document, Heading, Outline, Rows
 from textkin.files.wrapping import chapter_level, chinese_wraps, wrapped_breaks
 
 _OPTIONS = (
@@ -35,7 +35,7 @@ _ROWS = ("TableHead", "TableRow")
 def read_markdown(markup: str) -> Document:
     """The text without its markup, the addresses of links, or images."""
     builder, numbers, raw, images = Builder(), list[int | None](), list[str](), 0
-    html = HtmlReader(builder)
+    html, is_header = HtmlReader(builder), False
     for kind, tag, value, line in _events(_after_front_matter(markup, builder)):
         if tag == "Image":
             images += 1 if kind == "Start" else -1
@@ -53,10 +53,13 @@ def read_markdown(markup: str) -> Document:
             builder.add("\n")
         elif tag == "Strikethrough":
             builder.add(" " * (not builder.last.isspace()))
+        elif tag == "Table":
+            builder.table() if kind == "Start" else builder.end_table()
         elif tag in _ROWS:
-            builder.row()
+            builder.row() if kind == "Start" else builder.end_row()
+            is_header = tag == "TableHead"
         elif tag == "TableCell" and kind == "Start":
-            builder.cell()
+            builder.cell(is_header=is_header)
         elif tag == "Heading":
             builder.block(int(value["level"][1]) if kind == "Start" else 0)
         elif tag in _BLOCKS:
@@ -98,6 +101,7 @@ def outline_of(text: str) -> Outline:
         return Outline(blocks=starts, lines=starts)
     blocks, breaks, headings = {0}, [], {}
     level, words, first = 0, list[str](), 0
+    tables: dict[int, Rows] = {}
     for kind, tag, value, line in _events(text):
         if tag == "Heading" and kind == "Start":
             level, words, first = int(value["level"][1]), [], line - 1
@@ -108,6 +112,13 @@ def outline_of(text: str) -> Outline:
             words.append(value if kind in ("Text", "Code") else " " * kind.endswith("Break"))
         elif kind == "Start" and (tag in _BLOCKS or tag in _ROWS):
             blocks.add(line - 1)
+            if tag == "TableHead":
+                first = line - 1
+                header = " ".join(lines[first].split())[:MAX_HEADING_CHARACTERS]
+            elif tag == "TableRow":
+                tables[first] = Rows(
+                    starts[min(first + 2, line - 1)], starts[line - 1] + len(lines[line - 1]), header
+                )
         elif kind.endswith("Break") and line < len(lines):
             breaks.append(line)
     # Plain text often has a paragraph a line.
@@ -124,6 +135,7 @@ def outline_of(text: str) -> Outline:
         ),
         blocks=tuple(starts[at] for at in sorted(blocks)),
         lines=starts,
+        tables=(*tables.values(),),
     )
 
 

@@ -1,6 +1,7 @@
 """Word documents and PowerPoint decks, whose paragraphs, runs, tables and equations are marked up alike."""
 
-from xml.etree.ElementTree import Element
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, SubElement
 
 from textkin.files.builder import Builder
 from textkin.files.numbering import Numbering
@@ -54,6 +55,8 @@ class _Reader:
         }
         self._asides: list[Element] = []
         """Text boxes and notes, which wait for the end of their paragraph or row."""
+        self._heights = dict[Element, int]()
+        """How many rows each of Word's merged cells covers, which is 0 for those that it covers."""
         self._script = self._depth = 0
         self._has_initial = False
 
@@ -86,6 +89,8 @@ class _Reader:
                 asides, self._asides = self._asides, []
                 for aside in asides:
                     self._children(aside)
+        elif tag == "tbl":
+            self._table(element)
         elif tag == "txbxContent":
             self._asides.append(element)
         elif (tag, element.get("id")) in self._notes:
@@ -128,13 +133,35 @@ class _Reader:
         # A dropped capital is a paragraph of its own.
         self._has_initial = paragraph.find("pPr/framePr[@dropCap='drop']") is not None
 
+    def _table(self, table: Element) -> None:
+        rows = [row for row in _members(table, "tr") if row.find("trPr/del") is None]
+        tops: dict[int, Element] = {}
+        for row in rows:
+            above, tops, column = tops, {}, _indent(row)
+            for cell in _members(row, "tc"):
+                is_covered = _value([cell], "tcPr/vMerge", "continue") == "continue" and column in above
+                tops[column] = top = above[column] if is_covered else cell
+                if is_covered:
+                    self._heights[top], self._heights[cell] = self._heights.get(top, 1) + 1, 0
+                column += _width(cell)
+        self.builder.table()
+        for place, row in enumerate(rows):
+            if not place and table.find("tblPr[@firstRow='1']") is not None:
+                SubElement(SubElement(row, "trPr"), "tblHeader")  # PowerPoint's mark, as Word puts it.
+            self.read(row)
+        self.builder.end_table()
+
     def _row(self, row: Element) -> None:
+        is_header = _value([row], "trPr/tblHeader", "1") not in ("", *_OFF)
         self.builder.row()
-        for cell in row if row.find("trPr/del") is None else ():
-            if cell.tag in ("tc", "sdt"):
-                self.builder.cell()
+        if indent := _indent(row):
+            self.builder.cell(indent)
+        for cell in _members(row, "tc"):
+            height = self._heights.get(cell, int(cell.get("rowSpan", 1)))
+            if height and all(cell.get(merge, "0") in _OFF for merge in ("hMerge", "vMerge")):
+                self.builder.cell(_width(cell), height, is_header=is_header)
                 self._children(cell)
-        self.builder.row()
+        self.builder.end_row()
 
     def _run(self, run: Element) -> None:
         formats = self._formats(run, "rPr", "rStyle")
@@ -171,6 +198,21 @@ def _value(formats: list[Element], path: str, bare: str = "") -> str:
         if (found := each.find(path)) is not None:
             return found.get("val", bare)
     return ""
+
+
+def _members(element: Element, tag: str) -> Iterator[Element]:
+    """A table's rows or a row's cells, which content controls may wrap."""
+    for child in element:
+        yield from [child] if child.tag == tag else _members(child, tag)
+
+
+def _width(cell: Element) -> int:
+    return int(cell.get("gridSpan") or _value([cell], "tcPr/gridSpan") or 1)
+
+
+def _indent(row: Element) -> int:
+    """How many columns are left out before its first cell."""
+    return int(_value([row], "trPr/gridBefore") or 0)
 
 
 def _role(shape: Element) -> str | None:

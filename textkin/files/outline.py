@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
+from operator import index
 from typing import Any, NamedTuple
+
+MAX_HEADING_CHARACTERS = 200
 
 
 class Heading(NamedTuple):
@@ -13,6 +16,14 @@ class Heading(NamedTuple):
     level: int
     """1 is the outermost."""
     text: str
+
+
+class Rows(NamedTuple):
+    """The rows of a table below its header row."""
+
+    start: int
+    end: int
+    header: str
 
 
 @dataclass(frozen=True)
@@ -28,10 +39,16 @@ class Outline:
     """Where each page or slide starts. One without text starts where the next does."""
     lines: tuple[int, ...] = ()
     """Where each line of the file starts, likewise."""
+    tables: tuple[Rows, ...] = ()
 
     def headings_at(self, offset: int) -> tuple[str, ...]:
-        """The headings above this offset, outermost first. A heading lies under itself."""
-        return self._paths[bisect_right(self.headings, offset, key=lambda heading: heading.start)]
+        """The headings above this offset, outermost first, then any header row. A heading lies under itself."""
+        path = self._paths[bisect_right(self.headings, offset, key=lambda heading: heading.start)]
+        return (*path, rows.header) if self.tables and (rows := self.rows_at(offset)) else path
+
+    def rows_at(self, offset: int) -> Rows | None:
+        place = bisect_right(self.tables, offset, key=lambda rows: rows.start)
+        return self.tables[place - 1] if place and offset < self.tables[place - 1].end else None
 
     def page_at(self, offset: int) -> int | None:
         """Counted from 1; None if the format has no pages."""
@@ -49,15 +66,22 @@ class Outline:
             "blocks": _differences(self.blocks),
             "pages": _differences(self.pages),
             "lines": _differences(self.lines),
+            "tables": [*map(list, self.tables)],
         }
         return {name: value for name, value in fields.items() if value}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Outline:
+        blocks, pages, lines = (
+            tuple(accumulate(fields.get(name, ()))) for name in ("blocks", "pages", "lines")
+        )
         return cls(
             fields.get("title"),
             tuple(Heading(*heading) for heading in fields.get("headings", ())),
-            *(tuple(accumulate(fields.get(name, ()))) for name in ("blocks", "pages", "lines")),
+            blocks,
+            pages,
+            lines,
+            tuple(Rows(index(start), index(end), str(text)) for start, end, text in fields.get("tables", ())),
         )
 
     @cached_property

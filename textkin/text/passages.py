@@ -71,8 +71,10 @@ def split_passages(
     spans = []
     for section in pairwise([0, *inner[is_free & is_forced].tolist(), len(text)]):
         for start, end in cutter.pieces(*section):
-            if (piece := text[start:end]).strip():
-                spans.append((end - len(piece.lstrip()), start + len(piece.rstrip())))
+            # Rows that are parted from their header end with their table, so that they lie under it.
+            cut = min(rows.end, end) if (rows := outline.rows_at(start)) else end
+            parts = _trimmed(text, start, cut), _trimmed(text, cut, end)
+            spans += [(first, last) for first, last in parts if first < last]
     return spans or [(0, len(text))]
 
 
@@ -81,11 +83,16 @@ def has_sections(outline: Outline) -> bool:
 
 
 def context(text: str, span: Span, outline: Outline) -> str:
-    """The title and the headings above a passage, a line each, less those that it opens with."""
+    """The title, headings and header row above a passage, a line each, less those that it opens with."""
     opening = text[span[0] : min(span[1], span[0] + _CONTEXT_CHARACTERS)]
     above = dict.fromkeys(filter(None, [outline.title, *outline.headings_at(span[0])]))
     first_line = opening.partition("\n")[0].strip("# ")
     return "".join(f"{each}\n" for each in above if each != first_line)[-_CONTEXT_CHARACTERS:]
+
+
+def _trimmed(text: str, start: int, end: int) -> Span:
+    piece = text[start:end]
+    return end - len(piece.lstrip()), start + len(piece.rstrip())
 
 
 def _heading_levels(text: str, edges: Offsets, outline: Outline) -> Offsets:
