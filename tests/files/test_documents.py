@@ -84,7 +84,7 @@ def test_markdown_is_read_without_its_markup(read):
     assert blocks(document) == [
         *("Staff guide", "Leave", "Ask your manager or 请假.", "Sick days", "3. Call in", "4. Rest"),
         *("Code | Days", "E1 | 10^3", "# no heading\n\nls", "Pay"),
-        *("A List<T> is no Map<String>, a <script> hides nothing later.", "The end 100 80."),
+        *("A List<T> is no Map<String>, a <script> hides nothing later.", "The end ~~100~~ 80."),
     ]
     assert document.outline.title == "Staff guide"
     assert cite(document, "manager") == (("Leave",), None, 7)
@@ -92,6 +92,30 @@ def test_markdown_is_read_without_its_markup(read):
     assert cite(document, "ls") == (("Leave", "Sick days"), None, 24)
     assert cite(document, "The end") == (("Pay",), None, 32)
     assert Outline.from_json(json.loads(json.dumps(document.outline.to_json()))) == document.outline
+
+
+@pytest.mark.parametrize(
+    ("markup", "seen"),
+    [
+        (
+            "- [x] laptops\n- [ ] phones\n\n1. [x] desks\n\n2. chairs",
+            "[x] laptops\n[ ] phones\n1. [x] desks\n2. chairs",
+        ),
+        ("~~It is **50**.~~ It is 80, <s>9</s>\n\n3~5 or 7~10", "~~It is 50.~~ It is 80, ~~9~~\n3~5 or 7~10"),
+        (
+            "**注意：**请先断电，按**“确定”**键。**Note：**see `**“甲”**乙`",
+            "注意：请先断电，按“确定”键。Note：see **“甲”**乙",
+        ),
+        (
+            '!!! warning "Back up"\n\n    It erases **all**.\n\n    ??? tip\n\t\tSee [this](x).'
+            "\n\nEnd\n\n    **code**",
+            "Warning: Back up\nIt erases all.\nTip\nSee this.\nEnd\n**code**",
+        ),
+        ("```\n!!! note\n    **a**\n```", "!!! note\n    **a**"),
+    ],
+)
+def test_markdown_keeps_only_the_marks_that_change_its_meaning(read, markup, seen):
+    assert read("a.md", markup).text == seen
 
 
 def test_a_string_has_an_outline_as_it_stands():
@@ -136,7 +160,7 @@ def test_what_cannot_be_seen_parts_no_word(read, name):
             "10<sup>3</sup>, 25<sup><a href='#n'>1</a></sup>, 1<sup>st</sup>, H<sub>2</sub>O",
             "10^3, 25, 1st, H2O",
         ),
-        ("<del>100</del>80 <s>20</s>15", "80 20 15"),
+        ("<del>100</del>80 <s>20</s>15", "80 ~~20~~ 15"),
         ("<math><mn>3</mn><mfrac><mn>1</mn><mn>2</mn></mfrac><annotation>x</annotation></math>", "3 1/2"),
         ("<nav>Home</nav><p hidden>a<p>报<i style='display: none'><i>x</i>y</i>销", "报销"),
         (
@@ -150,6 +174,13 @@ def test_what_cannot_be_seen_parts_no_word(read, name):
         ),
         ("10<span style='position: relative; top: -0.33em'>3</span>", "10^3"),
         ("<p style='display: flex'><a>Ho<b>me</b></a><a>12</a>34", "Home 12 34"),
+        ("<p style='text-decoration: line-through'>a<p>b", "~~a~~\nb"),
+        (
+            "<a href='#m'>Skip to content</a><header><h1>Site</h1><ul><li>Home</ul></header>"
+            "<div class='a toc'>Index</div>"
+            "<blockquote>Be<footer>Ann</footer></blockquote><footer>Legal</footer>",
+            "Site\nBe\nAnn",
+        ),
         ("<h2>Title<a href='#title'>¶</a></h2><svg><title>icon</title></svg>", "Title"),
         ("<ol start=3><li>a<ul><li>b</ul><li>c</ol><pre>if x:\n  y</pre>", "3. a\nb\n4. c\nif x:\n  y"),
     ],
@@ -233,8 +264,8 @@ BOX = f"<txbxContent><p>{run('Draft')}</p></txbxContent>"
             f"{run('5 ')}<r><sym font='Symbol' char='F06D'/><t>g e</t><noBreakHyphen/><t>mail</t></r>",
             "5 μg e-mail",
         ),
-        (f"<r><instrText>HYPERLINK x</instrText></r>{run(100, '<strike/>')}{run(80)}", "100 80"),
-        (f"<r><rPr strike='sngStrike'/><t>100</t></r>{run(80)}", "100 80"),
+        (f"<r><instrText>HYPERLINK x</instrText></r>{run(100, '<strike/>')}{run(80)}", "~~100~~ 80"),
+        (f"<r><rPr strike='sngStrike'/><t>100</t></r>{run(80)}", "~~100~~ 80"),
         (f"<pPr><framePr dropCap='drop'/></pPr>{run('O')}</p><p>{run('nce')}", "Once"),
     ],
 )
@@ -273,6 +304,13 @@ def test_docx_spells_out_the_numbers_of_its_clauses(read):
     document = read("a.docx", word("".join(map(item.format, (0, 1, 1, 0, 1))), numbering=numbering))
     assert document.text.split()[::2] == ["第十章", "(i)", "(ii)", "第十一章", "(i)"]
     assert document.outline.headings_at(len(document.text) - 1) == ("第十一章 总则",)
+
+
+def test_docx_without_styles_has_headings_in_large_bold_type(read):
+    large = ("用车规定", "一、申请", "警告", "请提前申请。", "2. Fuel")
+    body = "".join(f"<p>{run(text, '<b/><sz val="32"/>')}</p><p>{run('Text')}</p>" for text in large)
+    headings = read("a.docx", word(body)).outline.headings
+    assert [each[1:] for each in headings] == [(3, "用车规定"), (4, "一、申请"), (4, "2. Fuel")]
 
 
 def shape(text, role="body"):
@@ -504,6 +542,19 @@ def test_a_pdf_paragraph_runs_on_over_lines_columns_and_pages(printed, style):
 )
 def test_a_pdf_joins_the_lines_of_a_cell_or_of_vertical_text(printed, markup):
     assert PROSE[:23] in printed(markup.format(PROSE[:23])).text
+
+
+@pytest.mark.parametrize("align", ["top", "middle", "bottom"])
+def test_a_pdf_keeps_a_row_whole_under_its_header(printed, align):
+    long = "The relay draws too much current and has been switched off"
+    rows = [("E1", long, "Call us", "No"), ("E2", "Blocked", long, "Yes"), ("E3", long, long, "No")]
+    cells = "".join(f"<tr valign={align}><td>{'<td>'.join(row)}" for row in rows)
+    document = printed(
+        f"<table width=480 cellpadding=4><tr><th>Code<th>Cause<th>Remedy<th>Covered{cells}</table>"
+        "<p><b>Warning</b><p>Never work alone."
+    )
+    assert blocks(document)[1:4] == [*map(" ".join, rows)]
+    assert (cite(document, "E3")[0], cite(document, "Never")[0]) == (("Code Cause Remedy Covered",), ())
 
 
 def test_a_pdf_in_narrow_columns_with_footnotes_and_larger_latin_type(printed):

@@ -10,6 +10,7 @@ from textkin.files.grid import Grid
 from textkin.files.outline import MAX_HEADING_CHARACTERS, Document, Heading, Outline, Rows
 from textkin.files.wrapping import chapter_level
 
+_STRIKE = "~~"
 _LONG_SPACE = 200
 _LONG_ROW = 600
 """Past this many characters, a table is laying out a page, and the paragraphs in its cells are blocks."""
@@ -29,7 +30,7 @@ class Builder:
     def __init__(self) -> None:
         self.title = ""
         self.contents: dict[str, int] = {}
-        """The levels of the headings that a table of contents lists. Used if none is marked as a heading."""
+        """Levels of headings that a table of contents or their type shows. Used if none is marked."""
         self.marker = ""
         """A list's number, which goes before the next text."""
         self.header = ""
@@ -43,7 +44,7 @@ class Builder:
         self._blocks: list[int] = []
         self._pages: list[int] = []
         self._lines: list[int] = []
-        self._is_open = False
+        self._is_open = self._is_struck = False
         self._size = self._first_part = self._level = self._page = self._script = 0
         self._space = ""
 
@@ -54,6 +55,7 @@ class Builder:
 
     def block(self, level: int = 0) -> None:
         """Ends the block. With a level, the next one is a heading. A table row stays one block."""
+        self._end_strike()
         if self._is_open and self.grid.in_row and not (level or self._level) and self._length < _LONG_ROW:
             self._space = " "
             return
@@ -88,38 +90,49 @@ class Builder:
         self.header = self.grid.header
 
     def end_row(self) -> None:
+        self._end_strike()
         self._append(self.grid.end_row() * self._is_open)
         self.block()
         self.header = ""
 
     def cell(self, width: int = 1, height: int = 1, *, is_header: bool = False) -> None:
         """Places that an earlier cell covers get no call."""
+        self._end_strike()
         self.grid.start_cell(width, height, is_header)
 
     def page(self) -> None:
         """The next text is on a new page, which need not start a block."""
         self._page += 1
 
-    def add(self, text: str, line: int = 0, script: int = 0) -> None:
+    def add(self, text: str, line: int = 0, script: int = 0, *, is_struck: bool = False) -> None:
         """`line` is the file's line that holds the text. `script` is 1 for superscript, -1 for subscript."""
         if not (words := text.strip()):
             self._space = (self._space + text)[-_LONG_SPACE:]
             return
         lead = text[: text.index(words[0])]
-        cells, gap = self.grid.take_lead(), ""
+        # An old price is struck through right beside the new one.
+        cells, gap, apart = self.grid.take_lead(), "", " " * (is_struck != self._is_struck)
+        opening = self.marker + _STRIKE * (is_struck and not self._is_struck)
+        if not is_struck:
+            self._end_strike()
         if not self._is_open:
             cells = "" if self._level else cells.lstrip()
             self._append("\n" if self._size else "")
             self._is_open, self._first_part = True, len(self._parts)
             self._blocks.append(self._size)
         elif not cells:
-            gap = self._space + lead or (self._script_sign(words, script) if script != self._script else "")
+            gap = (
+                self._space + lead
+                or apart
+                or (self._script_sign(words, script) if script != self._script else "")
+            )
         self._append(gap)
         self._pages += [self._size] * (self._page - len(self._pages))
         self._lines += [self._size] * (line - len(self._lines))
-        self._append(cells + self.marker + words)
-        self.grid.write(gap + self.marker + words)
+        self._append(cells + opening + words)
+        self.grid.write(gap + opening + words)
         self._space, self.marker, self._script = text[len(lead) + len(words) :], "", script
+        self._is_struck = is_struck
 
     def finish(self) -> Document:
         self.end_row()
@@ -133,6 +146,12 @@ class Builder:
     @property
     def _length(self) -> int:
         return self._size - self._blocks[-1]
+
+    def _end_strike(self) -> None:
+        if self._is_struck:
+            self._append(_STRIKE)
+            self.grid.write(_STRIKE)
+            self._is_struck = False
 
     def _script_sign(self, words: str, script: int) -> str:
         """Run together, 10 and a raised 3 would be 103."""

@@ -8,7 +8,8 @@ _EFFECT = re.compile(
     r"|vertical-align\s*:\s*(?:(?P<sup>super)|(?P<sub>sub))"
     r"|(?P<raised>(?<![\w-])top\s*:\s*-0?\.\d+em)"
     r"|(?P<spreads>display\s*:\s*(?:inline-)?(?:flex|grid))"
-    r"|(?P<apart>display\s*:\s*block|position\s*:\s*absolute|line-through)",
+    r"|(?P<apart>display\s*:\s*block|position\s*:\s*absolute)"
+    r"|(?P<struck>line-through)",
     re.IGNORECASE,
 )
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)

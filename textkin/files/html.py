@@ -22,7 +22,7 @@ _BLOCKS = _tags(
     "textarea ul"
 )
 _VOID = _tags("area base br col embed hr img input link meta source track wbr")
-_SPACED = _tags("button img input label mfrac mtd s select strike text")
+_SPACED = _tags("button img input label mfrac mtd select text")
 _UNSEEN = _tags("annotation annotation-xml datalist del desc iframe nav noscript rp rt script style template")
 _FORMULAS = {"mfrac": "/", "msup": "^", "msub": "_", "msubsup": " ", "mroot": " "}
 """What stands between the parts of these MathML elements."""
@@ -40,12 +40,20 @@ _IMPLIED_ENDS = {
     "tr": ("p", "td", "th", "tr"),
     **dict.fromkeys(("tbody", "tfoot"), ("p", "td", "th", "tr", "thead")),
 }
-_NOTE_MARK = re.compile(r"[¶§#*†↑↩\ufe0e🔗]+|\[\d{1,3}\]")
+_LINK_MARK = re.compile(
+    r"[¶§#*†↑↩\ufe0e🔗]+|\[\d{1,3}\]|(?i:skip (?:to .{1,30}|navigation))|跳[转轉]?[到至].{0,4}[内內]容"
+)
+
+
+_NAVIGATION = re.compile(r"toc|table[-_]?of[-_]?contents|breadcrumbs?", re.IGNORECASE)
+_ROLES = _tags("navigation contentinfo doc-toc doc-noteref doc-pagebreak")
+_QUOTED = ("article", "blockquote", "figure")
+"""A header or footer in one of these is its own, and not the page's."""
 
 
 def read_html(markup: str) -> Document:
     builder = Builder()
-    HtmlReader(builder).read(markup)
+    HtmlReader(builder, is_page=True).read(markup)
     return builder.finish()
 
 
@@ -58,9 +66,11 @@ def is_element(tag: str) -> bool:
 class HtmlReader(HTMLParser):
     """Builds no tree, so that neither depth nor the number of attributes slows it down."""
 
-    def __init__(self, builder: Builder, styles: Styles | None = None, *, has_lines: bool = True) -> None:
+    def __init__(
+        self, builder: Builder, styles: Styles | None = None, *, has_lines: bool = True, is_page: bool = False
+    ) -> None:
         super().__init__()
-        self._styles = styles or Styles()
+        self._styles, self._is_page = styles or Styles(), is_page
         self._builder, self._has_lines, self._first_line = builder, has_lines, 0
         self._open: list[str] = []
         """The open elements that bear on the text."""
@@ -72,6 +82,8 @@ class HtmlReader(HTMLParser):
         """How many children an open formula has had, by its depth."""
         self._numbers: list[int | None] = []
         self._hidden_at: int | None = None
+        self._struck = 0
+        """How many open elements strike their text through."""
         self._in_note_link = False
         self._gap = ""
 
@@ -92,6 +104,10 @@ class HtmlReader(HTMLParser):
         return self._hidden_at is not None
 
     @property
+    def is_struck(self) -> bool:
+        return self._struck > 0
+
+    @property
     def script(self) -> int:
         return self._scripts[-1] if self._scripts else 0
 
@@ -102,8 +118,13 @@ class HtmlReader(HTMLParser):
         effects = self._styles.effects(tag, values) if values else set()
         if self._effects and "spreads" in self._effects[-1]:
             effects.add("apart")
+        if tag in ("s", "strike"):
+            effects.add("struck")
         hides = not self.is_hidden and (
-            "hidden" in effects or _hides(tag, values) or (tag == "title" and self._counts["svg"] > 0)
+            "hidden" in effects
+            or _hides(tag, values)
+            or self._is_furniture(tag, values)
+            or (tag == "title" and self._counts["svg"] > 0)
         )
         if not (self.is_hidden or hides):
             self._start(tag, values)
@@ -114,6 +135,7 @@ class HtmlReader(HTMLParser):
             self._open.append(tag)
             self._effects.append(effects)
             self._counts[tag] += 1
+            self._struck += "struck" in effects
             kinds = {tag, *effects}
             self._scripts.append(1 if "sup" in kinds else -1 if "sub" in kinds else self.script)
 
@@ -127,7 +149,7 @@ class HtmlReader(HTMLParser):
     def handle_data(self, data: str) -> None:
         if self._counts["style"]:
             self._styles.read(data)
-        if self.is_hidden or (self._in_note_link and (self.script or _NOTE_MARK.fullmatch(data.strip()))):
+        if self.is_hidden or (self._in_note_link and (self.script or _LINK_MARK.fullmatch(data.strip()))):
             return
         builder, first = self._builder, self._first_line + self.getpos()[0] - 1
         if self._counts["title"]:
@@ -136,15 +158,27 @@ class HtmlReader(HTMLParser):
         for number, piece in enumerate(data.split("\n"), first):
             line = number * self._has_lines
             if self._counts["pre"]:
-                builder.add("\n" * (number > first) + piece, line)
+                builder.add("\n" * (number > first) + piece, line, is_struck=self.is_struck)
                 continue
             self._gap = "\n" if number > first else self._gap or " " * piece[:1].isspace()
             if words := " ".join(piece.split()):
                 # A line break in the source is no space between Chinese characters.
                 if self._gap and not builder.last.isspace():
                     builder.add("" if self._gap == "\n" and is_unspaced(builder.last + words[0]) else " ")
-                builder.add(words, line, self.script)
+                builder.add(words, line, self.script, is_struck=self.is_struck)
                 self._gap = " " * piece[-1].isspace()
+
+    def _is_furniture(self, tag: str, values: dict[str, str]) -> bool:
+        """A web page's footer, the menus in its header, and its table of contents."""
+        if not self._is_page or tag not in ("footer", "ul", "ol", "div", "section", "aside", "details"):
+            return False
+        names = f"{values.get('id', '')} {values.get('class', '')}".split()
+        if any(map(_NAVIGATION.fullmatch, names)):
+            return True
+        if any(map(self._counts.get, _QUOTED)) or "footnotes" in names:
+            return False
+        is_footer = tag == "footer" or (tag == "div" and "footer" in names and "section" not in names)
+        return is_footer or (tag in ("ul", "ol") and self._counts["header"] > 0)
 
     def _start(self, tag: str, values: dict[str, str]) -> None:
         builder, depth = self._builder, len(self._open)
@@ -175,7 +209,8 @@ class HtmlReader(HTMLParser):
 
     def _close(self) -> str:
         self._counts[tag := self._open.pop()] -= 1
-        is_apart = "apart" in self._effects.pop()
+        effects = self._effects.pop()
+        self._struck -= "struck" in effects
         self._scripts.pop()
         if self._hidden_at == len(self._open):
             self._hidden_at = None
@@ -188,7 +223,7 @@ class HtmlReader(HTMLParser):
                 self._builder.end_row()
             elif tag == "table":
                 self._builder.end_table()
-            self._gap = " " if is_apart else self._gap
+            self._gap = " " if "apart" in effects else self._gap
             self._part(tag, 0)
         return tag
 
@@ -212,7 +247,7 @@ def _hides(tag: str, values: dict[str, str]) -> bool:
         bool(values)
         and (
             values.get("hidden", "until-found") != "until-found"
-            or values.get("role") in ("navigation", "doc-noteref", "doc-pagebreak")
+            or values.get("role") in _ROLES
             or values.get("epub:type") in ("noteref", "pagebreak")
             # On a block, it may only mean that a dialog was open when the page was saved.
             or (values.get("aria-hidden") == "true" and tag not in _BLOCKS)

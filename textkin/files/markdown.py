@@ -10,6 +10,7 @@ from typing import Any
 import pyromark
 from pyromark import Options
 
+from textkin.chinese import CHINESE
 from textkin.files.builder import Builder, without
 from textkin.files.html import HtmlReader, is_element
 from textkin.files.outline import MAX_HEADING_CHARACTERS, Document, Heading, Outline, Rows
@@ -30,13 +31,23 @@ _PROSE_FIELD = re.compile(
 _BLOCKS = {"Paragraph", "Item", "List", "CodeBlock", "HtmlBlock", "BlockQuote", "FootnoteDefinition"}
 _INLINE_HOLDERS = ("Paragraph", "Item", "Heading", "TableCell")
 _ROWS = ("TableHead", "TableRow")
+_CALLOUT = re.compile(r'(?:(?:!!!|\?\?\?\+?) *([\w-]++)[\w -]*+|=== )(?:"(.*)")?')
+_FENCE = re.compile(r"`{3,}+(?!.*`)|~{3,}")
+_SIGN = r"[^\w\s*~\\]"
+_TIGHT_MARKS = re.compile(
+    rf"(?<={_SIGN})(?:\*{{2,3}}|~~)(?=[{CHINESE}])|(?<=[{CHINESE}])(?:\*{{2,3}}|~~)(?={_SIGN})"
+    r"|(?<=[：。，！？）」”】])(?:\*{2,3}|~~)(?=\w)"
+)
+"""CommonMark takes these for text, as in **注意：**请, because it expects a space on their outer side."""
 
 
 def read_markdown(markup: str) -> Document:
     """The text without its markup, the addresses of links, or images."""
     builder, numbers, raw, images = Builder(), list[int | None](), list[str](), 0
-    html, is_header = HtmlReader(builder), False
-    for kind, tag, value, line in _events(_after_front_matter(markup, builder)):
+    html, is_header, strikes = HtmlReader(builder), False, 0
+    # A space of no width counts as a letter there, and is cleaned away later.
+    markup = _TIGHT_MARKS.sub("\u200b\\g<0>\u200b", _opened_callouts(_after_front_matter(markup, builder)))
+    for kind, tag, value, line in _events(markup):
         if tag == "Image":
             images += 1 if kind == "Start" else -1
         elif kind == "Html":
@@ -47,12 +58,15 @@ def read_markdown(markup: str) -> Document:
         elif kind == "InlineHtml" and is_element(value):
             html.read(value, line)
         elif kind in ("Text", "Code", "InlineHtml"):
+            is_struck = strikes > 0 or html.is_struck
             for number, piece in enumerate(() if images or html.is_hidden else value.split("\n"), line):
-                builder.add("\n" * (number > line) + piece, number, html.script)
+                builder.add("\n" * (number > line) + piece, number, html.script, is_struck=is_struck)
         elif kind in ("SoftBreak", "HardBreak"):
             builder.add("\n")
         elif tag == "Strikethrough":
-            builder.add(" " * (not builder.last.isspace()))
+            strikes += 1 if kind == "Start" else -1
+        elif kind == "TaskListMarker":
+            builder.marker += "[x] " if value else "[ ] "
         elif tag == "Table":
             builder.table() if kind == "Start" else builder.end_table()
         elif tag in _ROWS:
@@ -85,6 +99,27 @@ def _after_front_matter(markup: str, builder: Builder) -> str:
         builder.add(value, markup.count("\n", 0, field.start()) + 1)
         builder.block()
     return "\n" * front[0].count("\n") + markup[front.end() :]
+
+
+def _opened_callouts(markup: str) -> str:
+    """The body of a MkDocs callout or tab is indented, so it would be read as code."""
+    lines, margins, fence = markup.split("\n"), list[int](), ""
+    for at, line in enumerate(lines):
+        if not (words := line.strip()):
+            continue
+        indent = len(line[: line.index(words[0])].expandtabs(4))
+        del margins[bisect_right(margins, indent) :]
+        margin = " " * (indent - 4 * len(margins))
+        if margins:
+            lines[at] = margin + line.lstrip()
+        if fence:
+            fence = "" if words.startswith(fence) and not words.strip(fence) else fence
+        elif opening := _FENCE.match(words):
+            fence = opening[0]
+        elif callout := _CALLOUT.fullmatch(words):
+            lines[at] = margin + ": ".join(filter(None, ((callout[1] or "").capitalize(), callout[2])))
+            margins.append(indent + 4)
+    return "\n".join(lines)
 
 
 def read_plain(text: str) -> Document:

@@ -8,6 +8,7 @@ from textkin.files.numbering import Numbering
 from textkin.files.outline import Document
 from textkin.files.package import Package, open_package
 from textkin.files.source import Source
+from textkin.files.wrapping import ITEM, PAUSE, chapter_level, is_callout
 
 _UNSEEN = {"del", "moveFrom", "rt", "Fallback", "pPr", "rPr", "sectPr", "tcPr"}
 _SIGNS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
@@ -19,6 +20,8 @@ _SYMBOLS = dict(zip("abdglmpsDSW-\xa3\xb0\xb1\xb3\xb4\xb9", "αβδγλμπσΔ�
 _FURNITURE = ("sldNum", "dt", "ftr", "hdr")
 _OFF = ("0", "false", "off")
 _MAX_STYLE_DEPTH = 20
+_LARGE = 28
+"""In half points."""
 
 
 def read_docx(source: Source) -> Document:
@@ -58,7 +61,7 @@ class _Reader:
         self._heights = dict[Element, int]()
         """How many rows each of Word's merged cells covers, which is 0 for those that it covers."""
         self._script = self._depth = 0
-        self._has_initial = False
+        self._has_initial = self._is_struck = False
 
     def read_slide(self, slide: Element) -> None:
         shapes = [shape for shape in slide.iter("sp") if "".join(shape.itertext()).strip()]
@@ -76,7 +79,7 @@ class _Reader:
     def read(self, element: Element) -> None:
         builder, tag = self.builder, element.tag
         if tag == "t":
-            builder.add(element.text or "", script=self._script)
+            builder.add(element.text or "", script=self._script, is_struck=self._is_struck)
         elif tag == "r":
             self._run(element)
         elif tag in _UNSEEN or (tag == "sp" and _role(element) in _FURNITURE):
@@ -129,9 +132,22 @@ class _Reader:
             self.builder.marker = self._numbering.next(_value(formats, "numPr/numId"), depth)
         if style == "title" and not self.builder.title:
             self.builder.title = "".join(text.text or "" for text in paragraph.iter("t"))
+        if not self.builder.grid.in_row:
+            self._guess_heading(paragraph)
         self._children(paragraph)
         # A dropped capital is a paragraph of its own.
         self._has_initial = paragraph.find("pPr/framePr[@dropCap='drop']") is not None
+
+    def _guess_heading(self, paragraph: Element) -> None:
+        """A phrase in large bold type. One with a number such as 一、 lies under one without."""
+        runs = paragraph.findall("r[t]")
+        for run in runs:
+            size = _value([run], "rPr/sz")
+            if not (size.isdecimal() and int(size) >= _LARGE and _is_on([run], "rPr/b")):
+                return
+        text = " ".join((self.builder.marker + "".join(run.findtext("t", "") for run in runs)).split())
+        if runs and not (PAUSE.search(ITEM.sub("", f"{text} ", 1)) or is_callout(text)):
+            self.builder.contents[text] = chapter_level(text) or (4 if ITEM.match(text) else 3)
 
     def _table(self, table: Element) -> None:
         rows = [row for row in _members(table, "tr") if row.find("trPr/del") is None]
@@ -152,7 +168,7 @@ class _Reader:
         self.builder.end_table()
 
     def _row(self, row: Element) -> None:
-        is_header = _value([row], "trPr/tblHeader", "1") not in ("", *_OFF)
+        is_header = _is_on([row], "trPr/tblHeader")
         self.builder.row()
         if indent := _indent(row):
             self.builder.cell(indent)
@@ -165,17 +181,14 @@ class _Reader:
 
     def _run(self, run: Element) -> None:
         formats = self._formats(run, "rPr", "rStyle")
-        if _value(formats, "vanish", "1") in ("", *_OFF):
+        if not _is_on(formats, "vanish"):
             shift = _value(formats, "position") or (formats[0].get("baseline", "") if formats else "")
             self._script = {"superscript": 1, "subscript": -1}.get(_value(formats, "vertAlign")) or (
                 -1 if shift.startswith("-") else int(bool(shift.strip("0%pt")))
             )
-            # An old price is struck through right beside the new one.
-            strike = _value(formats, "strike", "1") or (formats[0].get("strike", "") if formats else "")
-            gap = " " * (strike not in ("", "noStrike", *_OFF))
-            self.builder.add(gap)
+            strike = formats[0].get("strike", "noStrike") if formats else "noStrike"
+            self._is_struck = strike != "noStrike" or _is_on(formats, "strike") or _is_on(formats, "dstrike")
             self._children(run)
-            self.builder.add(gap)
 
     def _formats(self, element: Element, kind: str, link: str) -> list[Element]:
         """The element's own properties, then those of its style and of the styles that this is based on."""
@@ -198,6 +211,10 @@ def _value(formats: list[Element], path: str, bare: str = "") -> str:
         if (found := each.find(path)) is not None:
             return found.get("val", bare)
     return ""
+
+
+def _is_on(formats: list[Element], path: str) -> bool:
+    return _value(formats, path, "1") not in ("", *_OFF)
 
 
 def _members(element: Element, tag: str) -> Iterator[Element]:

@@ -42,7 +42,7 @@ class Outline:
     tables: tuple[Rows, ...] = ()
 
     def headings_at(self, offset: int) -> tuple[str, ...]:
-        """The headings above this offset, outermost first, then any header row. A heading lies under itself."""
+        """The headings above it, outermost first, then any header row. A heading lies under itself."""
         path = self._paths[bisect_right(self.headings, offset, key=lambda heading: heading.start)]
         return (*path, rows.header) if self.tables and (rows := self.rows_at(offset)) else path
 

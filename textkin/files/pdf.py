@@ -3,16 +3,18 @@
 import re
 import threading
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from contextlib import closing
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 from textkin.chinese import CHINESE
 from textkin.errors import require
 from textkin.files.builder import Builder, without
+from textkin.files.grid import could_be_header
 from textkin.files.outline import Document
 from textkin.files.pdf_lines import Line, page_lines
 from textkin.files.source import Source
-from textkin.files.wrapping import ITEM, PAUSE, is_unspaced
+from textkin.files.wrapping import ITEM, PAUSE, is_callout, is_unspaced
 
 _PDFIUM = threading.Lock()
 """PDFium is not thread-safe, even across documents."""
@@ -32,6 +34,8 @@ _ENDED = re.compile(r"[。！？.!?:：][\"”’」)）]?$")
 _LARGER = 1.12
 _NEAR = 6
 _MOST_FOOTNOTES = 30
+_TALLEST_ROW = 10
+"""In ems, from the last line of a cell up to the first of the next."""
 _RARE_WORD, _COMMON_WORD = 2.5, 4
 """On the Zipf scale."""
 
@@ -44,16 +48,19 @@ def read_pdf(source: Source) -> Document:
     if any(title in line.text for each in pages[:2] for line in each):
         builder.title = title
     furniture = _furniture(pages, body)
-    blocks = _blocks([line for each in pages for line in each if id(line) not in furniture], body)
+    blocks = _rows(_blocks([line for each in pages for line in each if id(line) not in furniture], body))
     ranks = [_prominence(block, body) for block in blocks]
     levels = {rank: min(level, 6) for level, rank in enumerate(sorted({*ranks} - {0}, reverse=True), 1)}
-    for block, rank in zip(blocks, ranks, strict=True):
+    for block, rank, header in zip(blocks, ranks, _headers(blocks, ranks), strict=True):
         builder.block(levels.get(rank, 0))
+        builder.header = header
         for line in block:
             for _ in range(line.page - page):
                 builder.page()
             page = line.page
-            if not any(end in _JOINERS or is_unspaced(end) for end in (builder.last, line.text[:1])):
+            if line.has_cells or not any(
+                end in _JOINERS or is_unspaced(end) for end in (builder.last, line.text[:1])
+            ):
                 builder.add(" ")
             *pieces, (last, script) = line.pieces
             if line is not block[-1]:
@@ -160,6 +167,53 @@ def _blocks(lines: list[Line], body: float) -> list[list[Line]]:
     return blocks
 
 
+def _rows(blocks: list[list[Line]]) -> list[list[Line]]:
+    """Joins a table's cells that are beside each other. The first line of each is marked as having cells."""
+    lines: list[Line] = []
+    starts: list[int] = []
+    for block in blocks:
+        first = block[0]
+        if (
+            lines
+            and any(_is_next_cell(lines[at], first) for at in (-1, starts[-1]))
+            and block[-1].y < lines[starts[-1]].y + 2 * first.size
+        ):
+            first.has_cells = True
+            while len(starts) > 1 and _is_next_cell(lines[starts[-2]], first):
+                starts.pop()
+        else:
+            starts.append(len(lines))
+        lines += block
+    return [lines[start:end] for start, end in pairwise([*starts, len(lines)])]
+
+
+def _is_next_cell(line: Line, other: Line) -> bool:
+    """Whether the other line starts on its right, and level with it or a little higher."""
+    is_level = line.page == other.page and -0.7 < (other.y - line.y) / line.size < _TALLEST_ROW
+    return is_level and other.left > line.right and _is_alike(line, other)
+
+
+def _is_row(block: list[Line]) -> bool:
+    return any(line.has_cells for line in block) or any(starmap(_is_next_cell, pairwise(block)))
+
+
+def _headers(blocks: list[list[Line]], ranks: list[float]) -> Iterator[str]:
+    """For each block, the row in bold that it lies under, if any."""
+    header, above, is_first = "", None, False
+    for block, rank in zip(blocks, ranks, strict=True):
+        text = " ".join(line.text for line in block).replace(_HYPHEN, "-")
+        # A row whose cells are full has no wide gaps, but it starts where the one above does.
+        is_row = _is_row(block) or bool(
+            above and abs(block[0].left - above.left) < 0.5 and not _ENDED.search(text)
+        )
+        is_bold = _is_row(block) and all(line.is_bold for line in block)
+        # A page may open with the rest of a cell, under a repeat of the header or without one.
+        if rank or is_bold or not (is_row or is_first or (above and block[0].page > above.page)):
+            header = ""
+        yield header if is_row else ""
+        header, above, is_first = text if is_bold and could_be_header(text) else header, block[0], is_bold
+
+
 def _runs_on(
     block: list[Line], below: Line, near: list[Line], leading: dict[int, float], body: float
 ) -> bool:
@@ -223,10 +277,10 @@ def _prominence(block: list[Line], body: float) -> float:
     """A heading's size of type, or 0 for any other block."""
     first, text = block[0], block[-1].text
     is_phrase = any(map(str.isalpha, text)) and text[-1] not in "。，," and first.text[:1] not in "•●▪–-"
-    if len(block) > 3 or first.has_cells or not is_phrase:
+    if len(block) > 3 or _is_row(block) or not is_phrase:
         return 0
     is_bold = first.is_bold and len(block) == 1 and first.size > 0.95 * body and not _ENDED.search(text)
-    return round(first.size) if first.size > _LARGER * body or is_bold else 0
+    return round(first.size) if first.size > _LARGER * body or (is_bold and not is_callout(text)) else 0
 
 
 def _mended(document: Document) -> Document:

@@ -28,6 +28,10 @@ _NEAR = 4
 
 is_unspaced = re.compile(f"{_CHINESE}+").fullmatch
 """True for Chinese or Japanese characters and punctuation, which have no spaces between them."""
+is_callout = re.compile(
+    r"(?i)\W*(?:warning|caution|danger|important|note|tip|警告|注意|危[险險]|提示)\W*"
+).fullmatch
+"""True for the label of a remark, which is set in bold but starts no section."""
 
 
 def wrapped_breaks(text: str) -> Iterator[int]:
