@@ -548,12 +548,13 @@ def test_a_pdf_joins_the_lines_of_a_cell_or_of_vertical_text(printed, markup):
 def test_a_pdf_keeps_a_row_whole_under_its_header(printed, align):
     long = "The relay draws too much current and has been switched off"
     rows = [("E1", long, "Call us", "No"), ("E2", "Blocked", long, "Yes"), ("E3", long, long, "No")]
+    rows += [("E4", "It leaks in the base of the lower tray", "Call us", "No")]
     cells = "".join(f"<tr valign={align}><td>{'<td>'.join(row)}" for row in rows)
     document = printed(
         f"<table width=480 cellpadding=4><tr><th>Code<th>Cause<th>Remedy<th>Covered{cells}</table>"
         "<p><b>Warning</b><p>Never work alone."
     )
-    assert blocks(document)[1:4] == [*map(" ".join, rows)]
+    assert blocks(document)[1:5] == [*map(" ".join, rows)]
     assert (cite(document, "E3")[0], cite(document, "Never")[0]) == (("Code Cause Remedy Covered",), ())
 
 

@@ -181,7 +181,7 @@ def _rows(blocks: list[list[Line]]) -> list[list[Line]]:
             first.has_cells = True
             while len(starts) > 1 and _is_next_cell(lines[starts[-2]], first):
                 starts.pop()
-        else:
+        elif not (lines and _ends_cell(first, lines[-1], lines[starts[-1]])):
             starts.append(len(lines))
         lines += block
     return [lines[start:end] for start, end in pairwise([*starts, len(lines)])]
@@ -191,6 +191,12 @@ def _is_next_cell(line: Line, other: Line) -> bool:
     """Whether the other line starts on its right, and level with it or a little higher."""
     is_level = line.page == other.page and -0.7 < (other.y - line.y) / line.size < _TALLEST_ROW
     return is_level and other.left > line.right and _is_alike(line, other)
+
+
+def _ends_cell(line: Line, above: Line, first: Line) -> bool:
+    """Whether the line has the last words of a cell in the row that `first` opens, and more cells."""
+    is_next = line.page == above.page and 0 < above.y - line.y < 1.5 * line.size
+    return is_next and line.has_cells and line.text[:1].islower() and line.left > first.left + line.size
 
 
 def _is_row(block: list[Line]) -> bool:
