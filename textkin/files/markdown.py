@@ -10,9 +10,10 @@ from typing import Any
 import pyromark
 from pyromark import Options
 
-from textkin.files.builder import MAX_HEADING_CHARACTERS, Builder, without
+from textkin.chinese import CHINESE
+from textkin.files.builder import Builder, without
 from textkin.files.html import HtmlReader, is_element
-from textkin.files.outline import Document, Heading, Outline
+from textkin.files.outline import MAX_HEADING_CHARACTERS, Document, Heading, Outline, Rows
 from textkin.files.wrapping import chapter_level, chinese_wraps, wrapped_breaks
 
 _OPTIONS = (
@@ -30,13 +31,23 @@ _PROSE_FIELD = re.compile(
 _BLOCKS = {"Paragraph", "Item", "List", "CodeBlock", "HtmlBlock", "BlockQuote", "FootnoteDefinition"}
 _INLINE_HOLDERS = ("Paragraph", "Item", "Heading", "TableCell")
 _ROWS = ("TableHead", "TableRow")
+_CALLOUT = re.compile(r'(?:(?:!!!|\?\?\?\+?) *([\w-]++)[\w -]*+|=== )(?:"(.*)")?')
+_FENCE = re.compile(r"`{3,}+(?!.*`)|~{3,}")
+_SIGN = r"[^\w\s*~\\]"
+_TIGHT_MARKS = re.compile(
+    rf"(?<={_SIGN})(?:\*{{2,3}}|~~)(?=[{CHINESE}])|(?<=[{CHINESE}])(?:\*{{2,3}}|~~)(?={_SIGN})"
+    r"|(?<=[：。，！？）」”】])(?:\*{2,3}|~~)(?=\w)"
+)
+"""CommonMark takes these for text, as in **注意：**请, because it expects a space on their outer side."""
 
 
 def read_markdown(markup: str) -> Document:
     """The text without its markup, the addresses of links, or images."""
     builder, numbers, raw, images = Builder(), list[int | None](), list[str](), 0
-    html = HtmlReader(builder)
-    for kind, tag, value, line in _events(_after_front_matter(markup, builder)):
+    html, is_header, strikes = HtmlReader(builder), False, 0
+    # A space of no width counts as a letter there, and is cleaned away later.
+    markup = _TIGHT_MARKS.sub("\u200b\\g<0>\u200b", _opened_callouts(_after_front_matter(markup, builder)))
+    for kind, tag, value, line in _events(markup):
         if tag == "Image":
             images += 1 if kind == "Start" else -1
         elif kind == "Html":
@@ -47,16 +58,22 @@ def read_markdown(markup: str) -> Document:
         elif kind == "InlineHtml" and is_element(value):
             html.read(value, line)
         elif kind in ("Text", "Code", "InlineHtml"):
+            is_struck = strikes > 0 or html.is_struck
             for number, piece in enumerate(() if images or html.is_hidden else value.split("\n"), line):
-                builder.add("\n" * (number > line) + piece, number, html.script)
+                builder.add("\n" * (number > line) + piece, number, html.script, is_struck=is_struck)
         elif kind in ("SoftBreak", "HardBreak"):
             builder.add("\n")
         elif tag == "Strikethrough":
-            builder.add(" " * (not builder.last.isspace()))
+            strikes += 1 if kind == "Start" else -1
+        elif kind == "TaskListMarker":
+            builder.marker += "[x] " if value else "[ ] "
+        elif tag == "Table":
+            builder.table() if kind == "Start" else builder.end_table()
         elif tag in _ROWS:
-            builder.row()
+            builder.row() if kind == "Start" else builder.end_row()
+            is_header = tag == "TableHead"
         elif tag == "TableCell" and kind == "Start":
-            builder.cell()
+            builder.cell(is_header=is_header)
         elif tag == "Heading":
             builder.block(int(value["level"][1]) if kind == "Start" else 0)
         elif tag in _BLOCKS:
@@ -84,6 +101,27 @@ def _after_front_matter(markup: str, builder: Builder) -> str:
     return "\n" * front[0].count("\n") + markup[front.end() :]
 
 
+def _opened_callouts(markup: str) -> str:
+    """The body of a MkDocs callout or tab is indented, so it would be read as code."""
+    lines, margins, fence = markup.split("\n"), list[int](), ""
+    for at, line in enumerate(lines):
+        if not (words := line.strip()):
+            continue
+        indent = len(line[: line.index(words[0])].expandtabs(4))
+        del margins[bisect_right(margins, indent) :]
+        margin = " " * (indent - 4 * len(margins))
+        if margins:
+            lines[at] = margin + line.lstrip()
+        if fence:
+            fence = "" if words.startswith(fence) and not words.strip(fence) else fence
+        elif opening := _FENCE.match(words):
+            fence = opening[0]
+        elif callout := _CALLOUT.fullmatch(words):
+            lines[at] = margin + ": ".join(filter(None, ((callout[1] or "").capitalize(), callout[2])))
+            margins.append(indent + 4)
+    return "\n".join(lines)
+
+
 def read_plain(text: str) -> Document:
     blank_lines = text.count("\n", 0, len(text) - len(text.lstrip()))
     outline = outline_of(text := text.strip())
@@ -98,6 +136,7 @@ def outline_of(text: str) -> Outline:
         return Outline(blocks=starts, lines=starts)
     blocks, breaks, headings = {0}, [], {}
     level, words, first = 0, list[str](), 0
+    tables: dict[int, Rows] = {}
     for kind, tag, value, line in _events(text):
         if tag == "Heading" and kind == "Start":
             level, words, first = int(value["level"][1]), [], line - 1
@@ -108,6 +147,13 @@ def outline_of(text: str) -> Outline:
             words.append(value if kind in ("Text", "Code") else " " * kind.endswith("Break"))
         elif kind == "Start" and (tag in _BLOCKS or tag in _ROWS):
             blocks.add(line - 1)
+            if tag == "TableHead":
+                first = line - 1
+                header = " ".join(lines[first].split())[:MAX_HEADING_CHARACTERS]
+            elif tag == "TableRow":
+                tables[first] = Rows(
+                    starts[min(first + 2, line - 1)], starts[line - 1] + len(lines[line - 1]), header
+                )
         elif kind.endswith("Break") and line < len(lines):
             breaks.append(line)
     # Plain text often has a paragraph a line.
@@ -124,6 +170,7 @@ def outline_of(text: str) -> Outline:
         ),
         blocks=tuple(starts[at] for at in sorted(blocks)),
         lines=starts,
+        tables=(*tables.values(),),
     )
 
 
