@@ -12,7 +12,6 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from copy import copy
 from functools import partial
 from pathlib import Path
 
@@ -31,7 +30,6 @@ from textkin.embeddings.cross_encoder import load_cross_encoder
 from textkin.embeddings.granite import CHECKPOINTS
 from textkin.runtime.engines import RunOptions
 from textkin.runtime.hub import locate
-from textkin.runtime.torch.libraries import pipeline_engine
 
 PARTS = "granite,sbert,bert,rerank,faults,service,start,index"
 MODELS = {
@@ -54,7 +52,7 @@ def folder(options, name):
         torch.manual_seed(0)
         with torch.device("cuda"):
             weights = kind.from_config(transformers.AutoConfig.from_pretrained(made)).state_dict()
-        # Fresh biases are all zero, and textkin would skip them.
+        # Fresh biases are all zero, which would hide a misplaced one.
         noisy = {
             key: each + 0.02 * torch.randn_like(each) * (each.ndim == 1) for key, each in weights.items()
         }
@@ -106,36 +104,32 @@ def encoding(options, name):
     exact = textkin.load_encoder(spec(options, name), device="cpu", precision="fp32")
     peer = SentenceTransformer(folder(options, name), device="cuda", model_kwargs={"dtype": torch.float16})
     peer.max_seq_length = ours.recipe.limit
-    other = copy(ours)  # As it would run if textkin did not know its architecture.
-    other.engine = pipeline_engine(SentenceTransformer(folder(options, name)), "cuda", "fp16")
     short, long = sentences(options.data, options.sentences), passages(options.data, ours, options.passages)
-    heading(name, "textkin", "peer", "ratio", "target", "through transformers", "centred cosine", "target")
+    heading(name, "textkin", "peer", "ratio", "target", "centred cosine", "target")
     for kind, texts, sizes in (("sentences", short, (256, 1024, 4096)), ("passages", long, (64, 256, 1024))):
         theirs = at_best_batch_size(peer.encode, texts, sizes)
-        jobs = {"ours": partial(ours.encode, texts), "peer": theirs, "other": partial(other.encode, texts)}
+        jobs = {"ours": partial(ours.encode, texts), "peer": theirs}
         seconds, step = interleave(jobs, options.rounds), len(texts) // 100
         rates = {key: f"{len(texts) / np.median(each):,.0f}/s" for key, each in seconds.items()}
         lead, embedded = ratio(seconds["peer"], seconds["ours"]), ours.embed(texts)
         row(
             f"{kind} of {embedded.tokens.mean():.0f} tokens",
             *(rates["ours"], f"{rates['peer']} by {theirs.keywords['batch_size']}"),
-            *(f"{lead:.2f}", verdict(lead, *TARGETS[kind]), rates["other"]),
+            *(f"{lead:.2f}", verdict(lead, *TARGETS[kind])),
             *fidelity(embedded.vectors[::step], exact.encode(texts[::step])),
         )
 
     def each_alone(model):
         return np.concatenate([model.encode([text]) for text in short[:50]])
 
-    jobs = {
-        key: partial(each_alone, model) for key, model in {"ours": ours, "peer": peer, "other": other}.items()
-    }
+    jobs = {key: partial(each_alone, model) for key, model in {"ours": ours, "peer": peer}.items()}
     seconds = interleave(jobs, options.rounds)
     times, lead = (
         [f"{20 * np.median(each):.2f} ms" for each in seconds.values()],
         ratio(seconds["peer"], seconds["ours"]),
     )
     row(
-        *("one query", *times[:2], f"{lead:.2f}", verdict(lead, *TARGETS["one query"]), times[2]),
+        *("one query", *times, f"{lead:.2f}", verdict(lead, *TARGETS["one query"])),
         *fidelity(each_alone(ours), exact.encode(short[:50])),
     )
 

@@ -1,5 +1,3 @@
-from itertools import product
-
 import numpy as np
 import pytest
 import torch
@@ -44,10 +42,7 @@ def test_the_default_is_the_last_four_layers_of_transformers():
     assert cosines(vectors[3], vectors[4]) < 0.99
 
 
-@pytest.mark.parametrize(
-    ("kind", "runtime"),
-    [*product(["bert", "modernbert"], ["onnx", "torch"]), ("electra", "torch")],
-)
+@pytest.mark.parametrize(("kind", "runtime"), [("bert", "onnx"), ("bert", "torch"), ("modernbert", "onnx")])
 @pytest.mark.parametrize(
     ("options", "pool"),
     [

@@ -40,11 +40,8 @@ def test_each_family_scores_as_sentence_transformers_does_without_torch(
     folder = classifier(tmp_path, kind, tokenizer, **config)
     theirs = CrossEncoder(folder, device="cpu")
     expected, chances = theirs.predict(PAIRS), theirs.predict(PAIRS, activation_fn=torch.sigmoid)
-    for library in ("transformers", "sentence_transformers"):
+    for library in ("torch", "transformers", "sentence_transformers"):
         monkeypatch.setitem(sys.modules, library, None)
-    on_torch = load_cross_encoder(folder, RunOptions(device="cpu", runtime="torch"))
-    np.testing.assert_allclose(on_torch(QUERY, PASSAGES), expected, atol=1e-4)
-    monkeypatch.setitem(sys.modules, "torch", None)
     ours = load_cross_encoder(folder, EXACT)
     np.testing.assert_allclose(ours(QUERY, PASSAGES), expected, atol=1e-4)
     np.testing.assert_allclose(ours(QUERY, PASSAGES, sigmoid=True), chances, atol=1e-4)

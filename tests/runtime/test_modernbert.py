@@ -35,8 +35,6 @@ def test_it_matches_sentence_transformers_whatever_the_batch(tmp_path, texts, po
     expected, vectors = reference.encode(texts), quantised.encode(texts)
     assert exact.engine.runtime == "onnx"
     np.testing.assert_allclose(exact.encode(texts), expected, atol=1e-4)
-    on_torch = textkin.load_encoder(f"sbert:{folder},device=cpu,runtime=torch")
-    np.testing.assert_allclose(on_torch.encode(texts), expected, atol=1e-4)
     assert cosines(vectors - expected.mean(axis=0), expected - expected.mean(axis=0)).min() > 0.98
     np.testing.assert_allclose([quantised.encode([text])[0] for text in texts], vectors, atol=1e-5)
 

@@ -1,19 +1,13 @@
-import threading
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from safetensors.numpy import load_file, save_file
 
 import textkin
 from tests.support import MINILM, cosines, small_model
 from textkin.errors import InputError, ModelError
-from textkin.runtime import deferred, devices, engines
-from textkin.runtime.torch.libraries import LibraryEngine
-from textkin.runtime.torch.network import PackedNetwork, Shape
+from textkin.runtime import devices
+from textkin.runtime.torch import TorchEngine
 
 
 def test_torch_and_onnx_give_the_same_encoder(sentences):
@@ -26,9 +20,8 @@ def test_torch_and_onnx_give_the_same_encoder(sentences):
     np.testing.assert_allclose(other.encode(texts), onnx.encode(texts), atol=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["bert", "electra"])
-def test_half_precision_is_close_and_gives_way_to_fp32_when_it_overflows(tmp_path, caplog, kind):
-    folder, texts = small_model(tmp_path, kind), ["one short text", "another"]
+def test_half_precision_is_close_and_gives_way_to_fp32_when_it_overflows(tmp_path, caplog):
+    folder, texts = small_model(tmp_path), ["one short text", "another"]
     half = textkin.load_encoder(f"sbert:{folder},precision=fp16")
     assert (
         cosines(
@@ -52,7 +45,7 @@ def cramped_engine(tokens):
             raise torch.OutOfMemoryError
         return (ids * mask).sum(1, keepdim=True)
 
-    return LibraryEngine(torch.nn.Identity(), forward, 7, "cpu", "fp32")
+    return TorchEngine(torch.nn.Identity(), forward, 7, "cpu", "fp32")
 
 
 def test_batches_shrink_when_memory_runs_out():
@@ -77,45 +70,3 @@ def test_an_idle_gpu_is_mentioned_once(monkeypatch, caplog):
     finally:
         devices._automatic.cache_clear()
     assert caplog.text.count(".[torch]") == 1
-
-
-@pytest.fixture
-def beside_a_gpu(tmp_path, monkeypatch):
-    """An encoder that believes in a GPU. torch on the CPU stands in for it."""
-    monkeypatch.setattr(engines, "nvidia_driver", object)
-    monkeypatch.setattr(deferred, "choose_device", lambda device: "cuda")
-    monkeypatch.setattr(engines, "choose_device", lambda device: "cpu")
-    monkeypatch.setattr(deferred, "_is_due", threading.Event())
-    # So slow a CPU that a short query takes it about 10 ms.
-    monkeypatch.setattr(deferred, "_PRODUCTS_A_SECOND", 1.3e7 / devices.cores())
-    return partial(textkin.load_encoder, f"sbert:{small_model(tmp_path)},precision=fp32")
-
-
-def test_only_bulk_work_moves_a_model_to_the_gpu(beside_a_gpu, sentences):
-    encoder = beside_a_gpu()
-    for _ in range(400):
-        encoder.encode(["short query"])
-    before = encoder.encode(sentences[:3])
-    assert encoder.engine.runtime == "onnx"
-    np.testing.assert_allclose(encoder.encode(sentences)[:3], before, atol=1e-4)
-    assert encoder.engine.runtime == "torch"
-    (later := beside_a_gpu()).encode(["short query"])
-    assert later.engine.runtime == "torch"
-
-
-def test_a_full_gpu_leaves_the_model_on_the_cpu(beside_a_gpu, sentences, monkeypatch, caplog):
-    def full(*arguments):
-        raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 184 MiB.")
-
-    monkeypatch.setattr(PackedNetwork, "_tensor", full)
-    encoder = beside_a_gpu()
-    assert encoder.encode(sentences).shape == (len(sentences), 32)
-    assert encoder.engine.runtime == "onnx"
-    assert "cannot load the model (CUDA out of memory)" in caplog.text
-
-
-@given(st.tuples(*[st.integers(1, 70_000)] * 3))
-def test_a_rounded_shape_has_room_and_wastes_little(sizes):
-    rounded = Shape(*sizes).rounded()
-    assert all(room >= size for room, size in zip(rounded, sizes, strict=True))
-    assert rounded.tokens <= max(1024, 1.25 * sizes[0])

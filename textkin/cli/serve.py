@@ -67,7 +67,7 @@ def serve(
             envvar="TEXTKIN_WORKERS",
             min=1,
             max=256,
-            help="Processes; by default one a core, as memory allows.",
+            help="Processes; by default one a core, or one with a GPU.",
         ),
     ] = None,
     *,

@@ -15,7 +15,6 @@ from textkin.embeddings.encoder import Encoder, State
 from textkin.embeddings.registry import load_encoder
 from textkin.errors import ConflictError, InputError, ModelError, StorageError, TextkinError, require
 from textkin.indexer.writing import Encode, encode_batch
-from textkin.runtime.deferred import prefer_gpu
 
 _RESTARTS = 5
 """Of each worker. Ray Data would go on for ever with a batch that kills whoever takes it."""
@@ -111,7 +110,6 @@ class _Recipe:
     fingerprint: dict[str, Any]
 
     def load(self) -> Encoder:
-        prefer_gpu()
         encoder = load_encoder(self.spec).restore(self.state)
         if encoder.fingerprint != self.fingerprint:
             raise ConflictError(

@@ -1,4 +1,4 @@
-"""Cross-encoders, which read a query and a passage together."""
+"""Cross-encoders, which read a query and a passage together: on the CPU engine where they compile."""
 
 import threading
 from collections.abc import Sequence
@@ -9,21 +9,20 @@ import numpy as np
 
 from textkin.embeddings.transformer import pipeline_limit, split_windows
 from textkin.errors import ModelError
-from textkin.runtime import head
-from textkin.runtime.engines import RunOptions, check_runnable, open_engine, own_architecture
+from textkin.runtime import head, torch
+from textkin.runtime.engines import RunOptions, check_runnable, compilable, open_engine
 from textkin.runtime.hub import ModelFiles, locate
 from textkin.runtime.models.architecture import Architecture
 from textkin.runtime.models.weights import Weights
 from textkin.runtime.network import Floats, Readout
 from textkin.runtime.pipeline import Module, Pipeline
 from textkin.runtime.tokenizer import load_tokenizer
-from textkin.runtime.torch import libraries
 
 
 def load_cross_encoder(model: str, options: RunOptions) -> CompiledCrossEncoder | TorchCrossEncoder:
     pipeline = Pipeline(locate(model, check=lambda files: _check(Pipeline(files), options)))
     _check_kind(pipeline)
-    architecture, tail = own_architecture(pipeline.network, options), _own_tail(pipeline)
+    architecture, tail = compilable(pipeline.network, options), _own_tail(pipeline)
     if (
         architecture
         and tail is not None
@@ -71,7 +70,7 @@ class CompiledCrossEncoder:
 
 class TorchCrossEncoder:
     def __init__(self, pipeline: Pipeline, device: str) -> None:
-        self._network: Any = libraries.cross_encoder(pipeline.files, device)
+        self._network: Any = torch.cross_encoder(pipeline.files, device)
         self._network.max_seq_length = pipeline_limit(pipeline, None)
         self._lock = threading.Lock()
         try:

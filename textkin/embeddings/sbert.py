@@ -12,14 +12,13 @@ from textkin.embeddings.spec import Spec
 from textkin.embeddings.transformer import Recipe, TransformerEncoder, pin, pipeline_limit
 from textkin.embeddings.truncation import TruncatedEncoder
 from textkin.errors import InputError, ModelError
-from textkin.runtime import head
+from textkin.runtime import head, torch
 from textkin.runtime.engines import RunOptions, check_runnable, open_engine
 from textkin.runtime.hub import ModelFiles, locate
 from textkin.runtime.models import describe
 from textkin.runtime.network import Readout
 from textkin.runtime.pipeline import Module, Pipeline
 from textkin.runtime.tokenizer import chat_frame, load_tokenizer
-from textkin.runtime.torch import libraries
 
 DEFAULT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -80,7 +79,7 @@ def _check(pipeline: Pipeline, options: SbertOptions) -> None:
     if pipeline.kinds[0] == "Transformer":
         check_runnable(pipeline.network, runs_here, options)
     elif not runs_here:
-        libraries.require_torch(pipeline.files)
+        torch.require_torch(pipeline.files)
 
 
 def _transformer(
@@ -107,7 +106,7 @@ def _transformer(
     engine, frames = open_engine(files, None, tokenizer, recipe.limit, options), None
     if pipeline.has_chat_template and options.chat_template:
         frames = {
-            role: chat_frame(files, tokenizer, libraries.templated(engine, prompt, role))
+            role: chat_frame(files, tokenizer, torch.templated(engine, prompt, role))
             for role, prompt in prompts.items()
         }
     return TransformerEncoder(spec, files, tokenizer, engine, recipe, chat_frames=frames)
@@ -136,7 +135,7 @@ class _UnlimitedEncoder(Encoder):
     def __init__(
         self, spec: Spec, files: ModelFiles, prompts: dict[Role, str], options: SbertOptions
     ) -> None:
-        self._model = libraries.sentence_transformer(files, options.chosen_device)
+        self._model = torch.sentence_transformer(files, options.chosen_device)
         if (self._model.max_seq_length or math.inf) < 100_000:
             raise ModelError(
                 f"{files.name} starts with a module that would cut long texts short. Choose another model."

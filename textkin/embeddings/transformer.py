@@ -52,7 +52,6 @@ class TransformerEncoder(Encoder):
     ) -> None:
         """`steps` follow the pooling. `chat_frames` take the place of the prompts and special tokens."""
         self.spec, self.engine, self.tokenizer, self.recipe = spec, engine, tokenizer, recipe
-        self.threads = engine.callers
         self._weights, self._steps, self._chat_frames = files.digest, steps, chat_frames
         self.dim = head.apply(steps, np.ones((1, engine.dim), np.float32)).shape[1]
         self._frames = chat_frames or {

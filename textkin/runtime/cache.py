@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -14,7 +14,7 @@ import xxhash
 from textkin.atomic import drafting
 from textkin.errors import StorageError
 
-_in_use: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+_in_use: WeakValueDictionary[Path, Any] = WeakValueDictionary()
 _sharing = threading.Lock()
 
 
@@ -52,8 +52,8 @@ def cached(kind: str, key: object, build: Callable[[Path], object]) -> Path:
     return folder
 
 
-def shared[Loaded](key: Hashable, make: Callable[[], Loaded]) -> Loaded:
-    """One object for a key, for as long as anything uses it, however many encoders do."""
+def shared[Loaded](key: Path, make: Callable[[], Loaded]) -> Loaded:
+    """One object for a cached file, for as long as anything uses it, however many encoders do."""
     with _sharing:
         found: Loaded | None = _in_use.get(key)
         if found is None:

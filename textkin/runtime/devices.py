@@ -67,18 +67,14 @@ def _cgroup_limits(root: Path, file: str, *older: str) -> list[list[int]]:
 
 
 @cache
-def nvidia_driver() -> ctypes.CDLL | None:
-    try:
-        return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return None
-
-
-@cache
 def nvidia_gpus() -> int:
     """Asks the driver itself, because importing torch takes seconds."""
-    driver, count = nvidia_driver(), ctypes.c_int(0)
-    if driver and driver.cuInit(0) == 0:
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return 0
+    count = ctypes.c_int(0)
+    if driver.cuInit(0) == 0:
         driver.cuDeviceGetCount(ctypes.byref(count))
     return count.value
 
@@ -87,7 +83,7 @@ def nvidia_gpus() -> int:
 def _automatic() -> str:
     if not nvidia_gpus():
         return "cpu"
-    if not find_spec("torch"):
+    if not find_spec("sentence_transformers"):
         log.warning("An NVIDIA GPU is idle. To use it, run %s.", install_command("torch"))
         return "cpu"
     if not require("torch", extra="torch", purpose="A GPU").cuda.is_available():

@@ -1,4 +1,4 @@
-"""What the engines share: how hidden states become a vector, and an engine's interface."""
+"""What both engines share: how hidden states become a vector, and an engine's interface."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,8 +45,6 @@ class Engine(Protocol):
     device: str
     precision: str
     dim: int
-    callers: int
-    """How many threads it takes to keep it busy with bulk work."""
 
     def run(self, rows: Rows, prompt_length: int = 0) -> Floats:
         """One vector for each row of token ids. The first `prompt_length` tokens are a prompt."""

@@ -16,7 +16,7 @@ from textkin.runtime.cache import cached, in_use, shared
 from textkin.runtime.excerpts import Excerpts, write_excerpts
 from textkin.runtime.hub import ModelFiles
 from textkin.runtime.samples import sample_texts
-from textkin.runtime.torch.libraries import transformers_tokenizer
+from textkin.runtime.torch import transformers_tokenizer
 
 _VERSION = 2
 _PROBES = ("refund", "如何重置密码？", "Where is order 42?", "7 days, or more.")

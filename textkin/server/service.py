@@ -15,7 +15,6 @@ from textkin.embeddings.transformer import load_vocabulary
 from textkin.errors import InputError, TextkinError
 from textkin.evaluation.comparison import DEFAULT_ENCODERS
 from textkin.indexer.store import Store
-from textkin.runtime.deferred import prefer_gpu
 from textkin.server.admission import Gate
 from textkin.server.board import Board
 from textkin.server.jobs import Jobs, hold
@@ -91,7 +90,6 @@ class Service:
                 if info.encoder:
                     attempt(partial(load, info.encoder))
 
-        prefer_gpu()
         try:
             for spec in self.settings.encoders:
                 attempt(partial(load, spec))

@@ -17,7 +17,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from multiprocessing.connection import Listener, wait
+from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import NoReturn
@@ -26,7 +26,7 @@ import orjson
 
 from textkin.errors import InputError, ModelError, Option, TextkinError
 from textkin.indexer.store import Store
-from textkin.runtime import devices, remote
+from textkin.runtime import devices
 from textkin.runtime.tokenizer import open_tokenizer, tokenizers_in_use
 from textkin.server.board import Board
 from textkin.server.jobs import hold
@@ -52,11 +52,11 @@ class Plan:
     location: str
     scratch: str
     tokenizers: list[str]
-    has_gpu: bool
 
 
 def choose_workers(asked: int | None) -> int:
-    if sys.platform == "linux":
+    """Each worker would put its own copy of a model on a GPU, so beside one there is one by default."""
+    if sys.platform == "linux" and (asked or devices.choose_device("auto") == "cpu"):
         return asked or max(1, min(devices.cores(), devices.memory() // _BYTES_A_WORKER, _MOST_BY_DEFAULT))
     if asked not in (None, 1):
         raise InputError(t"Several processes can share a port only on Linux. Leave out {Option('workers')}.")
@@ -68,8 +68,8 @@ def restart(store: Store, workers: int, host: str, port: int, collections: list[
     for name in collections:
         with suppress(TextkinError):  # The workers will say so.
             store[name].bind()
-    tokenizers, has_gpu = [*map(str, tokenizers_in_use())], devices.choose_device("auto") != "cpu"
-    plan = Plan(workers, host, port, collections[:1], store.location, str(store.scratch), tokenizers, has_gpu)
+    tokenizers = [*map(str, tokenizers_in_use())]
+    plan = Plan(workers, host, port, collections[:1], store.location, str(store.scratch), tokenizers)
     store.close()
     given = {_PLAN: orjson.dumps(plan).decode(), _METRICS: tempfile.mkdtemp(prefix="textkin-")}
     os.execve(sys.executable, sys.orig_argv, os.environ | given)
@@ -95,29 +95,19 @@ def supervise(
         Analyser().sentences(["预热"])
         with suppress(OSError):  # A store that cannot be written to takes no jobs.
             held.append(hold(Path(plan.scratch), board.token))
-        helpers: list[Callable[[], None]] = []
-        if plan.has_gpu:
-            helpers.append(partial(_lend_gpu, Listener(str(folder / "gpu"), backlog=1024), os.getpid()))
-            remote.use(str(folder / "gpu"))
         gc.freeze()  # Or each worker's collector would write to, and so copy, every page of objects.
         return _keep_alive(
-            [partial(_work, serve, board, row) for row in range(plan.workers)], helpers, board, on_ready
+            [partial(_work, serve, board, row) for row in range(plan.workers)], board, on_ready
         )
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _keep_alive(
-    workers: list[Callable[[], None]],
-    helpers: list[Callable[[], None]],
-    board: Board,
-    on_ready: Callable[[], None],
-) -> int:
-    tasks = [*workers, *helpers]
+def _keep_alive(tasks: list[Callable[[], None]], board: Board, on_ready: Callable[[], None]) -> int:
     processes, began = [*map(_fork, tasks)], [time.monotonic()] * len(tasks)
     try:
         while not board.total("stopping"):
-            if not board.total("ready") and board.total("warm") == len(workers):
+            if not board.total("ready") and board.total("warm") == len(tasks):
                 board.add("ready", 1)
                 on_ready()
             wait(
@@ -133,17 +123,14 @@ def _keep_alive(
                         t"If memory ran out, lower {Option('workers')}."
                     )
                 log.warning("A worker ended with status %s, and is being replaced.", process.exitcode)
-                if row < len(workers):
-                    board.clear(row)
+                board.clear(row)
                 processes[row], began[row] = _fork(tasks[row]), time.monotonic()
         log.info(STOPPING)
     finally:
         board.add("stopping", 1)
-        for process in processes[: len(workers)]:
+        for process in processes:
             process.join()
-        for process in processes[len(workers) :]:
-            process.kill()
-    return int(any(process.exitcode for process in processes[: len(workers)]))
+    return int(any(process.exitcode for process in processes))
 
 
 def _fork(task: Callable[[], None]) -> BaseProcess:
@@ -152,7 +139,8 @@ def _fork(task: Callable[[], None]) -> BaseProcess:
 
 
 def _work(serve: Callable[[Board, Callable[[], None]], None], board: Board, row: int) -> None:
-    _ignore_signals()
+    for number in (signal.SIGINT, signal.SIGTERM):  # Until the server sets handlers of its own.
+        signal.signal(number, signal.SIG_IGN)
     board.row = row
     board.add("pid", os.getpid())
     devices.neighbours.count, devices.neighbours.are_idle = board.workers, board.others_are_idle
@@ -161,16 +149,3 @@ def _work(serve: Callable[[Board, Callable[[], None]], None], board: Board, row:
     except TextkinError as error:
         log.error("%s", error)
         sys.exit(1)
-
-
-def _lend_gpu(listener: Listener, supervisor: int) -> None:
-    """Ends only with the supervisor, since workers need it until their last request."""
-    _ignore_signals()
-    remote.serve(listener)
-    while os.getppid() == supervisor:
-        time.sleep(1)
-
-
-def _ignore_signals() -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)

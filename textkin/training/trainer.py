@@ -17,9 +17,9 @@ from textkin.embeddings.transformer import TransformerEncoder
 from textkin.errors import ModelError, Option
 from textkin.evaluation.pairs import Pairs, Roles
 from textkin.runtime.batching import plan_batches
-from textkin.runtime.devices import choose_device, cores
+from textkin.runtime.devices import cores
 from textkin.runtime.hub import locate
-from textkin.runtime.torch.libraries import sentence_transformer
+from textkin.runtime.torch import sentence_transformer
 from textkin.training.negatives import KnownPairs
 
 _PADDING = 0.35
@@ -46,7 +46,7 @@ def fine_tune(
 ) -> None:
     """Trains a copy of the encoder's model and saves it. `advance` hears of each batch's pairs."""
     assert encoder.spec.model
-    device = choose_device(encoder.spec.options.get("device", "auto"))
+    device = encoder.engine.device
     with _quietly(), tempfile.TemporaryDirectory() as unused:
         model = sentence_transformer(locate(encoder.spec.model, encoder.spec.options.get("revision")), device)
         # Saved with the model, so that its folder needs no options to read text as it was trained to.

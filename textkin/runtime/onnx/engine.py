@@ -51,7 +51,6 @@ class OnnxEngine:
 
     runtime = "onnx"
     device = "cpu"
-    callers = 1
 
     def __init__(self, graph: Path | bytes, inputs: Inputs, precision: str) -> None:
         self.precision, self.dim = precision, inputs.model.width

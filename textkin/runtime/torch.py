@@ -1,9 +1,8 @@
-"""Models that transformers or sentence-transformers has to run."""
+"""Runs a network on torch: on GPUs, and for the architectures that are not compiled."""
 
 import logging
 import re
 from collections.abc import Callable
-from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -11,38 +10,67 @@ import numpy as np
 import tokenizers
 
 from textkin.errors import ModelError, require
+from textkin.runtime.batching import BatchScheduler, plan_batches
 from textkin.runtime.hub import ModelFiles
 from textkin.runtime.network import Engine, Floats, Readout, Rows
-from textkin.runtime.torch.engine import TorchEngine
 
 log = logging.getLogger(__name__)
 
 Forward = Callable[[Any, Any, int], Any]
 """Token ids, their mask and the prompt's length, to a tensor of vectors."""
 
+_PADDING = 0.25
 
-class LibraryEngine(TorchEngine):
+
+class TorchEngine:
+    runtime = "torch"
+
     def __init__(self, module: Any, forward: Forward, padding_id: int, device: str, precision: str) -> None:
+        self.device, self.precision = device, precision
         self.module, self._forward, self._padding_id = module, forward, padding_id
+        self._budget = 2048 if device == "cpu" else 32768
+        self._scheduler = BatchScheduler(self._run_within_memory, 1, self._budget, _PADDING)
+        self._torch = require("torch", extra="torch", purpose="This model")
+        # Cast on each product rather than once: the weights stay whole for a return to fp32.
+        module.float().to(device).eval()
+        self.dim: int = self._run_batch([[0, 0]], 0).shape[1]
 
-        def load(chosen: str) -> Callable[[Rows, int], Floats]:
-            # Cast on each product rather than once: the weights stay whole for a return to fp32.
-            module.float().to(device).eval()
-            return partial(self._run_padded, is_half=chosen == "fp16")
+    def run(self, rows: Rows, prompt_length: int = 0) -> Floats:
+        return self._scheduler.run(rows, prompt_length, self.dim)
 
-        super().__init__(load, device, precision)
+    def _run_within_memory(self, rows: Rows, prompt_length: int, alone: bool) -> Floats:
+        vectors = np.empty((len(rows), self.dim), np.float32)
+        for batch in plan_batches([len(row) for row in rows], self._budget, padding=_PADDING):
+            chosen = [rows[position] for position in batch]
+            try:
+                vectors[batch] = self._run_batch(chosen, prompt_length)
+                continue
+            except self._torch.OutOfMemoryError as error:
+                if len(batch) == 1:
+                    raise ModelError(
+                        f"{self.device} has no memory left for even one text. Free some, or use device=cpu."
+                    ) from error
+            # Outside the handler, whose traceback holds on to the failed batch's tensors.
+            self._budget = min(self._budget, len(batch) * len(chosen[0]) // 2)
+            vectors[batch] = self._run_within_memory(chosen, prompt_length, alone)
+        return vectors
 
-    def _run_padded(self, rows: Rows, prompt_length: int, *, is_half: bool) -> Floats:
+    def _run_batch(self, rows: Rows, prompt_length: int) -> Floats:
         torch, lengths = self._torch, np.array([len(row) for row in rows])
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids = np.full(mask.shape, self._padding_id)
         ids[mask] = np.concatenate(rows)
         inputs = [torch.as_tensor(array, dtype=torch.long, device=self.device) for array in (ids, mask)]
+        half = self.precision == "fp16"
         with (
             torch.inference_mode(),
-            torch.autocast(self.device.partition(":")[0], torch.float16, enabled=is_half),
+            torch.autocast(self.device.partition(":")[0], torch.float16, enabled=half),
         ):
             vectors: Floats = self._forward(inputs[0], inputs[1], prompt_length).float().cpu().numpy()
+        if half and not np.isfinite(vectors).all():
+            log.warning("This model overflows half precision, so it continues in fp32.")
+            self.precision = "fp32"
+            return self._run_batch(rows, prompt_length)
         return vectors
 
 
@@ -57,17 +85,17 @@ def cross_encoder(files: ModelFiles, device: str) -> Any:
     return _load(files, "sentence_transformers", "CrossEncoder", device=device)
 
 
-def pipeline_engine(model: Any, device: str, precision: str) -> LibraryEngine:
+def pipeline_engine(model: Any, device: str, precision: str) -> TorchEngine:
     """Runs a SentenceTransformer's own modules."""
 
     def forward(ids: Any, mask: Any, prompt_length: int) -> Any:
         prompt = {"prompt_length": prompt_length} if prompt_length else {}
         return model({"input_ids": ids, "attention_mask": mask, **prompt})["sentence_embedding"]
 
-    return LibraryEngine(model, forward, model.tokenizer.pad_token_id or 0, device, precision)
+    return TorchEngine(model, forward, model.tokenizer.pad_token_id or 0, device, precision)
 
 
-def readout_engine(files: ModelFiles, readout: Readout, device: str, precision: str) -> LibraryEngine:
+def readout_engine(files: ModelFiles, readout: Readout, device: str, precision: str) -> TorchEngine:
     """Pools a transformers model's hidden states."""
     model = _load(files, "transformers", "AutoModel.from_pretrained")
 
@@ -79,7 +107,7 @@ def readout_engine(files: ModelFiles, readout: Readout, device: str, precision: 
             return (total * real).sum(1) / real.sum(1)
         return total[:, 0] if readout.pooling == "cls" else total.masked_fill(real == 0, -np.inf).amax(1)
 
-    return LibraryEngine(model, forward, model.config.pad_token_id or 0, device, precision)
+    return TorchEngine(model, forward, model.config.pad_token_id or 0, device, precision)
 
 
 def transformers_tokenizer(files: ModelFiles) -> tokenizers.Tokenizer:
@@ -89,7 +117,7 @@ def transformers_tokenizer(files: ModelFiles) -> tokenizers.Tokenizer:
 
 def templated(engine: Engine, prompt: str, role: str) -> Callable[[str], list[int]]:
     """The tokens that a pipeline engine's chat template makes of a text."""
-    assert isinstance(engine, LibraryEngine)
+    assert isinstance(engine, TorchEngine)
 
     def tokens(text: str) -> list[int]:
         try:
