@@ -36,6 +36,16 @@ def test_a_label_s_only_example_is_not_tested():
     assert (found[0].label, found.accuracy, found.tested) == ("0", None, 0)
 
 
+def test_a_category_is_the_label_rather_than_a_type_and_the_choice_is_told(caplog):
+    examples = [
+        {"text": "parcel", "type": "email", "分类": "物流"},
+        {"text": "refund", "type": "chat", "分类": "退款"},
+    ]
+    with caplog.at_level("INFO", "textkin.lists.classifying"):
+        assert textkin.classify(["refund"], examples, encoder="tfidf")[0].label == "退款"
+    assert "the label is '分类'" in caplog.text
+
+
 def test_an_faq_s_entries_are_labels(tickets):
     entries = [{"id": label, "text": first, "variants": rest} for label, (first, *rest) in tickets.items()]
     found = textkin.classify(["parcel lost"], entries, encoder="tfidf")

@@ -74,6 +74,24 @@ def test_dedupe_writes_the_file_without_its_repeats(read_csv):
     assert [[each.lstrip("'") for each in row.values()] for row in read_csv("out.csv")] == ORDERS[1:4]
 
 
+def test_dedupe_shows_the_dropped_rows_that_are_not_mere_copies():
+    Path("in.txt").write_text("a cat\nA cat!\nthe red parcel came late\nthe red parcel never came late\n")
+    done = command("dedupe", "in.txt", "--min-cosine", "0.7", "-o", "out.txt")
+    assert Path("out.txt").read_text() == "a cat\nthe red parcel came late\n"
+    assert "never" in done.stdout
+    assert "cat" not in done.stdout
+
+
+def test_a_data_frame_s_gaps_and_floats_make_plain_ids_and_labels():
+    class NAType:
+        pass
+
+    rows = [{"id": id_, "text": "parcel"} for id_ in (7.0, float("nan"), None, NAType(), 0)]
+    found = textkin.classify([*rows, NAType()], [("parcel", 1.0), ("refund", 2.0)], encoder="tfidf")
+    assert [row.id for row in found] == ["7", "1", "2", "3", "0", "5"]
+    assert [row.label for row in found] == ["1"] * 5 + [None]
+
+
 def test_objects_lines_and_sheets_keep_their_form():
     objects = [
         {"n": [1], "text": "a cat"},
@@ -107,6 +125,7 @@ def test_objects_lines_and_sheets_keep_their_form():
         (("dedupe", *NAMED, "-o", "./orders.csv"), "Name a new file"),
         (("match", "examples.csv", "orders.csv", "--csv", "orders.csv"), "Name a new file"),
         (("dedupe", *NAMED, "-o", "out.xlsx"), "End its name in .csv"),
+        (("cluster", *NAMED, "--csv", "out.xlsx"), "not a workbook"),
         (("match", "stock.csv", "orders.csv"), "with --match-text-field"),
         (("cluster", "missing.csv"), "no file or collection"),
     ],

@@ -39,6 +39,12 @@ def test_another_model_number_is_never_a_sure_match():
     assert other.confidence < 0.5 < same.confidence
 
 
+def test_another_size_is_never_a_sure_match():
+    rows, partners = ["纯棉T恤黑色 M", "纯棉T恤黑色", "纯棉T恤黑色 L"], [*CATALOGUE, "纯棉T恤 黑色 M"]
+    same, unstated, other = textkin.match(rows, partners, encoder="tfidf")
+    assert other.confidence < 0.5 < min(same.confidence, unstated.confidence)
+
+
 def test_an_equal_text_is_a_sure_match_even_beside_its_copy():
     assert textkin.match(["Ink"], ["ink", "ink"], encoder="tfidf")[0].confidence == 1
 

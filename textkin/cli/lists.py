@@ -52,7 +52,7 @@ def match(
     from textkin.indexer.search.confidence import SURE
     from textkin.lists import matching
 
-    check_outputs([csv], [rows, partners])
+    _check_outputs([rows, partners], csv)
     found = matching.match(
         rows,
         partners,
@@ -96,7 +96,7 @@ def classify(
     """Label each row from a few examples."""
     from textkin.lists import classifying
 
-    check_outputs([csv], [rows, examples])
+    _check_outputs([rows, examples], csv)
     found = classifying.classify(
         rows,
         examples,
@@ -135,7 +135,7 @@ def cluster(
     from textkin.files.output import replacing
     from textkin.lists import clustering
 
-    check_outputs([csv, report], [rows])
+    _check_outputs([rows], csv, report)
     found = clustering.cluster(rows, clusters, seed=seed, **_common(reading, encoder, store))
     _deliver(found, csv, as_json)
     if report:
@@ -186,7 +186,7 @@ def dedupe(
     """Show groups of near-duplicates. The input is not changed."""
     from textkin.lists import deduplicating
 
-    check_outputs([csv, output], [target])
+    _check_outputs([target], csv, output)
     if output:
         deduplicating.check_ending(output)
     found = deduplicating.dedupe(
@@ -197,12 +197,31 @@ def dedupe(
     if output:
         found.write_kept(output)
         say(f"Wrote {len(found.kept):,} of {len(found):,} rows to {output}.")
+    shown = [] if csv else groups
+    if output and not as_json:
+        # One word can reverse a text's meaning and barely move its vector.
+        shown = [group for group in groups if len({_wording(each.text) for each in group}) > 1]
+        if shown:
+            say("These groups differ in wording, and only the first row of each was kept. Check them.")
     if as_json:
         print_json(groups)
-    elif groups and not (csv or output):
-        rows = [(at, each.cosine, each.id, each.text) for at, group in enumerate(groups, 1) for each in group]
+    elif shown:
+        rows = [(at, each.cosine, each.id, each.text) for at, group in enumerate(shown, 1) for each in group]
         _show(["group", "cosine", "id", "text"], rows)
     say(f"Groups: {len(groups):,}. Records beyond each one's first: {sum(map(len, groups)) - len(groups):,}.")
+
+
+def _wording(text: str) -> str:
+    """Without its case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def _check_outputs(inputs: Sequence[str], csv: Path | None, other: Path | None = None) -> None:
+    from textkin.lists.results import check_csv_name
+
+    check_outputs([csv, other], inputs)
+    if csv:
+        check_csv_name(csv)
 
 
 def _common(reading: RecordReading, encoder: str | None, store: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Labels from a few examples. Each label is an FAQ entry, and its examples are the wordings."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from textkin.files.rows import Column, find
 from textkin.indexer.neighbours import as_dense, members, products, sums_by, unit_rows
 from textkin.indexer.records import Record
 from textkin.indexer.search.entries import Space, entry_vector
-from textkin.lists.items import Input, Items, Reading, is_missing, read_items, read_second
+from textkin.lists.items import Input, Items, Reading, as_name, read_items, read_second
 from textkin.lists.rating import Rater
 from textkin.lists.results import Rows
 from textkin.lists.vectors import encode, term_vectors
@@ -24,12 +25,15 @@ from textkin.runtime.network import Doubles, Floats
 from textkin.text.checks import check_number
 from textkin.text.folding import Flags, Offsets
 
+log = logging.getLogger(__name__)
+
 MAX_EXAMPLES, MAX_LABELS = 50_000, 2000
 
 _LABEL_NAMES = (
-    *("label", "category", "class", "intent", "topic", "tag", "type"),
-    *("标签", "類別", "类别", "分类", "分類", "意图", "类型", "標籤"),
+    *("label", "标签", "標籤", "category", "类别", "類別", "分类", "分類", "class", "intent", "意图"),
+    *("topic", "tag", "type", "类型"),
 )
+"""The plainest first: beside a category, a type is often something else, such as email or chat."""
 _NEAREST_SHARE = 0.25
 """Of a label's cosine, the share that comes from its nearest example and not from their mean."""
 _TERM_WEIGHT, _CHINESE_TERM_WEIGHT = 0.25, 0.6
@@ -152,12 +156,14 @@ def _examples(given: Items, label_field: str | None) -> tuple[Items, list[str], 
         column = columns[0] if len(columns) == 1 and not (label_field or is_faq) else find(wanted, columns)
     except InputError as error:
         raise InputError(t"{given.name}: {error}", param="label_field", **error.details) from None
+    if column and not label_field:
+        log.info("%s: the label is %r. --label-field names another column.", given.name, column)
     wordings: dict[str, dict[str, None]] = {}
     for record in given.records:
         label = record.metadata.get(column) if column else record.id
         if isinstance(label, list | dict):
             raise InputError(f"The example {record.id!r} has several labels. Give it one.", param="examples")
-        if record.text and not is_missing(label) and (name := str(label).strip()):
+        if record.text and (name := as_name(label).strip()):
             wordings.setdefault(name, {}).update(dict.fromkeys([record.text, *record.variants]))
     sizes = list(map(len, wordings.values()))
     if not 2 <= len(sizes) <= MAX_LABELS or sum(sizes) > MAX_EXAMPLES:

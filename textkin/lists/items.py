@@ -174,8 +174,16 @@ def _as_object(record: Record) -> dict[str, Any]:
 
 
 def is_missing(value: object) -> bool:
-    """NaN is what pandas has for an empty cell."""
-    return value is None or (isinstance(value, float) and math.isnan(value))
+    """NaN and NA are what pandas has for an empty cell."""
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return value is None or is_nan or type(value).__name__ == "NAType"
+
+
+def as_name(value: object) -> str:
+    """An id or a label, or "" for none. pandas makes floats of whole numbers if their column has a gap."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return "" if is_missing(value) else str(value)
 
 
 def _from_python(listed: Listed, fields: Fields) -> Iterator[tuple[Record, Any]]:
@@ -201,7 +209,7 @@ def _from_python(listed: Listed, fields: Fields) -> Iterator[tuple[Record, Any]]
             parts: list[Any] = [original[name] for name in names if not is_missing(original[name])]
             text = next((part for part in parts if not isinstance(part, str)), None)
             text = "\n".join(parts) if text is None else text
-            record = Record(str(original.get(id_name, place)), text, others, variants)
+            record = Record(as_name(original.get(id_name)) or str(place), text, others, variants)
         if fault := text_fault(record.text, blank_ok=True):
             raise InputError(f"The text of row {place} (counting from 0) {fault}")
         for fault in filter(None, map(text_fault, record.variants)):

@@ -17,7 +17,7 @@ from textkin.lists.vectors import encode, term_vectors
 from textkin.progress import Progress, unwatched
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.checks import check_count, check_number
-from textkin.text.codes import numbers_conflict
+from textkin.text.codes import codes, numbers_conflict
 from textkin.text.folding import Offsets
 from textkin.text.weights import top_entries
 
@@ -160,9 +160,17 @@ def _ranked(
             own, other = ours.records[block.start + row].text, theirs.records[places[row, rank]].text
             if own.casefold() == other.casefold():
                 chances[row, rank] = 1
-            elif numbers_conflict(own, other):
+            elif numbers_conflict(own, other) or _letters_conflict(own, other):
                 chances[row, rank] *= SURE
         yield _Partners(places, scores[kept], cosines[kept], chances)
+
+
+def _letters_conflict(first: str, second: str) -> bool:
+    """Whether each has a lone letter that the other lacks, as size M and size L have."""
+    if not (own := set(filter(str.isalpha, codes(first)))):
+        return False
+    other = set(filter(str.isalpha, codes(second)))
+    return bool(own - other and other - own)
 
 
 def _best_columns(scores: Any, k: int) -> Offsets:

@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from textkin.errors import InputError
 from textkin.files.output import write_csv
 
 _NEGATIVE = re.compile(r"-[0-9]{1,15}(\.[0-9]{1,15})?")
@@ -34,6 +35,7 @@ class Rows[Row]:
 
     def write_csv(self, path: str | os.PathLike[str]) -> None:
         """A column of the input that has the name of a result gets `input_` before it."""
+        check_csv_name(Path(path))
         own = [name for name in vars(self.rows[0]) if not name.endswith("metadata")]
         taken = {*own, *(name for row in self.rows for name in vars(row)["metadata"])}
 
@@ -48,6 +50,12 @@ class Rows[Row]:
             return results
 
         write_table(Path(path), [cells(vars(row)) for row in self.rows])
+
+
+def check_csv_name(path: Path) -> None:
+    """Excel refuses to open CSV under a workbook's name, and a workbook of that name would be lost."""
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
+        raise InputError(f"{path} would hold CSV, not a workbook. End its name in .csv, which Excel opens.")
 
 
 def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
