@@ -9,7 +9,7 @@ demo: .venv/.core
 	$(BIN)/textkin serve data/faq.jsonl --port $(PORT)
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 quick: .venv/.dev
 	$(BIN)/pytest -m "not (browser or nginx or ray or milvus or large_model or slow)"

@@ -13,7 +13,8 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """Marks the tests by the fixtures that they use."""
+    """Marks the tests by the fixtures that they use. Long files go first, so that processes end together."""
+    items.sort(key=lambda item: item.path.stem not in ("test_ray", "test_wheel", "test_page", "test_model"))
     for item in items:
         needs = {*item.fixturenames, getattr(item, "callspec", None) and item.callspec.params.get("backend")}
         for fixture, marker in {"browser": "browser", "milvus": "milvus", "sbert": "large_model"}.items():

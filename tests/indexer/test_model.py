@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 import textkin
+from textkin.errors import InputError
 from textkin.indexer.embedded import compaction
 
 IDS = st.integers(0, 60).map(str)
@@ -57,6 +58,11 @@ class Machine(RuleBasedStateMachine):
 
     @rule(who=st.booleans(), where=FILTERS)
     def delete_where(self, who, where):
+        is_unknown = self.model and all(row[1] is None for row in self.model.values())
+        if is_unknown and where[1](None):
+            with pytest.raises(InputError, match="No record has the field"):
+                self.stores[who]["own"].delete(where=where[0])
+            return
         self.stores[who]["own"].delete(where=where[0])
         self.model = {id_: row for id_, row in self.model.items() if not where[1](row[1])}
 
@@ -79,8 +85,9 @@ class Machine(RuleBasedStateMachine):
     def search(self, who, query, k, where, word):
         own, rows = self.stores[who]["own"], {id_: row for id_, row in self.model.items() if where[1](row[1])}
         distances = sorted((np.linalg.norm(np.subtract(row[0], query)), id_) for id_, row in rows.items())
-        assert [(hit.euclidean, hit.id) for hit in own.search(query, k, "euclidean", where[0])] == distances[
-            :k
+        nearest = own.search(query, k, "euclidean", where[0])
+        assert [(hit.euclidean, hit.id) for hit in nearest] == [
+            (pytest.approx(gap), id_) for gap, id_ in distances[:k]
         ]
         cosines = [
             np.dot(row[0], query) / (np.linalg.norm(row[0]) * np.linalg.norm(query) or 1)

@@ -23,7 +23,7 @@ AWKWARD = st.lists(
 )
 def both(request):
     files = locate(request.param)
-    return load_tokenizer(files)._folder, transformers.AutoTokenizer.from_pretrained(files.folder)
+    return load_tokenizer(files).folder, transformers.AutoTokenizer.from_pretrained(files.folder)
 
 
 @settings(max_examples=300)

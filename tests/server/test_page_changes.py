@@ -119,14 +119,14 @@ def test_it_asks_before_one_file_overwrites_another_s_records(browser, server, n
         upload(page, "旧 v1.csv", b"id,text\n1,before")
         expect(page.locator(".text")).to_have_text(["before"])
         expect(page.locator(".success")).to_be_visible()
-        upload(page, "v2.csv", b"id,text\n1,after")
+        upload(page, "v2.csv", b"id,text\n1,after\n2,b\n3,c")
         page.get_by_role("dialog").get_by_role("button", name="Add").click()
         expect(page.get_by_role("alert")).to_contain_text("旧 v1.csv gave some of these ids")
         page.get_by_role("button", name="Replace it").click()
-        expect(page.locator(".text")).to_have_text(["after"])
+        expect(page.locator(".text")).to_have_text(["after", "b", "c"])
         for file, content, choice, left in (
-            ("v3.csv", b"text\nafter\nb\nc", "Keep both", 4),
-            ("v3.csv", b"text\nb", "Remove them", 2),
+            ("v3.csv", b"text\nafter\nb\nc", "Keep both", 6),
+            ("v3.csv", b"text\nb", "Remove them", 4),
         ):
             expect(page.locator(".success")).to_be_visible()
             upload(page, file, content)

@@ -19,6 +19,7 @@ from textkin.runtime.network import Floats
 from textkin.text.analyser import Analyser
 from textkin.text.checks import check_number
 from textkin.text.codes import codes
+from textkin.text.contrasts import contrast
 from textkin.text.folding import Flags, Offsets
 
 _AXES = 96
@@ -149,11 +150,12 @@ class _Terms:
                 self._read[place] = frozenset(terms.ids[own].tolist())
 
     def overlap(self, first: int, second: int, least: float) -> bool:
-        """Whether Dice's coefficient is at least that."""
+        """Whether Dice's coefficient is at least that, and the few words that differ are no contrast."""
         if not least:
             return True
         own, other = self._read[first], self._read[second]
-        return 2 * len(own & other) >= least * (len(own) + len(other))
+        is_enough = 2 * len(own & other) >= least * (len(own) + len(other))
+        return is_enough and not contrast(self._texts[first], self._texts[second])
 
 
 def _candidates(
