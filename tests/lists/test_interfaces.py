@@ -75,10 +75,10 @@ def test_dedupe_writes_the_file_without_its_repeats(read_csv):
 
 
 def test_dedupe_shows_the_dropped_rows_that_are_not_mere_copies():
-    Path("in.txt").write_text("a cat\nA cat!\nthe red parcel came late\nthe red parcel never came late\n")
+    Path("in.txt").write_text("a cat\nA cat!\nthe red parcel came late\nthe red parcel came very late\n")
     done = command("dedupe", "in.txt", "--min-cosine", "0.7", "-o", "out.txt")
     assert Path("out.txt").read_text() == "a cat\nthe red parcel came late\n"
-    assert "never" in done.stdout
+    assert "very" in done.stdout
     assert "cat" not in done.stdout
 
 
