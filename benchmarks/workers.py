@@ -1,14 +1,19 @@
 """What a worker costs in memory, and how long a request holds Python's lock. It needs wrk and py-spy."""
 
+import re
+import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from harness import arguments, heading, row
+from harness import arguments, heading, row, verdict
 from index import embedded
 from load import family, memory, served, wrk
 from service import CLIENTS, SEARCH, SIZE, build
+
+import textkin
 
 SECONDS, SAMPLES_A_SECOND, WORKERS = 10, 100, 16
 
@@ -25,9 +30,19 @@ def costs(process, port, path, bodies, samples):
     with subprocess.Popen([*map(str, spy)], stdout=subprocess.PIPE, text=True) as sampler:
         requests = SECONDS * wrk(port, path, bodies, CLIENTS, SECONDS)[0]
         # A sample fails if the stack changes while it is read, and then too the lock was held.
-        *_, read, _, failed = sampler.communicate()[0].split()
+        [(read, failed)] = re.findall(r"Samples: (\d+) Errors: (\d+)", sampler.communicate()[0])
     held = (int(read) + int(failed)) / SAMPLES_A_SECOND
     return held / requests, (processor_seconds(process) - before) / requests
+
+
+def share_of_bulk(port, bodies, texts):
+    """The rate of /v1/embeddings over that of `encode` on a list, by turns."""
+    encoder, shares = textkin.load_encoder(), []
+    for number in range(5):
+        rate, start = wrk(port, "/v1/embeddings", bodies, CLIENTS, 4)[0], time.perf_counter()
+        encoder.encode(texts[number * 2000 :][:2000])
+        shares.append(rate * (time.perf_counter() - start) / 2000)
+    return statistics.median(shares[1:])
 
 
 def main(options, folder):
@@ -44,6 +59,7 @@ def main(options, folder):
     heading(
         "request", "ms with the lock", "ms of processor", "one worker's ceiling", "16 cores, estimated", "64"
     )
+    shares = []
     for workers in (1, 2):
         with served([*command, "--workers", workers, "--port"]) as (process, port):
             for name, job in jobs.items():
@@ -57,6 +73,9 @@ def main(options, folder):
                         *(f"{each:,.0f}/s" for each in rates),
                     )
             used[workers] = memory(process) >> 20
+            shares.append(share_of_bulk(port, jobs["embeddings"][1], texts[SIZE:]))
+    heading("/v1/embeddings, as a share of the rate in process", "one worker", "two", "target")
+    row("sbert", *(f"{each:.2f}" for each in shares), verdict(shares[1], 0.7, 0.8))
     share = used[2] / used[1] - 1
     reached = "aim met" if share <= 0.25 else "met" if share <= 0.5 else "MISSED"
     heading("one worker, MB", "two, with their supervisor", "the second's share", "target")

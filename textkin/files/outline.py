@@ -1,11 +1,11 @@
 """The structure of a document's text: its headings, blocks, pages and source lines, all as offsets."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
-from operator import index
+from operator import index, itemgetter
 from typing import Any, NamedTuple
 
 MAX_HEADING_CHARACTERS = 200
@@ -16,6 +16,10 @@ class Heading(NamedTuple):
     level: int
     """1 is the outermost."""
     text: str
+
+
+_heading = partial(tuple.__new__, Heading)
+"""Quicker than the constructor, and every hit's outline is read."""
 
 
 class Rows(NamedTuple):
@@ -43,7 +47,11 @@ class Outline:
 
     def headings_at(self, offset: int) -> tuple[str, ...]:
         """The headings above it, outermost first, then any header row. A heading lies under itself."""
-        path = self._paths[bisect_right(self.headings, offset, key=lambda heading: heading.start)]
+        path, levels = tuple[str, ...](), self._levels
+        place = bisect_right(self.headings, offset, key=itemgetter(0)) - 1
+        while place >= 0:
+            path = (self.headings[place].text, *path)
+            place = max((levels.rfind(outer, 0, place) for outer in range(levels[place])), default=-1)
         return (*path, rows.header) if self.tables and (rows := self.rows_at(offset)) else path
 
     def rows_at(self, offset: int) -> Rows | None:
@@ -77,7 +85,7 @@ class Outline:
         )
         return cls(
             fields.get("title"),
-            tuple(Heading(*heading) for heading in fields.get("headings", ())),
+            tuple(map(_heading, fields.get("headings", ()))),
             blocks,
             pages,
             lines,
@@ -85,14 +93,8 @@ class Outline:
         )
 
     @cached_property
-    def _paths(self) -> list[tuple[str, ...]]:
-        paths: list[tuple[str, ...]] = [()]
-        levels: list[int] = []
-        for _, level, text in self.headings:
-            depth = bisect_left(levels, level)
-            levels[depth:] = [level]
-            paths.append((*paths[-1][:depth], text))
-        return paths
+    def _levels(self) -> bytes:
+        return bytes(map(itemgetter(1), self.headings))
 
 
 class Document(NamedTuple):

@@ -179,7 +179,7 @@ def _imported_outline(fields: Any) -> str:
     if fields is None:
         return ""
     given = Outline.from_json(fields)
-    headings = tuple(Heading(index(start), index(level), text) for start, level, text in given.headings)
+    headings = tuple(Heading(index(start), bytes([level])[0], text) for start, level, text in given.headings)
     offsets = [[heading.start for heading in headings], given.blocks, given.pages, given.lines]
     if not all(isinstance(each, str) for each in (given.title or "", *(each.text for each in headings))):
         raise TypeError
