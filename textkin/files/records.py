@@ -60,6 +60,10 @@ class Fields:
     text: Sequence[str] = ()
     id: str | None = None
 
+    def headings(self) -> Headings:
+        """The names by which a header row is recognised."""
+        return Headings((*(self.text or _TEXTS), *([self.id] if self.id else ID_NAMES)))
+
 
 @dataclass(slots=True)  # Frozen, it would take longer to make than its line takes to read.
 class FileRecord:
@@ -97,7 +101,7 @@ def read_records(
 
 
 def _read(fields: Fields, unchanged: Unchanged, source: Source) -> Iterator[FileRecord]:
-    headings = Headings((*(fields.text or _TEXTS), *([fields.id] if fields.id else ID_NAMES)))
+    headings = fields.headings()
     if source.path.is_dir():
         yield from _from_folder(source, unchanged)
     elif source.format in DOCUMENT_FORMATS:

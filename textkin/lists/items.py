@@ -15,7 +15,7 @@ from textkin.embeddings.encoder import Encoder
 from textkin.errors import InputError, NotFoundError, Option
 from textkin.files.documents import DOCUMENT_FORMATS
 from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, read_objects
-from textkin.files.records import _TEXTS, BLANK_ROWS, Fields, FileRecord, read_records
+from textkin.files.records import BLANK_ROWS, Fields, FileRecord, read_records
 from textkin.files.rows import Headings, numbered, present, read_tables
 from textkin.files.source import Source, open_sources
 from textkin.indexer.collection import Collection
@@ -250,7 +250,7 @@ def _other_columns(cells: Mapping[str, Any], used: list[str]) -> dict[str, Any]:
 def _with_originals(source: Source, fields: Fields, most: int) -> Iterator[tuple[FileRecord | None, Any]]:
     """Each row as `index` reads it, and as it was written, before cells became numbers and dates."""
     stated = [*fields.text, *filter(None, [fields.id])]
-    headings = Headings((*(fields.text or _TEXTS), *([fields.id] if fields.id else ID_NAMES)))
+    headings = fields.headings()
     records, quiet = [*islice(read_records(source, fields), most + 1)], replace(source, tell=None)
     _check_size(source.label, len(records), most)
     if source.format in OBJECT_FORMATS:

@@ -17,7 +17,7 @@ from textkin.indexer.backend import Backend, RecordSource
 from textkin.indexer.collection import Collection
 from textkin.indexer.ingest.changes import Changes, Owners, claims_of, withdraw
 from textkin.indexer.ingest.plan import ABSENT, Planner, Step, surveyed
-from textkin.indexer.ingest.read import Skipped, Survey, describe
+from textkin.indexer.ingest.read import Skipped, Survey
 from textkin.indexer.ingest.sources import KnownSource, Sources
 from textkin.indexer.ingest.spool import Spool
 from textkin.indexer.ingest.write import write_batches
@@ -91,8 +91,7 @@ class Load:
             sources, survey = Sources(self.backend, self.name), Survey()
             planner = Planner(sources.read() if collection is not None else [], home, fields)
             if inputs is None and not (inputs := planner.remembered(survey)):
-                account = "".join(f"\n{line}" for line in describe(survey.skipped))
-                raise InputError(f"{self.name} has no file to read again. Name a file or folder.{account}")
+                raise survey.refusal(f"{self.name} has no file to read again. Name a file or folder.")
             listed = [inputs] if isinstance(inputs, str | os.PathLike | Source) else list(inputs)
             for each in (absent := [*filter(planner.is_absent, listed)]):
                 survey.skip(ABSENT, str(each))
@@ -122,14 +121,13 @@ class Load:
                     collection, spool.batches(), changes.predecessors, self.encode, advance
                 )
             removed = withdraw(collection, changes.leaving)
-            earlier = [each for step in steps if step.given for each in step.earlier]
             continued = set(changes.predecessors.values())
             moved = [
                 each for each in planner.known.values() if each.kind == "document" and each.name in continued
             ]
             # With `keep`, an earlier source may still have records.
             done = [replace(each, replacing=[]) for each in read if each.replacing]
-            sources.change(done, moved if self.policy.keep else moved + earlier)
+            sources.change(done, moved if self.policy.keep else moved + _replaced(steps))
         warn_of_unknown(self.name, written.unknown, survey.records)
         # Otherwise the first search would index these records for itself, while the background did so too.
         self.backend.finish()
@@ -167,7 +165,7 @@ class Load:
         self, collection: Collection | None, steps: Sequence[Step], survey: Survey, spool: Spool
     ) -> Changes:
         changes = Changes(collection, steps, survey, keep=self.policy.keep)
-        changes.check_replaced([each for step in steps if step.given for each in step.earlier])
+        changes.check_replaced(_replaced(steps))
         if self.policy.dry_run or (collection is not None and len(collection)):
             for batch in spool.batches():
                 changes.compare(batch, overwrite=self.policy.overwrite)
@@ -205,6 +203,11 @@ def remove_source(collection: Collection, given: str) -> int:
         )
         sources.change([], named)
     return removed
+
+
+def _replaced(steps: Sequence[Step]) -> list[KnownSource]:
+    """A step that gave nothing takes over from no one."""
+    return [each for step in steps if step.given for each in step.earlier]
 
 
 def _foreseen(changes: Changes, survey: Survey, collection: Collection | None) -> Indexed:

@@ -61,12 +61,12 @@ class Planner:
         for source in sources:
             self._follow_move(source, named)
         named = [self.known.get(each.key, each) for each in named]
-        others = [each for each in self.known.values() if not any(self._is(each, s) for s in sources)]
-        others = [each for each in others if each not in named]
+        matches = [*map(self._same, sources)]
+        taken = {each.key for same in matches for each in same}
+        others = [each for key, each in self.known.items() if key not in taken and each not in named]
         # A name that is not known is a slip, which has an error of its own, or was indexed by 0.1.0.
         keep = keep or not all(each.last_run for each in named)
-        for source in sources:
-            same = [each for each in self.known.values() if self._is(each, source)]
+        for source, same in zip(sources, matches, strict=True):
             earlier = [self.known[key] for each in same for key in each.replacing if key in self.known]
             if not (source.is_copy or same):
                 earlier = [each for each in others if each.given == _absolute(source.path)]
@@ -172,10 +172,13 @@ class Planner:
         own = KnownSource(name, _kind(source), options, 0, "", printable(str(home)), place, given)
         return Step(reader, own, not (source.is_pipe or outer), earlier)
 
-    def _is(self, known: KnownSource, source: Source) -> bool:
+    def _same(self, source: Source) -> list[KnownSource]:
+        """The known sources that have its path or, for an upload, its name."""
         if source.is_copy:
-            return not source.is_pipe and known.name == printable(UPLOAD + source.label)
-        return known.path == _place(source)
+            name = printable(UPLOAD + source.label)
+            return [each for each in self.known.values() if each.name == name and not source.is_pipe]
+        place = _place(source)
+        return [each for each in self.known.values() if each.path == place]
 
     def _outer(self, source: Source) -> KnownSource | None:
         """The known folder of which this document or folder is a part."""

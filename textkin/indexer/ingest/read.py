@@ -75,8 +75,11 @@ class Survey:
     def check_any(self, sources: Iterable[Source]) -> None:
         if not self.origins:
             names = ", ".join(source.label for source in sources)
-            account = "".join(f"\n{line}" for line in describe(self.skipped))
-            raise InputError(f"There is no text in {names}. Check what it holds.{account}")
+            raise self.refusal(f"There is no text in {names}. Check what it holds.")
+
+    def refusal(self, reason: str) -> InputError:
+        """With an account of what was skipped."""
+        return InputError("\n".join([reason, *describe(self.skipped)]))
 
 
 @dataclass(frozen=True)
