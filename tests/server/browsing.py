@@ -1,10 +1,22 @@
 """Visits to the web page, which fail on a console error or an outside request."""
 
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import expect
 
 expect.set_options(timeout=60_000)
+
+ROOT = Path(__file__).parents[2]
+HTML = "<img src=x onerror=alert(1)><b>bold</b>"
+BOOK = (
+    "The weather was mild all week. " * 80 + "😀 The giraffe ate acacia leaves. " + "Trains ran late. " * 80
+)
+ODD = [
+    {"id": "emoji", "text": "😀😀𠮷 the zebra crossing", "metadata": {"code": "7"}},
+    {"id": f"{HTML}/&#?", "text": HTML, "metadata": {"<i>": HTML, "code": "<u>", "long": "x" * 300}},
+    {"id": "book", "text": BOOK, "metadata": {"code": "8"}},
+]
 
 
 @contextmanager
@@ -27,3 +39,11 @@ def visiting(browser, server, address, refusals=False, **options):
 
 def upload(page, name, content):
     page.set_input_files("[type=file]", {"name": name, "mimeType": "text/plain", "buffer": content})
+
+
+def shows(page, server, route, **body):
+    """Waits until the page lists just what the API answers."""
+    hits = server.call("POST", f"/v1/collections/faq/{route}", body)[1]["hits"]
+    assert hits
+    expect(page.locator(".hits code")).to_have_text([hit["id"] for hit in hits])
+    return hits
