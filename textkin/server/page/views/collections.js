@@ -3,65 +3,20 @@
 import { href, note } from "../address.js";
 import { call, forgetMaps, listCollections } from "../api.js";
 import { fill, h, icon } from "../dom.js";
-import { confirmed, labelled, select } from "../parts/controls.js";
+import { adding } from "../parts/adding.js";
+import { confirmed } from "../parts/controls.js";
 import { mapCard } from "../parts/map.js";
 import { cut, recordItem } from "../parts/record.js";
+import { sourcesCard } from "../parts/sources.js";
 import { empty, failure, region } from "../parts/states.js";
-import { uploader } from "../parts/upload.js";
 import { t } from "../words.js";
 
 const PAGE = 20;
-const COLUMNS = [
-  ["text_field", "textColumn"],
-  ["id_field", "idColumn"],
-];
-
-const nameFor = (file) =>
-  file.name
-    .replace(/(\.[^.]*)?(\.gz|\.bz2|\.xz|\.zst)?$/i, "")
-    .replace(/[^\p{L}\p{N}_.-]+/gu, "-")
-    .replace(/^[.-]+|[.-]+$/g, "")
-    .slice(0, 128) || "input";
 
 const facts = ({ records, encoder }) => [
   t("recordCount", { n: records }),
   encoder?.split(/[:,]/)[0] ?? t("ownVectors"),
 ];
-
-function outcome(result) {
-  const skipped = Object.entries(result.skipped).map(
-    ([kind, { count }]) => ` ${t("skipped", { n: count, kind })}`,
-  );
-  const unknown = result.unknown > 0 && ` ${t("unknownRecords", { n: result.unknown })}`;
-  return h("p.success", {}, icon("done"), h("span", {}, t("indexed", result), skipped, unknown));
-}
-
-function adding(service, onIndexed) {
-  const name = h("input", { placeholder: t("fileName"), maxlength: 128 });
-  const encoder = select(service.encoders.filter((each) => !/^blend\b/.test(each)));
-
-  async function target(file) {
-    const into = name.value.trim() || nameFor(file);
-    const path = ["collections", into, "files"];
-    const exists = (await listCollections()).some((each) => each.name === into);
-    if (!exists) return { path, query: [["encoder", encoder.value]], into };
-    const agreed = await confirmed(t("addTo", { name: into }), t("addToHint"), t("add"), "primary");
-    return agreed && { path, query: [], into };
-  }
-
-  async function onDone(result, file, { into }) {
-    await onIndexed(into);
-    return outcome(result);
-  }
-
-  return h(
-    "section.card.adding",
-    {},
-    h("h2", {}, t("addFile")),
-    h("div.fields", {}, labelled(t("into"), name), labelled(t("newEncoder"), encoder)),
-    uploader({ name: "dropFile", service, columns: COLUMNS, target, onDone }),
-  );
-}
 
 /** `starts` holds the id after which each page so far begins, and is changed in place. */
 function recordList({ name }, starts, onDelete) {
@@ -121,6 +76,7 @@ function recordList({ name }, starts, onDelete) {
 export function collections({ params, service, collections: all }) {
   const mayWrite = service.access === "write";
   const [list, detail, trouble] = [h("ul.shelf"), h("div.detail", { tabindex: -1 }), h("div.outcome")];
+  const intake = h("div", {}, h("p.hint", {}, t("readOnly")));
   let [shown, starts] = [null, [""]];
 
   async function refresh(name) {
@@ -166,6 +122,7 @@ export function collections({ params, service, collections: all }) {
     };
     fill(list, all.map(entry));
     fill(trouble);
+    if (mayWrite) fill(intake, adding({ service, collection: shown, onChange: refresh }));
     if (!shown)
       return fill(
         detail,
@@ -194,6 +151,7 @@ export function collections({ params, service, collections: all }) {
       shown.records
         ? [mapCard(shown, size).element, recordList(shown, starts, mayWrite && remove)]
         : h("div.card", {}, empty("collections", t("noRecords"))),
+      sourcesCard({ collection: shown, mayWrite, onChange: refresh }),
     );
   }
 
@@ -203,7 +161,7 @@ export function collections({ params, service, collections: all }) {
     h(
       "div.library",
       {},
-      h("aside", {}, list, mayWrite ? adding(service, refresh) : h("p.hint", {}, t("readOnly"))),
+      h("aside", {}, list, intake),
       detail,
     ),
   ];
