@@ -6,6 +6,7 @@ import { fill, h, icon } from "../dom.js";
 import { toJson } from "../json.js";
 import { choices, onTyping, select } from "../parts/controls.js";
 import { filters, readConditions, whereOf } from "../parts/filters.js";
+import { copyButton } from "../parts/link.js";
 import { mapCard } from "../parts/map.js";
 import { cut, recordItem } from "../parts/record.js";
 import { empty, region } from "../parts/states.js";
@@ -33,21 +34,6 @@ export function search({ params, service, collections }) {
       service.access === "write" && onward("addFile"),
     );
   return [h("h1.unseen", {}, t("search")), content];
-}
-
-function copyButton() {
-  const say = (picture, phrase) => fill(button, icon(picture), t(phrase));
-  async function onclick() {
-    try {
-      await navigator.clipboard.writeText(location.href);
-      say("done", "copied");
-    } catch {
-      say("alert", "copyByHand");
-    }
-    setTimeout(say, 2000, "link", "copyLink");
-  }
-  const button = h("button.quiet.last", { onclick, "aria-live": "polite" });
-  return say("link", "copyLink");
 }
 
 function searching(params, collection, collections) {
