@@ -96,5 +96,5 @@ def require(module: str, *, extra: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise MissingExtraError(
-            f"{purpose} needs the [{extra}] extra ({error}). Run {install_command(extra)}."
+            t"{purpose} needs the [{extra}] extra ({error}). Run {install_command(extra)}."
         ) from error

@@ -33,8 +33,8 @@ class TextkinEmbeddings(Embeddings):
         self.encoder = load_encoder(encoder)
         if self.encoder.sparse:
             raise InputError(
-                f"{self.encoder.spec.name} is sparse, and LangChain takes dense vectors. "
-                "Use another encoder.",
+                t"{self.encoder.spec.name} is sparse, and LangChain takes dense vectors. "
+                t"Use another encoder.",
                 param="encoder",
             )
 
@@ -68,8 +68,8 @@ class TextkinVectorStore(VectorStore):
             and self._foreign
         ):
             raise ConflictError(
-                f"The collection {collection!r} has an encoder of its own. "
-                "Leave out embedding, or use another name.",
+                t"The collection {collection!r} has an encoder of its own. "
+                t"Leave out embedding, or use another name.",
                 param="embedding",
             )
 

@@ -86,7 +86,7 @@ def mcp_server(store: Store, names: Sequence[str] = ()) -> MCPServer[None]:
     def opened(name: str | None) -> Collection:
         offered = list(dict.fromkeys(names or store))
         if name is None and len(offered) > 1:
-            raise InputError(f"There are several collections. Name one of {', '.join(offered[:20])}.")
+            raise InputError(t"There are several collections. Name one of {', '.join(offered[:20])}.")
         if not offered or (name is not None and name not in offered):
             raise missing(name or "", offered)
         return store[name or offered[0]]
@@ -144,7 +144,7 @@ def mcp_server(store: Store, names: Sequence[str] = ()) -> MCPServer[None]:
     ) -> Part:
         """Read part of a record's text. `characters` is its whole length; go on from `next_start`."""
         if not (records := opened(collection).get([id])):
-            raise NotFoundError(f"There is no record {id!r}. Give an id that search returned.")
+            raise NotFoundError(t"There is no record {id!r}. Give an id that search returned.")
         text, end = records[0].text, start + length
         return Part(id, text[start:end], records[0].metadata, len(text), end if end < len(text) else None)
 

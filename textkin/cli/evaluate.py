@@ -84,7 +84,7 @@ def evaluate(
         raise InputError("Say what to search: either files after the queries, or --collection NAME.")
     if missing := [path for path in corpus or () if str(path) != "-" and not os.path.lexists(path)]:
         raise InputError(
-            f"There is no file {missing[0]}. Check the path or, for a collection, use --collection."
+            t"There is no file {missing[0]}. Check the path or, for a collection, use --collection."
         )
 
     with ExitStack() as stack:

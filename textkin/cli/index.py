@@ -53,8 +53,8 @@ def index(
 
     if is_file_name(name) and Path(name).is_file():
         raise InputError(
-            f"Give a collection's name and then files, as in `textkin index NAME PATH`. "
-            f"{name!r} was taken as the name."
+            t"Give a collection's name and then files, as in `textkin index NAME PATH`. "
+            t"{name!r} was taken as the name."
         )
     encode = on_ray(ray) if ray else None
     settings = {"sync": sync, "replaces": replaces or (), "encode": encode, "passage_tokens": passage_tokens}

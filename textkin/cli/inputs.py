@@ -47,7 +47,7 @@ def texts_or_paths(
     for argument in given:
         if argument != "-" and not _exists(argument):
             raise InputError(
-                f"There is no file {argument[:200]!r}. Check the path or, for texts, add --text."
+                t"There is no file {argument[:200]!r}. Check the path or, for texts, add --text."
             )
     return [], list(map(Path, given))
 

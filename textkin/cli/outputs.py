@@ -11,6 +11,6 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | 
     for path in filter(None, outputs):
         if path.resolve() in taken or path.is_dir():
             raise InputError(
-                f"{path} is a folder, or a file that this command already uses. Name a new file."
+                t"{path} is a folder, or a file that this command already uses. Name a new file."
             )
         taken.add(path.resolve())

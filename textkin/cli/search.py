@@ -43,8 +43,8 @@ def search(
 
     if (query, like, queries) == (None, None, None):
         raise InputError(
-            "Give a collection's name and then a query, --like ID or --queries FILE, as in "
-            f"`textkin search NAME QUERY`. {name!r} was taken as the name."
+            t"Give a collection's name and then a query, --like ID or --queries FILE, as in "
+            t"`textkin search NAME QUERY`. {name!r} was taken as the name."
         )
     if sum(given is not None for given in (query, like, queries)) > 1:
         raise InputError("Give only one of a query, --like ID and --queries FILE.")
@@ -135,4 +135,4 @@ def _json_filter(where: str | None) -> Any:
     try:
         return None if where is None else orjson.loads(where)
     except orjson.JSONDecodeError as error:
-        raise InputError(f"""--where is not JSON ({error}). Write it like '{{"lang": "zh"}}'.""") from None
+        raise InputError(t"""--where is not JSON ({error}). Write it like '{{"lang": "zh"}}'.""") from None

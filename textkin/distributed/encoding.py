@@ -46,8 +46,8 @@ def map_on_ray[Batch, Done](
             except ray.exceptions.RayError as error:
                 cause = str(error).strip().splitlines()[-1].partition(". ")[0]
                 raise ModelError(
-                    f"Ray failed ({cause}). Check that every machine has this textkin "
-                    "and enough memory, then run the command again: finished batches are kept."
+                    t"Ray failed ({cause}). Check that every machine has this textkin "
+                    t"and enough memory, then run the command again: finished batches are kept."
                 ) from error
 
 
@@ -58,7 +58,7 @@ def _spool(batches: Iterable[object], folder: Path) -> list[str]:
             (path := folder / str(number)).write_bytes(pickle.dumps(batch))
         except OSError as error:
             raise StorageError(
-                f"Cannot hold the input in {folder} ({error.strerror}). Set TMPDIR to a larger disk."
+                t"Cannot hold the input in {folder} ({error.strerror}). Set TMPDIR to a larger disk."
             ) from error
         paths.append(str(path))
     return paths
@@ -113,7 +113,7 @@ class _Recipe:
         encoder = load_encoder(self.spec).restore(self.state)
         if encoder.fingerprint != self.fingerprint:
             raise ConflictError(
-                f"{self.spec} gives other vectors there. Give every machine the same files and textkin."
+                t"{self.spec} gives other vectors there. Give every machine the same files and textkin."
             )
         return encoder
 
@@ -131,7 +131,7 @@ class _Worker:
             done = error
         except Exception as error:  # Ray would bury it under advice about its own settings.
             done = ModelError(
-                f"{self._recipe.spec} failed ({error!r}). Fix that, then run the command again: "
-                "finished batches are kept."
+                t"{self._recipe.spec} failed ({error!r}). Fix that, then run the command again: "
+                t"finished batches are kept."
             )
         return {"payload": pickle.dumps(done)}

@@ -42,7 +42,7 @@ def embed_to_parquet(
     if folder.exists() and not (
         folder.is_dir() and all(_OURS.fullmatch(path.name) for path in folder.iterdir())
     ):
-        raise InputError(f"{folder} exists, and is not a folder that `embed` wrote. Name a new one.")
+        raise InputError(t"{folder} exists, and is not a folder that `embed` wrote. Name a new one.")
     stale = {path.name for path in folder.glob("part-*")}
     state = [xxh3_64_hexdigest(each.tobytes()) for each in encoder.state().values()]
     # A fingerprint is the same at every precision, and the vectors are not.

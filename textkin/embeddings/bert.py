@@ -33,7 +33,7 @@ def load(spec: Spec) -> Encoder:
     config = files.settings("config.json")
     depth = config.get("num_hidden_layers") or config.get("n_layers")
     if not depth:
-        raise ModelError(f"{files.name} is not a BERT-family model. Try it as sbert:{files.name}.")
+        raise ModelError(t"{files.name} is not a BERT-family model. Try it as sbert:{files.name}.")
     layers = _layers(options.layers, depth)
     readout = Readout(layers, 1 / len(layers) if options.combine == "mean" else 1.0, options.pooling)
     tokenizer = load_tokenizer(files)
@@ -63,8 +63,8 @@ def _layers(setting: str, depth: int) -> tuple[int, ...]:
         numbers = [number + (depth + 1) * (number < 0) for number in map(int, setting.split("+"))]
     if not numbers or not all(0 <= number <= depth for number in numbers):
         raise InputError(
-            f"layers is {setting!r}. "
-            f"Use last4, last, first-last, or numbers from 0 to {depth} joined by +, such as 1+12 or -2.",
+            t"layers is {setting!r}. "
+            t"Use last4, last, first-last, or numbers from 0 to {depth} joined by +, such as 1+12 or -2.",
             param="encoder",
         )
     return tuple(sorted(set(numbers)))

@@ -78,8 +78,8 @@ class TorchCrossEncoder:
         except ValueError as error:
             cause = "its chat template has no place for" if pipeline.has_chat_template else "it cannot score"
             raise ModelError(
-                f"{pipeline.files.name} cannot rerank: {cause} a query and a document. "
-                "Name a model that was saved as a sentence-transformers CrossEncoder."
+                t"{pipeline.files.name} cannot rerank: {cause} a query and a document. "
+                t"Name a model that was saved as a sentence-transformers CrossEncoder."
             ) from error
         if probe.ndim != 1:
             raise _several_labels(pipeline.files)
@@ -134,10 +134,10 @@ def _check(pipeline: Pipeline, options: RunOptions) -> None:
 def _check_kind(pipeline: Pipeline) -> None:
     if not (_is_modular(pipeline) or _has_head(pipeline, "ForSequenceClassification", "ForCausalLM")):
         raise ModelError(
-            f"{pipeline.files.name} is no cross-encoder. "
-            "Name one, such as cross-encoder/ms-marco-MiniLM-L6-v2."
+            t"{pipeline.files.name} is no cross-encoder. "
+            t"Name one, such as cross-encoder/ms-marco-MiniLM-L6-v2."
         )
 
 
 def _several_labels(files: ModelFiles) -> ModelError:
-    return ModelError(f"{files.name} gives several labels, not one score. Name a reranking model.")
+    return ModelError(t"{files.name} gives several labels, not one score. Name a reranking model.")

@@ -122,7 +122,7 @@ def _embed_distinct(encoder: Encoder, texts: list[str], role: Role) -> Embedding
             continue
         if part.vectors.shape != (len(part.known), encoder.dim) or not np.isfinite(part.vectors).all():
             raise ModelError(
-                f"{encoder.spec} gave vectors that are not {encoder.dim} finite numbers. Check the model."
+                t"{encoder.spec} gave vectors that are not {encoder.dim} finite numbers. Check the model."
             )
         if dense is None:
             dense = np.empty((len(texts), encoder.dim), np.float32)

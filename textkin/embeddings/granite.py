@@ -52,8 +52,8 @@ class GraniteOptions(RunOptions):
 def load(spec: Spec) -> Encoder:
     options, checkpoint = spec.read(GraniteOptions), CHECKPOINTS[spec.name]
     other_model = InputError(
-        f"{spec.name} is always {checkpoint.model}, and {spec.model} is not a folder with a copy of it. "
-        f"For another model, write sbert:{spec.model}.",
+        t"{spec.name} is always {checkpoint.model}, and {spec.model} is not a folder with a copy of it. "
+        t"For another model, write sbert:{spec.model}.",
         param="encoder",
     )
     if spec.model and not Path(spec.model).expanduser().is_dir():

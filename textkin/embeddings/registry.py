@@ -66,13 +66,13 @@ def _factory(name: str) -> Factory:
     if name not in plugins.names:
         choices = ", ".join([*BUILT_IN, *sorted(plugins.names)])
         raise InputError(
-            f"There is no encoder {name!r}. Choose from {choices}; "
-            "a model goes after a colon, as in sbert:MODEL.",
+            t"There is no encoder {name!r}. Choose from {choices}; "
+            t"a model goes after a colon, as in sbert:MODEL.",
             param="encoder",
         )
     try:
         return cast(Factory, plugins[name].load())
     except (ImportError, AttributeError) as error:
         raise ModelError(
-            f"The package that provides {name} does not load ({error}). Reinstall it."
+            t"The package that provides {name} does not load ({error}). Reinstall it."
         ) from error

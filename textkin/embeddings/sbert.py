@@ -116,7 +116,7 @@ def _truncated(encoder: Encoder, pipeline: Pipeline, option: int | Literal["none
     asked = encoder.dim if option == "none" else option
     if asked and asked > encoder.dim:
         raise InputError(
-            f"truncate_dim={asked} is more than the model's {encoder.dim} dimensions. Lower it.",
+            t"truncate_dim={asked} is more than the model's {encoder.dim} dimensions. Lower it.",
             param="encoder",
         )
     saved, config = min(pipeline.saved.get("truncate_dim") or 0, encoder.dim), pipeline.modules[0].config
@@ -138,7 +138,7 @@ class _UnlimitedEncoder(Encoder):
         self._model = torch.sentence_transformer(files, options.chosen_device)
         if (self._model.max_seq_length or math.inf) < 100_000:
             raise ModelError(
-                f"{files.name} starts with a module that would cut long texts short. Choose another model."
+                t"{files.name} starts with a module that would cut long texts short. Choose another model."
             )
         if hasattr(self._model.tokenizer, "no_truncation"):
             self._model.tokenizer.no_truncation()

@@ -28,9 +28,9 @@ class Spec:
             name, model = "sbert", head.strip()
         if not re.fullmatch(r"[\w.-]+", name) or (colon and not model):
             raise InputError(
-                f"{text!r} is not an encoder spec. "
-                "Write NAME[:MODEL][,option=value...], such as sbert,precision=fp32 or "
-                "sbert:BAAI/bge-small-zh.",
+                t"{text!r} is not an encoder spec. "
+                t"Write NAME[:MODEL][,option=value...], such as sbert,precision=fp32 or "
+                t"sbert:BAAI/bge-small-zh.",
                 param="encoder",
             )
         return Spec(name, model or None, dict(pair.split("=", 1) for pair in pairs))
@@ -52,7 +52,7 @@ class Spec:
         for option in self.options:
             if option not in hints:
                 raise InputError(
-                    f"{self.name} has no option {option!r}. Its options are {', '.join(hints) or 'none'}.",
+                    t"{self.name} has no option {option!r}. Its options are {', '.join(hints) or 'none'}.",
                     param="encoder",
                 )
         return kind(
@@ -89,4 +89,4 @@ def _convert(option: str, value: str, hint: Any) -> Any:
         remedy = "Give a number from 0 up"
     else:
         return value
-    raise InputError(f"{option} is {value!r}. {remedy}.", param="encoder")
+    raise InputError(t"{option} is {value!r}. {remedy}.", param="encoder")

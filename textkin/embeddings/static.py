@@ -31,7 +31,7 @@ class StaticEncoder(Encoder):
         self._table = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
         self._tokenizer = load_tokenizer(files, as_saved=True)
         if self._tokenizer.size > len(self._table):
-            raise ModelError(f"{files.name} has fewer vectors than tokens. Fetch or save it again.")
+            raise ModelError(t"{files.name} has fewer vectors than tokens. Fetch or save it again.")
         self._prompts, self._steps, self._weights = prompts, steps, pipeline.files.digest
         self.spec, self.dim = spec, head.apply(steps, self._table[:1]).shape[1]
 

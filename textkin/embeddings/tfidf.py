@@ -54,7 +54,7 @@ class TfidfEncoder(Encoder):
         self.options = options = spec.read(TfidfOptions)
         if options.max_df is not None and not 0 < options.max_df <= 1:
             raise InputError(
-                f"max_df is {options.max_df:g}. Give a share of the texts, above 0 and at most 1.",
+                t"max_df is {options.max_df:g}. Give a share of the texts, above 0 and at most 1.",
                 param="encoder",
             )
         units = options.units or ("words+characters" if "segmenter" in spec.options else "characters")

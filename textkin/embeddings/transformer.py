@@ -68,8 +68,8 @@ class TransformerEncoder(Encoder):
         }
         if min(self._room.values()) <= 1:
             raise InputError(
-                f"The prompt and special tokens leave no room for text in {recipe.limit} tokens. "
-                "Shorten the prompt, or raise max_tokens=.",
+                t"The prompt and special tokens leave no room for text in {recipe.limit} tokens. "
+                t"Shorten the prompt, or raise max_tokens=.",
                 param="encoder",
             )
 

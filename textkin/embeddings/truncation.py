@@ -42,12 +42,12 @@ def with_dimensions(encoder: Encoder, dimensions: int | None) -> Encoder:
         return encoder
     if not isinstance(encoder, TruncatedEncoder | WhitenedEncoder):
         raise InputError(
-            f"This model gives {encoder.dim} dimensions, and does not say that fewer can stand alone. "
-            "Leave out dimensions.",
+            t"This model gives {encoder.dim} dimensions, and does not say that fewer can stand alone. "
+            t"Leave out dimensions.",
             param="dimensions",
         )
     if not 0 < dimensions < encoder.dim:
         raise InputError(
-            f"dimensions is {dimensions}. Give a whole number from 1 to {encoder.dim}.", param="dimensions"
+            t"dimensions is {dimensions}. Give a whole number from 1 to {encoder.dim}.", param="dimensions"
         )
     return TruncatedEncoder(encoder, dimensions, unit=True)

@@ -35,8 +35,8 @@ class WhitenedEncoder(Encoder):
     def embed_batch(self, texts: list[str], role: Role) -> Embedding:
         if not self._state:
             raise InputError(
-                f"whiten={self.dim} has to be fitted on your texts first. "
-                "Use it in a collection or a comparison, which fit it, or in Python call encoder.fit(texts).",
+                t"whiten={self.dim} has to be fitted on your texts first. Use it in a collection or a "
+                t"comparison, which fit it, or in Python call encoder.fit(texts).",
                 param="encoder",
             )
         raw = self.inner.embed_batch(texts, role)
@@ -54,9 +54,9 @@ class WhitenedEncoder(Encoder):
         sample = list(dict.fromkeys(listed))
         sample = sample[:: len(sample) // _MOST_TEXTS + 1]
         too_few = InputError(
-            f"whiten={self.dim} needs over {self.dim} varied texts, "
-            f"and these {len(sample):,} are too few or too alike. "
-            "Fit on more at once, or lower it.",
+            t"whiten={self.dim} needs over {self.dim} varied texts, "
+            t"and these {len(sample):,} are too few or too alike. "
+            t"Fit on more at once, or lower it.",
             param="texts",
         )
         if len(sample) <= self.dim:
@@ -93,11 +93,11 @@ def whitened(inner: Encoder, setting: str) -> Encoder:
     dim = Spec("whiten", options={"whiten": setting}).read(WhitenOptions).whiten
     if inner.sparse:
         raise InputError(
-            f"{inner.spec.name} is sparse, and whiten is for dense encoders. Leave it out.", param="encoder"
+            t"{inner.spec.name} is sparse, and whiten is for dense encoders. Leave it out.", param="encoder"
         )
     if dim > inner.dim:
         raise InputError(
-            f"whiten={dim} is more than the {inner.dim} dimensions of {inner.spec.name}. Lower it.",
+            t"whiten={dim} is more than the {inner.dim} dimensions of {inner.spec.name}. Lower it.",
             param="encoder",
         )
     return WhitenedEncoder(inner, dim)

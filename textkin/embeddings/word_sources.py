@@ -50,7 +50,7 @@ class FileWords:
         # The converted copy outlives a change to the file, so a collection keeps its own vectors.
         if not (revision and is_cached("words", [VERSION, revision])):
             if not path.is_file():
-                raise ModelError(f"There is no file {path}. Give word2vec:FILE a file of word vectors.")
+                raise ModelError(t"There is no file {path}. Give word2vec:FILE a file of word vectors.")
             revision = content_digest([path])
         folder = cached("words", [VERSION, revision], lambda draft: _convert(path, draft))
         notes = json.loads((folder / "notes.json").read_bytes())
@@ -91,7 +91,7 @@ def _convert(path: Path, folder: Path) -> None:
             variants += map(str.__ne__, words, folded, strict=False)
             sink.write(vectors[whole].astype("<f4").tobytes())
     if skipped > len(variants):
-        raise ModelError(f"Most words in {path} are not UTF-8. Convert the file to UTF-8.")
+        raise ModelError(t"Most words in {path} are not UTF-8. Convert the file to UTF-8.")
     if skipped:
         log.warning("%s: skipped %d words that are not valid UTF-8.", path, skipped)
     # Of "Apple" and "apple", the spelling that needs no folding wins; otherwise the earlier one.

@@ -45,8 +45,8 @@ def compare(
     checked, named = check_pairs(pairs), named_encoders(encoders)
     if checked.labels is not None and len(checked) > 1 and not np.ptp(checked.labels):
         raise InputError(
-            f"Every label is {checked.labels[0]:g}, so no encoder can be judged. "
-            "Add pairs that are less alike, or leave out the labels.",
+            t"Every label is {checked.labels[0]:g}, so no encoder can be judged. "
+            t"Add pairs that are less alike, or leave out the labels.",
             param="pairs",
         )
     if match_grade is not None:

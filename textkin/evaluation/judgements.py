@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from textkin.errors import InputError, Option
+from textkin.errors import InputError, Message, Option
 from textkin.files.labels import read_label
 from textkin.files.objects import ID_NAMES
 from textkin.files.rows import Column, chosen_rows, find, folded, listing, numbered
@@ -22,7 +22,7 @@ _ANSWER_NAMES = (
 )
 _GRADE_NAMES = ("score", "grade", "relevance", "label", "相关度", "分数", "标签")
 
-_Fault = Callable[[str], InputError]
+_Fault = Callable[[Message], InputError]
 
 
 @dataclass(frozen=True)
@@ -57,20 +57,20 @@ def check_judgements(rows: Judgements | Iterable[Sequence[Any]]) -> Judgements:
         return rows
     form = "Write [(query, id)] or [(query, id, grade)]."
     if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
-        raise InputError(f"Expected a list of queries with their right ids. {form}", param="queries")
+        raise InputError(t"Expected a list of queries with their right ids. {form}", param="queries")
     graded: dict[str, dict[str, float]] = {}
     for place, row in enumerate(rows):
 
-        def fault(reason: str, place: int = place) -> InputError:
-            return InputError(f"Query {place} (counting from 0): {reason}", param="queries")
+        def fault(reason: Message, place: int = place) -> InputError:
+            return InputError(t"Query {place} (counting from 0): {reason}", param="queries")
 
         if not isinstance(row, tuple | list) or len(row) not in (2, 3):
-            raise fault(f"this is not a query with an id. {form}")
+            raise fault(t"this is not a query with an id. {form}")
         query, id_, grade = row[0], row[1], row[2] if len(row) == 3 else 1
         if reason := text_fault(query):
-            raise fault(f"the text {reason}")
+            raise fault(t"the text {reason}")
         if not isinstance(id_, str | Integral | None) or not isinstance(grade, Real):
-            raise fault(f"the id is no string or the grade no number. {form}")
+            raise fault(t"the id is no string or the grade no number. {form}")
         grades = graded.setdefault(query, {})
         if id_ not in (None, ""):
             _add(grades, str(id_), float(grade), fault)
@@ -108,8 +108,8 @@ def load_beir(folder: Path, split: str | None = None, encoding: str | None = Non
     """The queries of a BEIR folder that `qrels.tsv`, or the split's file in `qrels/`, judges."""
     if not folder.is_dir():
         raise InputError(
-            f"{folder} is not a BEIR folder. Give one, or a list of (query, id). "
-            "The command `textkin evaluate` also reads a file of queries.",
+            t"{folder} is not a BEIR folder. Give one, or a list of (query, id). "
+            t"The command `textkin evaluate` also reads a file of queries.",
             param="queries",
         )
     judged = [
@@ -127,11 +127,11 @@ def load_beir(folder: Path, split: str | None = None, encoding: str | None = Non
         graded, texts = _graded(_cells(qrels, judged, usual)), dict[str, str]()
         for (id_, text), fault in _cells(queries, asked, lambda rows: None):
             if text and texts.setdefault(id_, text) != text:
-                raise fault(f"the id {id_!r} was used by an earlier query. Change it.")
+                raise fault(t"the id {id_!r} was used by an earlier query. Change it.")
     found = [JudgedQuery(texts[id_], grades) for id_, grades in graded.items() if grades and id_ in texts]
     if not found:
         raise qrels.fault(
-            None, f"it judges none of the queries in {queries.label}. Check that their ids agree."
+            None, t"it judges none of the queries in {queries.label}. Check that their ids agree."
         )
     return Judgements(found, len(texts) - len(found), [id_ for id_ in graded if id_ not in texts])
 
@@ -142,8 +142,8 @@ def beir_file(folder: Path, stem: str) -> Path:
         return usual
     if len(found) != 1:
         raise InputError(
-            f"{folder} has {' and '.join(path.name for path in found) or f'no {stem} file'}. "
-            "A BEIR folder holds corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv."
+            t"{folder} has {' and '.join(path.name for path in found) or f'no {stem} file'}. "
+            t"A BEIR folder holds corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv."
         )
     return found[0]
 
@@ -159,7 +159,7 @@ def _qrels(folder: Path, split: str | None) -> Path:
     name = split or (next(iter(splits)) if len(splits) == 1 else "test")
     if name not in splits:
         remedy = f"Choose from {', '.join(splits)}" if splits else "Leave out split"
-        raise InputError(f"{folder} has no split {name!r}. {remedy}.", param="split")
+        raise InputError(t"{folder} has no split {name!r}. {remedy}.", param="split")
     return splits[name]
 
 
@@ -179,7 +179,7 @@ def _cells(
     for row in chosen_rows(source, headings, choose, namer):
         fault = partial(row.source.fault, row.line)
         if not row.cells[0]:
-            raise fault(f"{columns[0].role} is missing. Fill it in, or remove the row.")
+            raise fault(t"{columns[0].role} is missing. Fill it in, or remove the row.")
         yield row.cells, fault
 
 
@@ -195,16 +195,16 @@ def _graded(rows: Iterable[tuple[list[str], _Fault]]) -> dict[str, dict[str, flo
             raise fault("some rows have a grade and some have none. Grade all of them, or none.")
         grade = read_label(cell) if cell else 1.0
         if grade is None:
-            raise fault(f"the grade {cell[:40]!r} is not a number, yes or no. Correct it.")
+            raise fault(t"the grade {cell[:40]!r} is not a number, yes or no. Correct it.")
         _add(grades, id_, grade, fault)
     return graded
 
 
 def _add(grades: dict[str, float], id_: str, grade: float, fault: _Fault) -> None:
     if not abs(grade) < 1e15:
-        raise fault(f"the grade is {grade}. Give a small number, such as 0, 1 or 2.")
+        raise fault(t"the grade is {grade}. Give a small number, such as 0, 1 or 2.")
     if grades.setdefault(id_, grade) != grade:
-        raise fault(f"this query already gave {id_!r} the grade {grades[id_]:g}. Keep one of the two.")
+        raise fault(t"this query already gave {id_!r} the grade {grades[id_]:g}. Keep one of the two.")
 
 
 def _of_texts(graded: dict[str, dict[str, float]]) -> Judgements:

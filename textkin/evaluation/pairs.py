@@ -13,7 +13,7 @@ from textkin.embeddings.blend import BlendEncoder
 from textkin.embeddings.encoder import Embedding, Encoder, Role
 from textkin.embeddings.prompts import pair_roles
 from textkin.embeddings.similarity import measure
-from textkin.errors import InputError
+from textkin.errors import InputError, Message
 from textkin.files.labels import read_label
 from textkin.files.pairs import PairFields, read_pairs
 from textkin.files.source import Source
@@ -62,7 +62,7 @@ def check_pairs(pairs: Pairs | Iterable[Sequence[Any]]) -> Pairs:
         )
     return _checked(
         enumerate(pairs),
-        lambda place, fault: InputError(f"Pair {place} (counting from 0): {fault}", param="pairs"),
+        lambda place, fault: InputError(t"Pair {place} (counting from 0): {fault}", param="pairs"),
     )
 
 
@@ -70,13 +70,13 @@ def load_pairs(source: Source, fields: PairFields, most: int | None = None) -> P
     def numbered() -> Iterator[tuple[int, Any]]:
         for count, pair in enumerate(read_pairs(source, fields), 1):
             if most and count > most:
-                raise source.fault(None, f"it has over {most:,} pairs. Give a sample.")
+                raise source.fault(None, t"it has over {most:,} pairs. Give a sample.")
             yield pair.line, (pair.text1, pair.text2, pair.label)
 
     return _checked(numbered(), source.fault)
 
 
-def _checked(numbered: Iterable[tuple[int, Any]], error: Callable[[int, str], InputError]) -> Pairs:
+def _checked(numbered: Iterable[tuple[int, Any]], error: Callable[[int, Message], InputError]) -> Pairs:
     first: list[str] = []
     second: list[str] = []
     labels: list[float] = []
@@ -85,7 +85,7 @@ def _checked(numbered: Iterable[tuple[int, Any]], error: Callable[[int, str], In
             raise error(place, "this is no pair. Write [(text, text)] or [(text, text, label)].")
         for name, text in zip(("first", "second"), pair, strict=False):
             if fault := text_fault(text):
-                raise error(place, f"the {name} text {fault}")
+                raise error(place, t"the {name} text {fault}")
         label = pair[2] if len(pair) == 3 else None
         if first and (label is not None) != bool(labels):
             raise error(place, "some pairs have a label and some have none. Label all of them, or none.")

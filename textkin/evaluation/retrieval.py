@@ -107,7 +107,7 @@ def evaluate(
     k, rankings = check_count(k, "k"), list(dict.fromkeys(listed))
     if unknown_rankings := [each for each in rankings if each not in get_args(RankBy)]:
         raise InputError(
-            f"Unknown ranking {unknown_rankings[0]!r}. Use {', '.join(get_args(RankBy))}.", param="rank_by"
+            t"Unknown ranking {unknown_rankings[0]!r}. Use {', '.join(get_args(RankBy))}.", param="rank_by"
         )
     check_number(precision, "precision", 0, 1)
     with ExitStack() as stack:

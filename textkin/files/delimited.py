@@ -58,8 +58,8 @@ def _quoted_rows(source: Source, delimiter: str) -> Iterator[Cells]:
             if size > MAX_ROW_CHARACTERS or delimiters > _MAX_DELIMITERS:
                 raise source.fault(
                     number,
-                    f"the row has over {MAX_ROW_CHARACTERS:,} characters or {_MAX_DELIMITERS:,} delimiters. "
-                    "Split it, or close its quote.",
+                    t"the row has over {MAX_ROW_CHARACTERS:,} characters or {_MAX_DELIMITERS:,} delimiters. "
+                    t"Split it, or close its quote.",
                 )
             yield [line + "\n" for line in block.split("\n")]
 
@@ -72,7 +72,7 @@ def _quoted_rows(source: Source, delimiter: str) -> Iterator[Cells]:
             number, size, delimiters = reader.line_num + 1, 0, 0
     except csv.Error as error:
         raise source.fault(
-            number, f"a quoted cell is not closed properly ({error}). Double the quotes inside a cell."
+            number, t"a quoted cell is not closed properly ({error}). Double the quotes inside a cell."
         ) from None
 
 

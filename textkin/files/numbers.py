@@ -110,7 +110,7 @@ def settle_marks(source: Source, columns: Collection[NumberReader], usual: str |
                 line, cell = column.doubtful
                 raise source.fault(
                     line,
-                    f"the mark in {cell} could be a decimal or a thousands separator. "
-                    "Leave out thousands separators, or add a 0 after the decimals.",
+                    t"the mark in {cell} could be a decimal or a thousands separator. "
+                    t"Leave out thousands separators, or add a 0 after the decimals.",
                 )
             column.marks = list(shown)

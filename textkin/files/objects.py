@@ -48,8 +48,8 @@ def _check_value(source: Source, line: int, text: str) -> None:
     ):
         raise source.fault(
             line,
-            f"one value has over {MAX_ROW_CHARACTERS:,} characters or {_MAX_PARTS:,} parts. "
-            "Give a plain list in a .json file, or a record a line.",
+            t"one value has over {MAX_ROW_CHARACTERS:,} characters or {_MAX_PARTS:,} parts. "
+            t"Give a plain list in a .json file, or a record a line.",
         )
 
 
@@ -105,7 +105,7 @@ class _Scanner:
                 if cut_short and self._extend():
                     continue
                 self._move(error.pos)
-                raise self._source.fault(self.line, f"this is not JSON ({error.msg}). Correct it.") from None
+                raise self._source.fault(self.line, t"this is not JSON ({error.msg}). Correct it.") from None
             line = self.line
             self._move(end)
             return line, value
@@ -161,8 +161,8 @@ def _unwrapped(source: Source, line: int, value: Any, headings: Collection[str],
     if len(names := with_text or [*lists]) > 1 or is_record:
         raise source.fault(
             line,
-            f"this could be one record, or those in {' or '.join(repr(name[:40]) for name in names[:5])}. "
-            "Keep only the list that you mean, or put [ and ] around the whole to make it one record.",
+            t"this could be one record, or those in {' or '.join(repr(name[:40]) for name in names[:5])}. "
+            t"Keep only the list that you mean, or put [ and ] around the whole to make it one record.",
         )
     return lists[names[0]]
 
@@ -183,7 +183,7 @@ def _parquet_rows(source: Source) -> Objects:
         except InputError:
             raise
         except (arrow.ArrowException, ValueError, OverflowError) as error:
-            raise source.fault(None, f"this is not a whole Parquet file ({error}). Write it again.") from None
+            raise source.fault(None, t"this is not a whole Parquet file ({error}). Write it again.") from None
 
 
 def _plain(value: Any) -> Any:

@@ -21,7 +21,7 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 def replacing(path: Path, mode: int = 0o777) -> Iterator[IO[bytes]]:
     """A file that the user named. `mode` is the widest that its permissions may be."""
     if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not a plain file. Choose another place to write.")
+        raise InputError(t"{path} is not a plain file. Choose another place to write.")
     target = Path(os.path.realpath(path))  # A link stays a link.
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -29,7 +29,7 @@ def replacing(path: Path, mode: int = 0o777) -> Iterator[IO[bytes]]:
             yield file
     except OSError as error:
         raise InputError(
-            f"Cannot write {path} ({error.strerror}). Free some space, or choose another place."
+            t"Cannot write {path} ({error.strerror}). Free some space, or choose another place."
         ) from error
 
 

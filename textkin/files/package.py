@@ -78,5 +78,5 @@ def open_package(source: Source) -> Iterator[Package]:
             raise source.fault(None, "its elements nest too deep. Save it as PDF or plain text.") from None
         except zipfile.BadZipFile, ParseError, LookupError, ValueError, RuntimeError:
             raise source.fault(
-                None, f"this is not a whole {source.format} file, or it has a password. Save an open copy."
+                None, t"this is not a whole {source.format} file, or it has a password. Save an open copy."
             ) from None

@@ -77,7 +77,7 @@ def _pairs(fields: PairFields, source: Source) -> Iterator[FilePair]:
         text1, text2, cell = row.cells
         if (size := size + len(text1) + len(text2)) > _MAX_CHARACTERS or count == _MAX_PAIRS:
             raise source.fault(
-                None, f"it has over {_MAX_PAIRS:,} pairs or {_MAX_CHARACTERS:,} characters. Give a sample."
+                None, t"it has over {_MAX_PAIRS:,} pairs or {_MAX_CHARACTERS:,} characters. Give a sample."
             )
         label = read_label(cell)
         first = first or row

@@ -83,7 +83,7 @@ def _pages(source: Source) -> tuple[list[list[Line]], str]:
                 return pages, document.get_metadata_value("Title")
         except pdfium.PdfiumError as error:
             raise source.fault(
-                None, f"this is not a whole PDF, or it has a password ({error}). Save an open copy."
+                None, t"this is not a whole PDF, or it has a password ({error}). Save an open copy."
             ) from None
 
 

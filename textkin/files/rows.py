@@ -143,7 +143,7 @@ def find(column: Column, names: Sequence[str]) -> str | None:
         return found[0]
     if column.stated:
         raise InputError(
-            f"there is no column {column.stated!r}. Choose from {listing(names)}.", columns=[*names[:LISTED]]
+            t"there is no column {column.stated!r}. Choose from {listing(names)}.", columns=[*names[:LISTED]]
         )
     if column.required:
         remedy = (

@@ -95,8 +95,8 @@ class Source:
         ending = self.stated_format.lower().lstrip(".").removesuffix(self.compression or "")
         if ending not in FORMATS:
             raise InputError(
-                f"There is no format {self.stated_format!r}. Choose from {', '.join(FORMATS)}; "
-                "add .gz, .bz2, .xz or .zst if it is compressed.",
+                t"There is no format {self.stated_format!r}. Choose from {', '.join(FORMATS)}; "
+                t"add .gz, .bz2, .xz or .zst if it is compressed.",
                 param="format",
             )
         return FORMATS[ending]
@@ -130,21 +130,21 @@ class Source:
         except (OSError, EOFError, lzma.LZMAError, zlib.error, zstd.ZstdError) as error:
             reason = getattr(error, "strerror", None) or error
             raise self.fault(
-                None, f"it cannot be read ({reason}). Check the path and that the file is whole."
+                None, t"it cannot be read ({reason}). Check the path and that the file is whole."
             ) from error
 
     def check_size(self, unpacked: int, limit: int | None = None) -> None:
         for most in (self.max_bytes, limit):
             if most is not None and unpacked > most:
-                raise self.fault(None, f"it unpacks to over {most:,} bytes. Split it.")
+                raise self.fault(None, t"it unpacks to over {most:,} bytes. Split it.")
 
     def check_text(self, characters: int, limit: int = MAX_TEXT_CHARACTERS) -> None:
         if characters > limit:
-            raise self.fault(None, f"it has over {limit:,} characters. Split it.")
+            raise self.fault(None, t"it has over {limit:,} characters. Split it.")
 
     def check_tags(self, tags: int, limit: int) -> None:
         if tags > limit:
-            raise self.fault(None, f"it has over {limit:,} tags. Split it, or save it as plain text.")
+            raise self.fault(None, t"it has over {limit:,} tags. Split it, or save it as plain text.")
 
     def lines(self, limit: int = MAX_LINE_CHARACTERS) -> Iterator[str]:
         """The lines, without their ends."""
@@ -160,7 +160,7 @@ class Source:
         for piece in self.pieces():
             head, newline, tail = piece.rpartition("\n")
             if size + (piece.find("\n") if newline else len(piece)) > limit:
-                raise self.fault(number, f"the line is over {limit:,} characters long. Split it.")
+                raise self.fault(number, t"the line is over {limit:,} characters long. Split it.")
             if newline:
                 block, held, size = "".join([*held, head]), [], 0
                 number += piece.count("\n")
@@ -201,7 +201,7 @@ class Source:
                 "".encode(self.stated_encoding)
             except LookupError, ValueError:
                 raise InputError(
-                    f"There is no encoding {self.stated_encoding!r}. Try utf-8, gb18030 or cp1252.",
+                    t"There is no encoding {self.stated_encoding!r}. Try utf-8, gb18030 or cp1252.",
                     param="encoding",
                 ) from None
             return self.stated_encoding

@@ -48,7 +48,7 @@ def table_of(
     def filled() -> Iterator[Cells]:
         for line, row in cells():
             if len(row) > _MAX_COLUMNS:
-                raise source.fault(line, f"the row has over {_MAX_COLUMNS:,} cells. Remove unused columns.")
+                raise source.fault(line, t"the row has over {_MAX_COLUMNS:,} cells. Remove unused columns.")
             yield line, [*map(str.strip, row)]
 
     sample = opening((line, row) for line, row in filled() if any(row))
@@ -59,7 +59,7 @@ def table_of(
     header_line, header = (0, given) if given else sample[above]
     names = [name or f"column {place}" for place, name in enumerate(header, 1)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise source.fault(header_line, f"two columns are called {repeated[0]!r}. Rename one.")
+        raise source.fault(header_line, t"two columns are called {repeated[0]!r}. Rename one.")
 
     def rows() -> Iterator[Cells]:
         width = len(header)
@@ -100,7 +100,7 @@ def _header_place(source: Source, sample: list[Cells], headings: Collection[str]
         if lone or known[place] > known[first]:
             raise source.fault(
                 lines[place],
-                f"either this row or row {lines[first]} could be the header. "
-                "Remove any title above the header, and give every column a heading.",
+                t"either this row or row {lines[first]} could be the header. "
+                t"Remove any title above the header, and give every column a heading.",
             )
     return first

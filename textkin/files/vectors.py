@@ -28,7 +28,7 @@ def matrix_file(path: Path, rows: int) -> Iterator[Callable[[Any], None]]:
         suffix = ".npy" if isinstance(block, np.ndarray) else ".npz"
         if path.suffix != suffix:
             raise InputError(
-                f"This encoder's vectors are saved as {suffix}. Name the output {path.stem}{suffix}."
+                t"This encoder's vectors are saved as {suffix}. Name the output {path.stem}{suffix}."
             )
         if suffix == ".npz":
             sparse.append(block)

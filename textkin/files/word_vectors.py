@@ -31,7 +31,7 @@ def read_word_vectors(source: Source) -> Iterator[Block]:
         first = file.readline(_LONGEST_LINE).removeprefix(b"\xef\xbb\xbf")
         for starts, nature in _IMPOSTORS.items():
             if first.lstrip().lower().startswith(starts):
-                raise source.fault(None, f"this holds no word vectors: it is {nature}.")
+                raise source.fault(None, t"this holds no word vectors: it is {nature}.")
         fields = first.split()
         promised, dim = (
             map(int, fields)
@@ -59,8 +59,8 @@ def read_word_vectors(source: Source) -> Iterator[Block]:
         if not count or count < (promised or 0):
             raise source.fault(
                 None,
-                f"it ends after {count:,} of its {promised:,} words. "
-                "Download it again, or correct its first line.",
+                t"it ends after {count:,} of its {promised:,} words. "
+                t"Download it again, or correct its first line.",
             )
 
 
@@ -86,7 +86,7 @@ def _text_blocks(source: Source, lines: Iterator[bytes], dim: int, start: int) -
         if parsed is None:
             number = next(number for number, line in block if not _parse([line], dim))
             raise source.fault(
-                number, f"this is not a word and {dim} numbers. Correct the line, or download the file again."
+                number, t"this is not a word and {dim} numbers. Correct the line, or download the file again."
             )
         yield parsed
 
@@ -110,6 +110,6 @@ def _binary_blocks(source: Source, buffer: bytes, file: IO[bytes], dim: int) -> 
         if words:
             yield words, np.frombuffer(b"".join(vectors), "<f4").reshape(-1, dim)
         if len(buffer) > _LONGEST_LINE or (not more and buffer.strip()):
-            raise source.fault(None, f"it does not hold whole vectors of {dim} numbers. Download it again.")
+            raise source.fault(None, t"it does not hold whole vectors of {dim} numbers. Download it again.")
         if not more:
             return

@@ -34,7 +34,7 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
         if source.sheet and source.sheet not in book.sheet_names:
             raise source.fault(
                 None,
-                f"there is no sheet {source.sheet!r}. Choose from {', '.join(map(repr, book.sheet_names))}.",
+                t"there is no sheet {source.sheet!r}. Choose from {', '.join(map(repr, book.sheet_names))}.",
             )
         shown = {
             sheet.name: sheet.visible == SheetVisibleEnum.Visible
@@ -149,8 +149,8 @@ def _check_cells(source: Source, height: int, width: int) -> None:
     if height * width > _MAX_CELLS:
         raise source.fault(
             None,
-            f"a sheet reaches row {height:,} and column {width:,}, which is over {_MAX_CELLS:,} cells. "
-            "Delete any stray cell far from the table (Ctrl+End finds it), or save the sheet as CSV.",
+            t"a sheet reaches row {height:,} and column {width:,}, which is over {_MAX_CELLS:,} cells. "
+            t"Delete any stray cell far from the table (Ctrl+End finds it), or save the sheet as CSV.",
         )
 
 

@@ -154,10 +154,10 @@ def missing(name: object, names: Sequence[str]) -> NotFoundError:
     remedy = (
         f"Choose from {', '.join(names[:20])}" if names else "This store has none yet; create or index one"
     )
-    return NotFoundError(f"There is no collection {name!r}. {remedy}.", param="name")
+    return NotFoundError(t"There is no collection {name!r}. {remedy}.", param="name")
 
 
 def taken(name: str) -> ConflictError:
     return ConflictError(
-        f"The collection {name!r} exists. Use it, drop it, or choose another name.", param="name"
+        t"The collection {name!r} exists. Use it, drop it, or choose another name.", param="name"
     )

@@ -333,7 +333,7 @@ class Collection:
         with self.reading() as transaction:
             if row := transaction.get(check_ids([id]), vectors=True).get(id):
                 return row, transaction.meta.dim
-        raise NotFoundError(f"The collection {self.name!r} has no record {id!r}. Check the id.", param="id")
+        raise NotFoundError(t"The collection {self.name!r} has no record {id!r}. Check the id.", param="id")
 
     def _search(self, queries: list[Query]) -> list[list[Hit]]:
         """Encodes with the encoder that was last seen, and starts again if that has since been replaced."""

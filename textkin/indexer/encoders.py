@@ -39,7 +39,7 @@ class Encoders:
         """A collection's encoder, as fitted. One that is `offered` serves, if it is the one that built it."""
         if meta.spec is None:
             raise InputError(
-                f"The collection {meta.name!r} holds your own vectors and has no encoder. Give it vectors.",
+                t"The collection {meta.name!r} holds your own vectors and has no encoder. Give it vectors.",
                 param="vectors",
             )
         built = f"The collection {meta.name!r} was built with {meta.spec}"
@@ -62,10 +62,10 @@ class Encoders:
         changed = [name for name in sorted({*old, *new}) if old.get(name) != new.get(name)]
         changes = "; ".join(f"{name} was {old.get(name)!r}, is {new.get(name)!r}" for name in changed)
         raise ConflictError(
-            f"{built}, not {encoder.spec}. Leave out the encoder, or use another collection. {remedy}"
+            t"{built}, not {encoder.spec}. Leave out the encoder, or use another collection. {remedy}"
             if "encoder" in changed
-            else f"{built}, and {encoder.spec} now gives other vectors ({changes}). "
-            f"Use or restore the original. {remedy}",
+            else t"{built}, and {encoder.spec} now gives other vectors ({changes}). "
+            t"Use or restore the original. {remedy}",
             param="encoder",
         )
 
@@ -78,8 +78,8 @@ def stored_width(encoder: Encoder) -> int:
     """The numbers stored for a passage: none for tfidf, whose counts are derived from the text."""
     if encoder.sparse and not isinstance(encoder, TfidfEncoder):
         raise InputError(
-            f"{encoder.spec.name} compares pairs and cannot hold a collection. "
-            "Use granite, whose hybrid search joins meaning and keywords, or tfidf.",
+            t"{encoder.spec.name} compares pairs and cannot hold a collection. "
+            t"Use granite, whose hybrid search joins meaning and keywords, or tfidf.",
             param="encoder",
         )
     return 0 if encoder.sparse else encoder.dim

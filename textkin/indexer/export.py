@@ -32,9 +32,9 @@ _OPENING = b'{"textkin":'
 
 def export_collection(backend: Backend, name: str, path: Path) -> int:
     if Source(path, str(path)).plain_name.name != path.name:
-        raise InputError(f"An export is not compressed. Name it {path.stem}, and compress it afterwards.")
+        raise InputError(t"An export is not compressed. Name it {path.stem}, and compress it afterwards.")
     if _holds_other_data(path):
-        raise InputError(f"{path} exists, and is no earlier export. Name a new file.", param="path")
+        raise InputError(t"{path} exists, and is no earlier export. Name a new file.", param="path")
     known = Sources(backend, name).read()
     with backend.reading(name) as transaction:
         meta, state = transaction.meta, transaction.state()
@@ -100,7 +100,7 @@ def import_collection(backend: Backend, name: str, path: Path) -> None:
         header = orjson.loads(first)
         if header["textkin"] != EXPORT_FORMAT:
             raise InputError(
-                f"its format is {header['textkin']}, and this textkin reads {EXPORT_FORMAT}. Upgrade textkin."
+                t"its format is {header['textkin']}, and this textkin reads {EXPORT_FORMAT}. Upgrade textkin."
             )
         spec, dim, promised = (
             header["encoder"] and str(header["encoder"]),
@@ -124,7 +124,7 @@ def import_collection(backend: Backend, name: str, path: Path) -> None:
                 writing.put(transaction, [row for row, _ in rows], claimed, force=True)
         with writing_draft() as transaction:
             if (count := transaction.count()) != promised:
-                raise source.fault(None, f"it has {count:,} of its {promised:,} records. Export it again.")
+                raise source.fault(None, t"it has {count:,} of its {promised:,} records. Export it again.")
             if promised or state:
                 transaction.freeze(state)
     (sources := Sources(backend, name)).drop()

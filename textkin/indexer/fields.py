@@ -31,7 +31,7 @@ def check_deletion(backend: Backend, name: str, tree: Filter) -> None:
     check_dates(backend, name, tree)
     if said := _unknown(backend, name, [*{each.field for each in conditions(tree) if each.negated}]):
         raise InputError(
-            f"{said[0]} Every record would pass that condition, so none was deleted.", param="where"
+            t"{said[0]} Every record would pass that condition, so none was deleted.", param="where"
         )
 
 
@@ -43,8 +43,8 @@ def check_dates(backend: Backend, name: str, tree: Filter) -> None:
     for field, value in _sampled_values(backend, name):
         if field in fields and isinstance(value, str) and _DAY_AND_MONTH.match(value):
             raise InputError(
-                f"{field!r} holds dates such as {value!r}, which cannot be compared: the day and the month "
-                "may be either way round. Write them as 2024-01-31, and index them again.",
+                t"{field!r} holds dates such as {value!r}, which cannot be compared: the day and the month "
+                t"may be either way round. Write them as 2024-01-31, and index them again.",
                 param="where",
             )
 

@@ -24,8 +24,8 @@ _CHARACTERS_A_TOKEN = 16
 def check_passage_tokens(tokens: int | None) -> int | None:
     if tokens is not None and (type(tokens) is not int or not _LEAST_TOKENS <= tokens <= _MOST_TOKENS):
         raise InputError(
-            f"A passage cannot have {tokens!r} tokens. "
-            f"Give a whole number from {_LEAST_TOKENS} to {_MOST_TOKENS:,}.",
+            t"A passage cannot have {tokens!r} tokens. "
+            t"Give a whole number from {_LEAST_TOKENS} to {_MOST_TOKENS:,}.",
             param="passage_tokens",
         )
     return tokens

@@ -20,7 +20,7 @@ from textkin.text.checks import check_choice, check_count, check_number, text_fa
 def check_options(**options: Any) -> dict[str, Any]:
     """The options with the filter parsed, for any number of queries."""
     if unknown := options.keys() - OPTIONS:
-        raise InputError(f"A search has no option {unknown.pop()!r}. Use {', '.join(OPTIONS)}.")
+        raise InputError(t"A search has no option {unknown.pop()!r}. Use {', '.join(OPTIONS)}.")
     if options["rank_by"] is not None:
         check_choice(options["rank_by"], "rank_by", get_args(RankBy))
     if options.get("min_cosine") is not None:
@@ -40,11 +40,11 @@ def check_query(
     if isinstance(given, str):
         if fault := text_fault(given):
             raise InputError(
-                f"{name} {fault if given.strip() else 'is blank. Give it some text.'}", param="query"
+                t"{name} {fault if given.strip() else 'is blank. Give it some text.'}", param="query"
             )
         return Query(**options, text=given, vector=vector)
     if given is None:
-        raise InputError(f"{name} is None. Give a text or a vector.", param="query")
+        raise InputError(t"{name} is None. Give a text or a vector.", param="query")
     if vector is not None:
         raise InputError(
             "`vector` goes with a text query. Give one of the two as text, or leave it out.", param="vector"

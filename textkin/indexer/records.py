@@ -197,7 +197,7 @@ def check_records(records: Iterable[RecordLike], *, needs_text: bool) -> list[Ro
             named = isinstance(fields, Mapping) and _is_id(fields.get("id"))
             name = f" (id {fields['id']!r})" if named else ""
             raise InputError(
-                f"Record {position}{name}: {error} Nothing was written.", param="records"
+                t"Record {position}{name}: {error} Nothing was written.", param="records"
             ) from None
     return list(checked.values())
 
@@ -208,7 +208,7 @@ def check_ids(ids: Iterable[str]) -> list[str]:
     listed = list(ids)
     for position, id_ in enumerate(listed):
         if not _is_id(id_):
-            raise InputError(f"Id {position}: {_id_fault(id_)}", param="ids")
+            raise InputError(t"Id {position}: {_id_fault(id_)}", param="ids")
     return listed
 
 
@@ -218,17 +218,17 @@ def check_vectors(vectors: ArrayLike, shape: tuple[int, ...], param: str) -> Flo
     except ValueError:
         array = np.asarray(None)
     if array.dtype.kind not in "fiu":
-        raise InputError(f"{param} is not an array of numbers. Give one of shape {shape}.", param=param)
+        raise InputError(t"{param} is not an array of numbers. Give one of shape {shape}.", param=param)
     if array.shape != shape and (array.size or math.prod(shape)):
         raise InputError(
-            f"{param} has shape {array.shape}. Give shape {shape}: "
-            f"this collection has {shape[-1]} dimensions.",
+            t"{param} has shape {array.shape}. Give shape {shape}: "
+            t"this collection has {shape[-1]} dimensions.",
             param=param,
         )
     if array.size and not -MAX_MAGNITUDE <= float(array.min()) <= float(array.max()) <= MAX_MAGNITUDE:
         row = np.argmin((np.abs(array.astype(np.float64)) <= MAX_MAGNITUDE).all(axis=-1))
         raise InputError(
-            f"Vector {row} holds NaN, infinity or a number beyond {MAX_MAGNITUDE:g}. Fix or drop it.",
+            t"Vector {row} holds NaN, infinity or a number beyond {MAX_MAGNITUDE:g}. Fix or drop it.",
             param=param,
         )
     return np.ascontiguousarray(array, np.float32).reshape(shape)
@@ -271,39 +271,39 @@ def _id_fault(value: object) -> str:
 def check_record(fields: Any, needs_text: bool) -> Row:
     if type(fields) is not dict and not isinstance(fields, Mapping):
         raise InputError(
-            f'it is {type(fields).__name__}. Give {{"id": ..., "text": ..., "metadata": {{...}}}}.'
+            t'it is {type(fields).__name__}. Give {{"id": ..., "text": ..., "metadata": {{...}}}}.'
         )
     if not _FIELDS.issuperset(fields):
         extra = next(name for name in fields if name not in _FIELDS)
-        raise InputError(f"{extra!r} is not id, text, metadata or variants. Move it into metadata.")
+        raise InputError(t"{extra!r} is not id, text, metadata or variants. Move it into metadata.")
     id_, text, metadata = fields.get("id"), fields.get("text"), fields.get("metadata")
     if not _is_id(id_):
         raise InputError(_id_fault(id_))
     if (needs_text or text not in (None, "")) and (fault := text_fault("" if text is None else text)):
-        raise InputError(f"its text {fault}")
+        raise InputError(t"its text {fault}")
     variants = "[]" if (given := fields.get("variants")) in (None, [], ()) else _checked_variants(given, text)
     if metadata is None:
         return Row(id_, text or "", "{}", variants)
     if not isinstance(metadata, dict):
-        raise InputError(f"its metadata is {type(metadata).__name__}. Give a dictionary.")
+        raise InputError(t"its metadata is {type(metadata).__name__}. Give a dictionary.")
     _check_values(metadata.values(), MAX_METADATA_DEPTH)
     try:
         encoded = orjson.dumps(metadata, option=orjson.OPT_SERIALIZE_NUMPY)
     except TypeError as error:
-        raise InputError(f"its metadata is not JSON ({error}). Give that key or value as a string.") from None
+        raise InputError(t"its metadata is not JSON ({error}). Give that key or value as a string.") from None
     if len(encoded) > MAX_METADATA_BYTES:
-        raise InputError(f"its metadata is over {MAX_METADATA_BYTES:,} bytes. Keep bulky data elsewhere.")
+        raise InputError(t"its metadata is over {MAX_METADATA_BYTES:,} bytes. Keep bulky data elsewhere.")
     return Row(id_, text or "", encoded.decode(), variants)
 
 
 def _checked_variants(given: object, text: str | None) -> str:
     if not isinstance(given, list | tuple) or len(given) > MAX_VARIANTS:
-        raise InputError(f"its variants are not a list of at most {MAX_VARIANTS:,} texts. Give such a list.")
+        raise InputError(t"its variants are not a list of at most {MAX_VARIANTS:,} texts. Give such a list.")
     for each in given:
         if fault := text_fault(each):
-            raise InputError(f"a variant {fault}")
+            raise InputError(t"a variant {fault}")
         if len(each) > MAX_VARIANT_CHARACTERS:
-            raise InputError(f"a variant has over {MAX_VARIANT_CHARACTERS:,} characters. Make it a record.")
+            raise InputError(t"a variant has over {MAX_VARIANT_CHARACTERS:,} characters. Make it a record.")
     return orjson.dumps(
         [each for each in dict.fromkeys(given) if each != text and has_content(each)]
     ).decode()
@@ -316,12 +316,12 @@ def _check_values(values: Iterable[object], depth: int) -> None:
             continue
         if isinstance(value, (float, np.number, np.bool_)):
             if not math.isfinite(value):
-                raise InputError(f"its metadata holds {value}. Use None, or leave that field out.")
+                raise InputError(t"its metadata holds {value}. Use None, or leave that field out.")
         elif not isinstance(value, (dict, list, tuple)):
             raise InputError(
-                f"its metadata holds a {type(value).__name__}. Give it as a string, number or list."
+                t"its metadata holds a {type(value).__name__}. Give it as a string, number or list."
             )
         elif depth == 1:
-            raise InputError(f"its metadata is nested over {MAX_METADATA_DEPTH} deep. Flatten it.")
+            raise InputError(t"its metadata is nested over {MAX_METADATA_DEPTH} deep. Flatten it.")
         else:
             _check_values(value.values() if isinstance(value, dict) else value, depth - 1)

@@ -82,13 +82,13 @@ class Store:
         model = None if encoder is None else self.encoders.get(encoder, fresh=True)
         if model and dim not in (None, model.dim):
             raise InputError(
-                f"{model.spec} gives {model.dim} dimensions, not {dim}. Leave out dim or, for your own "
-                "vectors, set encoder to None (null in JSON).",
+                t"{model.spec} gives {model.dim} dimensions, not {dim}. Leave out dim or, for your own "
+                t"vectors, set encoder to None (null in JSON).",
                 param="dim",
             )
         if not model and (type(dim) is not int or not 1 <= dim <= MAX_DIM):
             raise InputError(
-                f"A collection without an encoder needs dim, a whole number from 1 to {MAX_DIM:,}.",
+                t"A collection without an encoder needs dim, a whole number from 1 to {MAX_DIM:,}.",
                 param="dim",
             )
         identity = identity_of(model, tokens) if model else Identity(None, None, dim or 0)
@@ -228,7 +228,7 @@ class Store:
             nonlocal fitted, unknown
             if blank := next((row for row in rows if not row.text), None):
                 raise InputError(
-                    f"The record {blank.id!r} has no text to encode. Give it some, or delete it."
+                    t"The record {blank.id!r} has no text to encode. Give it some, or delete it."
                 )
             encoded, fitted = writing.encoded_rows(rows, fitted or model, tokens, {}, fit=not fitted)
             unknown += writing.count_unknown(encoded)
@@ -271,7 +271,7 @@ class Store:
 def check_name(name: str) -> None:
     if not isinstance(name, str) or not _NAME.fullmatch(name):
         raise InputError(
-            f"{name!r} cannot name a collection. Use up to 128 letters, digits, Chinese characters, _ . "
-            "and -, not starting with . or -.",
+            t"{name!r} cannot name a collection. Use up to 128 letters, digits, Chinese characters, _ . "
+            t"and -, not starting with . or -.",
             param="name",
         )

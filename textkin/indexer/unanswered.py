@@ -126,7 +126,7 @@ class UnansweredLog:
 def check_limit(limit: int) -> None:
     if type(limit) is not int or not 0 <= limit <= MAX_KEPT:
         raise InputError(
-            f"Cannot keep {limit!r} unanswered queries. Give a whole number from 0 to {MAX_KEPT:,}.",
+            t"Cannot keep {limit!r} unanswered queries. Give a whole number from 0 to {MAX_KEPT:,}.",
             param="keep_unanswered",
         )
 

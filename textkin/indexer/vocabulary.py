@@ -23,7 +23,7 @@ class CollectionCorpus:
         doc_freqs, records = backend.searching(name, lambda searcher: searcher.doc_freqs(analyser, ids))
         if not records:
             raise InputError(
-                f"The collection {self.collection.name!r} is empty. Add records, or leave it out.",
+                t"The collection {self.collection.name!r} is empty. Add records, or leave it out.",
                 param="collection",
             )
         return doc_freqs, records
@@ -45,5 +45,5 @@ def by_field(records: Iterable[Record], field: str) -> tuple[list[str], list[str
         remedy = (
             f"Choose from {', '.join(sorted(fields)[:50])}." if fields else "These have no fields but text."
         )
-        raise InputError(f"No record has the field {field!r}. {remedy}", param="by")
+        raise InputError(t"No record has the field {field!r}. {remedy}", param="by")
     return texts, categories

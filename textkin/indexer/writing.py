@@ -112,8 +112,8 @@ def with_vectors(rows: Sequence[Row], given: ArrayLike, dim: int, encoder: Encod
         made = encoder.encode([rows[place].text for place in places])
         if (measure(made, vectors[places])[1] > 0.15 * np.linalg.norm(made, axis=1)).any():
             raise InputError(
-                f"These vectors are not what {encoder.spec.name} gives for their texts. "
-                "Leave them out, or create a collection with encoder=None.",
+                t"These vectors are not what {encoder.spec.name} gives for their texts. "
+                t"Leave them out, or create a collection with encoder=None.",
                 param="vectors",
             )
         vectors = np.where([[has_content(row.text)] for row in rows], vectors, np.float32(0))

@@ -150,7 +150,7 @@ def _examples(given: Items, label_field: str | None) -> tuple[Items, list[str], 
     columns = list(dict.fromkeys(name for record in given.records for name in record.metadata))
     is_faq = any(record.variants for record in given.records)
     if not columns and not is_faq:
-        raise InputError(f"There are no labels in {given.name}. Add a column named label.", param="examples")
+        raise InputError(t"There are no labels in {given.name}. Add a column named label.", param="examples")
     try:
         wanted = Column("the label", _LABEL_NAMES, t"{Option('label_field')}", label_field, not is_faq)
         column = columns[0] if len(columns) == 1 and not (label_field or is_faq) else find(wanted, columns)
@@ -162,14 +162,14 @@ def _examples(given: Items, label_field: str | None) -> tuple[Items, list[str], 
     for record in given.records:
         label = record.metadata.get(column) if column else record.id
         if isinstance(label, list | dict):
-            raise InputError(f"The example {record.id!r} has several labels. Give it one.", param="examples")
+            raise InputError(t"The example {record.id!r} has several labels. Give it one.", param="examples")
         if record.text and (name := as_name(label).strip()):
             wordings.setdefault(name, {}).update(dict.fromkeys([record.text, *record.variants]))
     sizes = list(map(len, wordings.values()))
     if not 2 <= len(sizes) <= MAX_LABELS or sum(sizes) > MAX_EXAMPLES:
         raise InputError(
-            f"Labelled examples in {given.name}: {sum(sizes):,}. Different labels: {len(sizes):,}. "
-            f"Give from 2 to {MAX_LABELS:,} labels, and at most {MAX_EXAMPLES:,} examples.",
+            t"Labelled examples in {given.name}: {sum(sizes):,}. Different labels: {len(sizes):,}. "
+            t"Give from 2 to {MAX_LABELS:,} labels, and at most {MAX_EXAMPLES:,} examples.",
             param="examples",
         )
     records = [Record(name, text) for name, texts in wordings.items() for text in texts]

@@ -56,7 +56,7 @@ class Deduplicated(Rows[Checked]):
 def check_ending(path: Path) -> str:
     if (ending := path.suffix.lower()) not in _ENDINGS:
         raise InputError(
-            f"{path} is in no format that can be written. End its name in {', '.join(_ENDINGS)}."
+            t"{path} is in no format that can be written. End its name in {', '.join(_ENDINGS)}."
         )
     return ending
 

@@ -69,7 +69,7 @@ class Items:
 
 def read_items(given: Input, reading: Reading, most: int = MAX_ROWS) -> Items:
     if unknown := reading.keys() - Reading.__optional_keys__:
-        raise InputError(f"There is no option {unknown.pop()}. Check its spelling.")
+        raise InputError(t"There is no option {unknown.pop()}. Check its spelling.")
     stated = reading.get("text_fields") or ()
     fields = Fields([stated] if isinstance(stated, str) else stated, reading.get("id_field"))
     with ExitStack() as opened:
@@ -83,7 +83,7 @@ def read_items(given: Input, reading: Reading, most: int = MAX_ROWS) -> Items:
             return _gathered(given.label, _from_file(given, fields, most), most)
         if isinstance(given, bytes | Mapping) or not isinstance(given, Iterable):
             raise InputError(
-                f"Expected a list of texts or records, a path or a collection, not {type(given).__name__}."
+                t"Expected a list of texts or records, a path or a collection, not {type(given).__name__}."
             )
         if hasattr(given, "columns"):  # Iterating over a data frame would give its headings.
             raise InputError('Give a data frame as its rows. In pandas, that is frame.to_dict("records").')
@@ -133,7 +133,7 @@ def _opened(given: str | os.PathLike[str], reading: Reading, opened: ExitStack) 
             if given in store:
                 return store[given]
     if not is_there:
-        raise NotFoundError(f"There is no file or collection {os.fspath(given)[:200]!r}. Check the name.")
+        raise NotFoundError(t"There is no file or collection {os.fspath(given)[:200]!r}. Check the name.")
     how = reading.get("encoding"), reading.get("format"), reading.get("sheet")
     return replace(opened.enter_context(open_sources([path], *how))[0], tell=partial(log.info, "%s"))
 
@@ -145,13 +145,13 @@ def _gathered(name: str, rows: Iterable[tuple[Record, Any]], most: int) -> Items
         items.originals.append(original)
         _check_size(name, len(items), most)
     if not any(items.texts):
-        raise InputError(f"There is no text in {name}. Check what it holds.")
+        raise InputError(t"There is no text in {name}. Check what it holds.")
     return items
 
 
 def _check_size(name: str, size: int, most: int) -> None:
     if size > most:
-        raise InputError(f"There are over {most:,} rows in {name}, which is the limit. Split it.")
+        raise InputError(t"There are over {most:,} rows in {name}, which is the limit. Split it.")
 
 
 def _from_collection(collection: Collection, most: int) -> Items:
@@ -163,7 +163,7 @@ def _from_collection(collection: Collection, most: int) -> Items:
                 rows, vectors = stored_vectors(transaction)
                 break
     if not rows:
-        raise InputError(f"The collection {collection.name!r} is empty. Index something first.")
+        raise InputError(t"The collection {collection.name!r} is empty. Index something first.")
     records = [row.record() for row in rows]
     return Items(collection.name, records, list(map(_as_object, records)), encoder, vectors)
 
@@ -200,8 +200,8 @@ def _from_python(listed: Listed, fields: Fields) -> Iterator[tuple[Record, Any]]
             original = dict(zip(("text", "label"), item, strict=True)) if is_pair else item
             if not isinstance(original, Mapping) or not all(name in original for name in names):
                 raise InputError(
-                    f"Row {place} (counting from 0) is no text and has no {names[0]!r}. "
-                    f'Give a string, or {{"id": ..., "{names[0]}": ...}}.',
+                    t"Row {place} (counting from 0) is no text and has no {names[0]!r}. "
+                    t'Give a string, or {{"id": ..., "{names[0]}": ...}}.',
                     columns=list(map(str, original)) if isinstance(original, Mapping) else [],
                 )
             others = _other_columns(original, [id_name, *names])
@@ -211,9 +211,9 @@ def _from_python(listed: Listed, fields: Fields) -> Iterator[tuple[Record, Any]]
             text = "\n".join(parts) if text is None else text
             record = Record(as_name(original.get(id_name)) or str(place), text, others, variants)
         if fault := text_fault(record.text, blank_ok=True):
-            raise InputError(f"The text of row {place} (counting from 0) {fault}")
+            raise InputError(t"The text of row {place} (counting from 0) {fault}")
         for fault in filter(None, map(text_fault, record.variants)):
-            raise InputError(f"A variant of row {place} (counting from 0) {fault}")
+            raise InputError(t"A variant of row {place} (counting from 0) {fault}")
         yield replace(record, text="") if record.text.isspace() else record, original
 
 
@@ -237,7 +237,7 @@ def _from_file(source: Source, fields: Fields, most: int) -> Iterator[tuple[Reco
             id_ = original[id_name[0]] if id_ is None and id_name else id_
             others = _other_columns(original, id_name + holder)
         if fault := text_fault(text, blank_ok=True):
-            raise source.fault(read.line if read else None, f"the text {fault}")
+            raise source.fault(read.line if read else None, t"the text {fault}")
         variants = [*read.variants] if read and text else []
         yield Record(str(number if id_ in (None, "") else id_), text, others, variants), original
 

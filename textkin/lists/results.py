@@ -55,7 +55,7 @@ class Rows[Row]:
 def check_csv_name(path: Path) -> None:
     """Excel refuses to open CSV under a workbook's name, and a workbook of that name would be lost."""
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
-        raise InputError(f"{path} would hold CSV, not a workbook. End its name in .csv, which Excel opens.")
+        raise InputError(t"{path} would hold CSV, not a workbook. End its name in .csv, which Excel opens.")
 
 
 def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:

@@ -71,7 +71,7 @@ def _encoded(items: Items, model: Encoder, role: Role, progress: Progress) -> Ma
     texts, owners = _wordings(items)
     if not texts:
         raise InputError(
-            f"{items.name} holds vectors without texts, so there is nothing to encode. Give texts."
+            t"{items.name} holds vectors without texts, so there is nothing to encode. Give texts."
         )
     numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
     distinct, parts = list(numbers), []

@@ -46,8 +46,8 @@ def cached(kind: str, key: object, build: Callable[[Path], object]) -> Path:
                     build(draft)
     except OSError as error:
         raise StorageError(
-            f"Cannot fill the cache in {cache_folder()}: {error}. "
-            "Free some space, or set TEXTKIN_CACHE to a writable folder."
+            t"Cannot fill the cache in {cache_folder()}: {error}. "
+            t"Free some space, or set TEXTKIN_CACHE to a writable folder."
         ) from error
     return folder
 

@@ -35,7 +35,7 @@ def cores() -> int:
     """The cores that this process may use; TEXTKIN_THREADS overrides the count."""
     if setting := os.environ.get("TEXTKIN_THREADS"):
         if not setting.isdecimal() or int(setting) < 1:
-            raise InputError(f"TEXTKIN_THREADS is {setting!r}. Set it to a whole number from 1 up.")
+            raise InputError(t"TEXTKIN_THREADS is {setting!r}. Set it to a whole number from 1 up.")
         return int(setting)
     return min(os.process_cpu_count() or 1, cpu_quota())
 
@@ -100,15 +100,15 @@ def choose_device(device: str) -> str:
         return device
     kind, _, number = device.partition(":")
     if device != "mps" and not (kind == "cuda" and (number or "0").isdecimal()):
-        raise InputError(f"Unknown device {device!r}. Use auto, cpu, cuda, cuda:N or mps.", param="device")
+        raise InputError(t"Unknown device {device!r}. Use auto, cpu, cuda, cuda:N or mps.", param="device")
     torch = require("torch", extra="torch", purpose=f"device={device}")
     present = (
         torch.backends.mps.is_available() if kind == "mps" else int(number or 0) < torch.cuda.device_count()
     )
     if not present:
         raise InputError(
-            f"torch finds no device {device} on this machine. Use device=auto or device=cpu; "
-            "`textkin doctor` shows what is here.",
+            t"torch finds no device {device} on this machine. Use device=auto or device=cpu; "
+            t"`textkin doctor` shows what is here.",
             param="device",
         )
     return device

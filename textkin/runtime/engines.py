@@ -68,7 +68,7 @@ def open_engine(
 
 def _not_for_onnx(files: ModelFiles) -> InputError:
     return InputError(
-        "runtime=onnx and precision=int8 serve BERT, RoBERTa, XLM-R and ModernBERT models on the CPU, "
-        f"in int8 or fp32; {files.name} with these options needs torch. Leave them at auto.",
+        t"runtime=onnx and precision=int8 serve BERT, RoBERTa, XLM-R and ModernBERT models on the CPU, "
+        t"in int8 or fp32; {files.name} with these options needs torch. Leave them at auto.",
         param="encoder",
     )

@@ -47,7 +47,7 @@ class ModelFiles:
         try:
             return json.loads(path.read_bytes()) if path.is_file() else {}
         except ValueError as error:
-            raise ModelError(f"{path} is not valid JSON ({error}). Fetch the model again.") from error
+            raise ModelError(t"{path} is not valid JSON ({error}). Fetch the model again.") from error
 
     @property
     def safetensors(self) -> list[Path]:
@@ -77,14 +77,14 @@ def locate(model: str, revision: str | None = None, check: Check = lambda files:
     if folder.is_dir():
         files = ModelFiles(str(folder.resolve()), None, folder.resolve())
     elif not _HUB_NAME.fullmatch(model):
-        raise ModelError(f"There is no model folder {model}. Give a folder or a Hugging Face name.")
+        raise ModelError(t"There is no model folder {model}. Give a folder or a Hugging Face name.")
     else:
         folder = _pinned(model, revision, check) if revision else _fetch(model, None, check)
         files = ModelFiles(model, folder.name, folder)
     if not _weights(files.folder):
         raise ModelError(
-            f"{model} holds no model weights. Name a model saved by transformers or "
-            "sentence-transformers, with its config.json and model.safetensors."
+            t"{model} holds no model weights. Name a model saved by transformers or "
+            t"sentence-transformers, with its config.json and model.safetensors."
         )
     return files
 

@@ -36,7 +36,7 @@ class Pipeline:
             places = [(module["type"].rpartition(".")[2], module["path"]) for module in listed]
         except (KeyError, TypeError) as error:
             raise ModelError(
-                f"modules.json of {files.name} does not list modules. Fetch or save the model again."
+                t"modules.json of {files.name} does not list modules. Fetch or save the model again."
             ) from error
         self.modules = [
             Module(kind, replace(files, folder=files.folder / path)) for kind, path in places or _usual(files)

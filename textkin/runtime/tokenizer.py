@@ -116,7 +116,7 @@ def load_tokenizer(files: ModelFiles, *, lower: bool = False, as_saved: bool = F
             raise
         except Exception as error:  # tokenizers raises the bare base class.
             raise ModelError(
-                f"Cannot read the tokenizer of {files.name}: {error}. Fetch it again."
+                t"Cannot read the tokenizer of {files.name}: {error}. Fetch it again."
             ) from error
         inputs = settings.get("model_input_names") or ["token_type_ids"] * (_kind(files) == "Bert")
         _write(tokenizer, folder, lower=lower, gives_types="token_type_ids" in inputs)
@@ -141,8 +141,8 @@ def chat_frame(files: ModelFiles, tokenizer: Tokenizer, templated: Callable[[str
         if rows == [[*opening, *ids, *closing] for ids in tokenizer.ids([gap + text for text in _PROBES])]:
             return Frame(opening, gap, closing)
     raise ModelError(
-        f"The chat template of {files.name} does more than put fixed tokens around a text, "
-        "so textkin cannot apply it. Choose another model, or add chat_template=false to go without it."
+        t"The chat template of {files.name} does more than put fixed tokens around a text, "
+        t"so textkin cannot apply it. Choose another model, or add chat_template=false to go without it."
     )
 
 

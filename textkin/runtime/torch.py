@@ -48,7 +48,7 @@ class TorchEngine:
             except self._torch.OutOfMemoryError as error:
                 if len(batch) == 1:
                     raise ModelError(
-                        f"{self.device} has no memory left for even one text. Free some, or use device=cpu."
+                        t"{self.device} has no memory left for even one text. Free some, or use device=cpu."
                     ) from error
             # Outside the handler, whose traceback holds on to the failed batch's tensors.
             self._budget = min(self._budget, len(batch) * len(chosen[0]) // 2)
@@ -126,8 +126,8 @@ def templated(engine: Engine, prompt: str, role: str) -> Callable[[str], list[in
             )
         except Exception as error:  # A template can raise anything.
             raise ModelError(
-                f"The model's chat template fails on a text ({_plainly(error)}). "
-                "Choose another model, or add chat_template=false to go without it."
+                t"The model's chat template fails on a text ({_plainly(error)}). "
+                t"Choose another model, or add chat_template=false to go without it."
             ) from error
 
     return tokens
@@ -152,11 +152,11 @@ def _load(files: ModelFiles, library: str, loader: str, **options: object) -> An
     except Exception as error:  # These libraries raise many kinds for an unusable model.
         if "trust_remote_code" in str(error):
             raise ModelError(
-                f"{files.name} needs Python code of its own, which textkin never runs. Choose another model."
+                t"{files.name} needs Python code of its own, which textkin never runs. Choose another model."
             ) from error
         raise ModelError(
-            f"{library} cannot load {files.name} ({_plainly(error)}). "
-            "Fetch it again, or choose another model."
+            t"{library} cannot load {files.name} ({_plainly(error)}). "
+            t"Fetch it again, or choose another model."
         ) from error
 
 

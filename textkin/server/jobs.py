@@ -107,7 +107,7 @@ class Jobs:
             self._save(job)
             _write(self._queue / f"{time.monotonic_ns():020}.{job.id}{suffix}", {"asked": asked, "tries": 0})
         except OSError as error:
-            raise StorageError(f"The upload cannot be saved ({error.strerror}). Free some space.") from error
+            raise StorageError(t"The upload cannot be saved ({error.strerror}). Free some space.") from error
         self._pool.submit(self._drain)
         return job
 

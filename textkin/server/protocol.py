@@ -51,7 +51,7 @@ def within_limit(items: Iterable[object], remedy: str) -> Any:
     fragments, size = [], 0
     for item in items:
         if (size := size + len(encoded := orjson.dumps(item))) > MAX_REPLY_BYTES:
-            raise InputError(f"The reply would be over {MAX_REPLY_BYTES >> 20} MiB. {remedy}")
+            raise InputError(t"The reply would be over {MAX_REPLY_BYTES >> 20} MiB. {remedy}")
         fragments.append(orjson.Fragment(encoded))
     return fragments
 
@@ -64,7 +64,7 @@ def parse_body[Schema: BaseModel](schema: type[Schema]) -> Schema:
     try:
         return validate(schema, orjson.loads(body.removeprefix(b"\xef\xbb\xbf")))
     except orjson.JSONDecodeError as error:
-        raise InputError(f"The body is not valid JSON in UTF-8: {error}. Correct it there.") from None
+        raise InputError(t"The body is not valid JSON in UTF-8: {error}. Correct it there.") from None
 
 
 def body_blocks(most: int, remedy: str) -> Iterator[bytes]:
@@ -91,12 +91,12 @@ def validate[Schema: BaseModel](schema: type[Schema], data: Any) -> Schema:
         first = error.errors(include_url=False, include_input=False)[0]
         fields = f"The fields are {', '.join(schema.model_fields)}."
         if not first["loc"]:
-            raise InputError(f"Send a JSON object. {fields}") from None
+            raise InputError(t"Send a JSON object. {fields}") from None
         param = str(first["loc"][0])
         place = param + "".join(f"[{step}]" for step in first["loc"] if isinstance(step, int))
         hint = f" {fields}" if first["type"] in ("extra_forbidden", "missing") else ""
         raise InputError(
-            f"{place}: {first['msg'].removeprefix('Value error, ')}.{hint}", param=param
+            t"{place}: {first['msg'].removeprefix('Value error, ')}.{hint}", param=param
         ) from None
 
 

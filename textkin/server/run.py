@@ -42,8 +42,8 @@ def claim_address(host: str, port: int, *, allow_remote: bool) -> tuple[str, int
         )[0]
         if not allow_remote and not ipaddress.ip_address(address[0]).is_loopback:
             raise InputError(
-                f"On {host}, anyone who reaches this machine could read and change the store. "
-                "Keep to 127.0.0.1, set a key with TEXTKIN_API_KEY or --api-key, or add --no-auth."
+                t"On {host}, anyone who reaches this machine could read and change the store. "
+                t"Keep to 127.0.0.1, set a key with TEXTKIN_API_KEY or --api-key, or add --no-auth."
             )
         # granian would share a port that another granian holds, and the two would split the requests.
         with socket.create_server(address[:2], family=family) as probe:
@@ -51,7 +51,7 @@ def claim_address(host: str, port: int, *, allow_remote: bool) -> tuple[str, int
     except (OSError, UnicodeError) as error:
         reason = str(getattr(error, "strerror", error)).partition(" (")[0]  # The rest repeats the address.
         raise InputError(
-            f"Cannot listen on {host}:{port} ({reason}). Choose another --host or --port."
+            t"Cannot listen on {host}:{port} ({reason}). Choose another --host or --port."
         ) from error
 
 

@@ -58,8 +58,8 @@ def check_size(texts: Iterable[object], param: str) -> None:
     size = sum(len(text) for text in texts if isinstance(text, str))
     if size > MAX_ENCODED_CHARACTERS:
         raise InputError(
-            f"The texts have {size:,} characters, and the limit for one request is "
-            f"{MAX_ENCODED_CHARACTERS:,}. "
-            "Send them in several.",
+            t"The texts have {size:,} characters, and the limit for one request is "
+            t"{MAX_ENCODED_CHARACTERS:,}. "
+            t"Send them in several.",
             param=param,
         )

@@ -55,8 +55,8 @@ class Service:
         """A client's spec is only ever compared, never parsed, so it cannot reach a path or a model."""
         if spec is not None and spec not in self.enabled:
             raise InputError(
-                f"That encoder is not enabled here. Choose from {', '.join(self.enabled)}, "
-                "or ask the operator to add it with `textkin serve --encoder`.",
+                t"That encoder is not enabled here. Choose from {', '.join(self.enabled)}, "
+                t"or ask the operator to add it with `textkin serve --encoder`.",
                 param=param,
             )
         return self.store.encoders.get(spec or self.enabled[0])

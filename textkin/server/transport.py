@@ -97,7 +97,7 @@ class Transport:
         except HTTPException as refusal:
             error = refusal
         except OSError as failure:
-            error = StorageError(f"The body cannot be saved ({failure.strerror}). Free some space in TMPDIR.")
+            error = StorageError(t"The body cannot be saved ({failure.strerror}). Free some space in TMPDIR.")
         return _FailedBody(error)
 
     def _count_spooled(self, size: int, allowance: Allowance) -> None:

@@ -92,12 +92,12 @@ class Analyser:
         self._units, self._stem = frozenset(units.split("+")), stem
         self._parts = parts
         if not self._units.issubset(_UNITS):
-            raise InputError(f"units is {units!r}. Join any of {', '.join(_UNITS)} with +.", param="encoder")
+            raise InputError(t"units is {units!r}. Join any of {', '.join(_UNITS)} with +.", param="encoder")
         self._stopwords = read_stopwords(options.stopwords)
         self._entries, (self._method, self._model) = options.entries(), options.method_and_model()
         if self._method != "jieba" and "words" not in self._units:
             raise InputError(
-                f"units={units} has no words for {self._method} to cut. Add words, or leave out segmenter.",
+                t"units={units} has no words for {self._method} to cut. Add words, or leave out segmenter.",
                 param="encoder",
             )
         self._alone = self._method in MATCHERS and bool(options.dictionary) and not options.extend

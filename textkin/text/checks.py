@@ -29,18 +29,18 @@ def text_fault(text: object, blank_ok: bool = False) -> str | None:
 
 def check_text(text: object, param: str = "text", *, blank_ok: bool = False) -> None:
     if fault := text_fault(text, blank_ok):
-        raise InputError(f"The {param} {fault}", param=param)
+        raise InputError(t"The {param} {fault}", param=param)
 
 
 def check_texts(texts: Iterable[str], param: str = "texts", *, blank_ok: bool = False) -> list[str]:
     if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
         raise InputError(
-            f"Expected a list of texts, not one {type(texts).__name__}. Write [text].", param=param
+            t"Expected a list of texts, not one {type(texts).__name__}. Write [text].", param=param
         )
     listed = list(texts)
     for position, text in enumerate(listed):
         if fault := text_fault(text, blank_ok):
-            raise InputError(f"Text {position} (counting from 0) {fault}", param=param)
+            raise InputError(t"Text {position} (counting from 0) {fault}", param=param)
     return listed
 
 

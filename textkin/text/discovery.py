@@ -106,7 +106,7 @@ def _characters(texts: list[str]) -> tuple[Points, Points]:
     """Folded, and as written. Digits and letters stand as their kind, and all else as a boundary."""
     if (size := sum(map(len, texts))) > MAX_CHARACTERS:
         raise InputError(
-            f"The texts have {size:,} characters, and the limit is {MAX_CHARACTERS:,}. Give a sample.",
+            t"The texts have {size:,} characters, and the limit is {MAX_CHARACTERS:,}. Give a sample.",
             param="texts",
         )
     edge = np.array([_BOUNDARY], np.uint32)

@@ -90,7 +90,7 @@ def keywords_by_category[Category: Hashable](
     names = list(categories) if isinstance(categories, Iterable) and not isinstance(categories, str) else []
     if len(names) != len(listed) or not all(isinstance(name, Hashable) for name in names):
         raise InputError(
-            f"Give a list of {len(listed):,} categories, a string or number for each text.",
+            t"Give a list of {len(listed):,} categories, a string or number for each text.",
             param="categories",
         )
     sizes = Counter(names)
@@ -175,7 +175,7 @@ def _extractor(options: Options) -> _Extractor:
     known = [field.name for field in fields(_Settings)]
     for name, value in options.items():
         if name not in known:
-            raise InputError(f"There is no option {name}. Choose from {', '.join(known)}.", param=name)
+            raise InputError(t"There is no option {name}. Choose from {', '.join(known)}.", param=name)
         if name in _CHOICES:
             check_choice(value, name, _CHOICES[name])
         elif not isinstance(value, str) and (name, value) != ("dictionary", None):

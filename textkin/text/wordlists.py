@@ -55,7 +55,7 @@ def read_dictionary(path: str, label: str | None = None) -> tuple[Entry, ...]:
     for number, line in _lines(path, label):
         if len(line) > MAX_WORD:
             raise InputError(
-                f"{label or path}, line {number}: this is too long for a word. Put one word on each line."
+                t"{label or path}, line {number}: this is too long for a word. Put one word on each line."
             )
         tail = _TAIL.search(line)
         word = " ".join(line[: tail.start() if tail else None].split())
@@ -77,7 +77,7 @@ def check_entries(words: Iterable[str | Entry]) -> tuple[Entry, ...]:
         if not fault and len(entry.word) > MAX_WORD:
             fault = f"is over {MAX_WORD} characters long. Leave it out."
         if fault:
-            raise InputError(f"Word {position} (counting from 0) {fault}", param="dictionary")
+            raise InputError(t"Word {position} (counting from 0) {fault}", param="dictionary")
     return entries
 
 

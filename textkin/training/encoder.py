@@ -99,7 +99,7 @@ def train_encoder(
     folder, spec = Path(output).expanduser().resolve(), Spec.parse(encoder)
     if Spec.parse(f"sbert:{folder}").model != str(folder):
         raise InputError(
-            f"An encoder spec could not name {str(folder)!r}. Choose a plainer name.", param="output"
+            t"An encoder spec could not name {str(folder)!r}. Choose a plainer name.", param="output"
         )
     from textkin.training.trainer import fine_tune
 
@@ -159,23 +159,23 @@ def _labelled(pairs: Pairs, purpose: str, *others: Pairs) -> Pairs:
     """The pairs, with negatives if they have no labels. It refuses those that cannot serve the purpose."""
     if len(pairs) < FEWEST_PAIRS:
         raise InputError(
-            f"No pair may be both learnt and judged, which leaves {len(pairs)} pairs to {purpose}. "
-            f"Give at least {FEWEST_PAIRS} for each; a useful gain takes hundreds or more.",
+            t"No pair may be both learnt and judged, which leaves {len(pairs)} pairs to {purpose}. "
+            t"Give at least {FEWEST_PAIRS} for each; a useful gain takes hundreds or more.",
             param="pairs",
         )
     if pairs.labels is None:
         labelled = with_negatives(pairs, KnownPairs(pairs, *others))
         if len(labelled) == len(pairs):
             raise InputError(
-                f"In the pairs to {purpose}, every answer goes with every question, so none is a mismatch. "
-                "Give more pairs with other questions and answers.",
+                t"In the pairs to {purpose}, every answer goes with every question, so none is a mismatch. "
+                t"Give more pairs with other questions and answers.",
                 param="pairs",
             )
         return labelled
     if not np.ptp(pairs.labels):
         raise InputError(
-            f"All {len(pairs):,} pairs to {purpose} have the label {pairs.labels[0]:g}. "
-            "Give more pairs with another label or, if all are matches, leave out the labels.",
+            t"All {len(pairs):,} pairs to {purpose} have the label {pairs.labels[0]:g}. "
+            t"Give more pairs with another label or, if all are matches, leave out the labels.",
             param="pairs",
         )
     return pairs
@@ -201,8 +201,8 @@ def _trainable(spec: Spec) -> tuple[Encoder, TransformerEncoder]:
         if isinstance(network, TransformerEncoder):
             return encoder, network
     raise InputError(
-        f"{spec} cannot be fine-tuned. Name a transformer as sbert:MODEL, without whiten; "
-        "for word vectors there is `textkin train word2vec`.",
+        t"{spec} cannot be fine-tuned. Name a transformer as sbert:MODEL, without whiten; "
+        t"for word vectors there is `textkin train word2vec`.",
         param="encoder",
     )
 

@@ -24,7 +24,7 @@ def replacing_model(output: Path) -> Iterator[Path]:
             _check_replaceable(output)  # Again, since training takes long.
     except OSError as error:
         raise InputError(
-            f"Cannot write {output} ({error.strerror}). Free some space, or choose another place.",
+            t"Cannot write {output} ({error.strerror}). Free some space, or choose another place.",
             param="output",
         ) from error
 
@@ -41,10 +41,10 @@ def _check_replaceable(output: Path) -> None:
     if not output.exists():
         return
     if not output.is_dir():
-        raise InputError(f"{output} is a file. Name a new folder for the model.", param="output")
+        raise InputError(t"{output} is a file. Name a new folder for the model.", param="output")
     if os.path.ismount(output) or Path.cwd().is_relative_to(output):
         raise InputError(
-            f"{output} is in use as the current folder or a drive. Name a new folder inside it.",
+            t"{output} is in use as the current folder or a drive. Name a new folder inside it.",
             param="output",
         )
     try:
@@ -53,7 +53,7 @@ def _check_replaceable(output: Path) -> None:
         ours = set()
     if foreign := next((name for name in _files(output) if name not in ours), None):
         raise InputError(
-            f"{output} holds {foreign}, which training did not write. Name a new folder, or move that away.",
+            t"{output} holds {foreign}, which training did not write. Name a new folder, or move that away.",
             param="output",
         )
 

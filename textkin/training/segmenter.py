@@ -59,7 +59,7 @@ def train_segmenter(
         )
     path = model_file(os.fspath(output))
     if path.exists() and not is_model(path):
-        raise InputError(f"{path} exists and is not a segmenter model. Name a new file.", param="output")
+        raise InputError(t"{path} exists and is not a segmenter model. Name a new file.", param="output")
     require("torch", extra="torch", purpose="Training a segmenter")
     from textkin.text.segmenters.neural import NeuralSegmenter
     from textkin.training.segmenter_data import prepare
@@ -74,8 +74,8 @@ def train_segmenter(
     learnt = [line for line in lines[:split] if _identity(line) not in seen]
     if (words := sum(not word.isspace() for line in learnt for word in line)) < _LEAST_WORDS:
         raise InputError(
-            f"Only {words} words are left to learn from, apart from the lines that judge the model. "
-            "Give more text, or hold none out.",
+            t"Only {words} words are left to learn from, apart from the lines that judge the model. "
+            t"Give more text, or hold none out.",
             param="texts",
         )
     with replacing(path) as file, progress("Training", epochs) as advance:

@@ -98,7 +98,7 @@ def fine_tune(
         try:
             model.save(str(folder), create_model_card=False)
         except Exception as error:  # safetensors and tokenizers report a full disk in their own ways.
-            raise ModelError(f"Cannot save the trained model ({error}). Free some space.") from error
+            raise ModelError(t"Cannot save the trained model ({error}). Free some space.") from error
 
 
 def has_bf16(device: str) -> bool:

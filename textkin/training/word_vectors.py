@@ -53,7 +53,7 @@ def train_word2vec(
     if isinstance(texts, str):
         raise InputError("Expected a list of texts, not one str. Write [text].", param="texts")
     if (path := Path(output).expanduser()).suffix in COMPRESSIONS:
-        raise InputError(f"{path} would not be compressed. Use a name such as words.bin.", param="output")
+        raise InputError(t"{path} would not be compressed. Use a name such as words.bin.", param="output")
 
     analyser = Analyser(TextOptions(dictionary=dictionary, segmenter=segmenter))
     with replacing(path) as sink, tempfile.TemporaryDirectory() as folder:
@@ -113,6 +113,6 @@ def gensim_process(*arguments: str | Path) -> Iterator[Iterator[str]]:
             errors.seek(0)
             cause = errors.read().strip().rpartition("\n")[2].strip() or "it was killed"
             raise ModelError(
-                f"gensim failed ({cause}). It runs on Python 3.13, which uv downloads if it finds none. "
-                "Check the connection, or install Python 3.13, or gensim from conda-forge."
+                t"gensim failed ({cause}). It runs on Python 3.13, which uv downloads if it finds none. "
+                t"Check the connection, or install Python 3.13, or gensim from conda-forge."
             )

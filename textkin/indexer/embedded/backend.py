@@ -30,7 +30,7 @@ class FolderBackend:
     def __init__(self, path: Path, *, create: bool) -> None:
         if not create and not (path / FILE).is_file():
             raise NotFoundError(
-                f"There is no store in {path}. Run `textkin index` first, or name another store."
+                t"There is no store in {path}. Run `textkin index` first, or name another store."
             )
         self.location, self.scratch, self._database = str(path), path, Database(path)
         self._background, self._indexes = Background(), dict[str, Index]()
@@ -129,7 +129,7 @@ class FolderBackend:
                 old, new = FolderTransaction(connection, name), FolderTransaction(connection, _DRAFT)
                 if old.meta.number != number:
                     raise ConflictError(
-                        f"The collection {name!r} was replaced meanwhile. Re-encode it again."
+                        t"The collection {name!r} was replaced meanwhile. Re-encode it again."
                     )
                 while (changes := old.since(start, _BATCH))[0]:
                     (encoded, state), start = encode(changes[0]), changes[1]

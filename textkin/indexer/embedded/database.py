@@ -38,9 +38,9 @@ class Database:
         if found is None or found > FORMAT:
             self.close()
             raise StorageError(
-                f"{folder} has store format {found}, and this textkin reads up to {FORMAT}. Upgrade textkin."
+                t"{folder} has store format {found}, and this textkin reads up to {FORMAT}. Upgrade textkin."
                 if found
-                else f"{folder / FILE} is not a textkin store. Choose another folder."
+                else t"{folder / FILE} is not a textkin store. Choose another folder."
             )
 
     @contextmanager
@@ -64,7 +64,7 @@ class Database:
     def back_up(self, folder: Path) -> None:
         """A consistent, compact copy in a new folder. Reads and writes go on meanwhile."""
         if (folder / FILE).exists():
-            raise ConflictError(f"{folder} holds a store already. Back up into a new folder.")
+            raise ConflictError(t"{folder} holds a store already. Back up into a new folder.")
         with self._connection() as connection:
             try:
                 folder.mkdir(mode := copy_mode(self.folder / FILE), parents=True, exist_ok=True)
@@ -72,7 +72,7 @@ class Database:
                     copy_into(connection, draft)
             except (OSError, sqlite3.OperationalError) as error:
                 raise StorageError(
-                    f"Cannot back up to {folder}: {error}. Choose a writable folder with room."
+                    t"Cannot back up to {folder}: {error}. Choose a writable folder with room."
                 ) from error
 
     def close(self) -> None:
@@ -97,14 +97,14 @@ class Database:
         self._inode = self._inode or (now and (now.st_dev, now.st_ino))
         if not now or self._inode != (now.st_dev, now.st_ino):
             raise StorageError(
-                f"The store in {self.folder} was replaced, moved or deleted while it was open. "
-                "Open it again, or restart the service."
+                t"The store in {self.folder} was replaced, moved or deleted while it was open. "
+                t"Open it again, or restart the service."
             )
 
     @contextmanager
     def _connection(self, *, create: bool = False) -> Iterator[sqlite3.Connection]:
         if self._closed:
-            raise StorageError(f"The store in {self.folder} is closed. Open it again.")
+            raise StorageError(t"The store in {self.folder} is closed. Open it again.")
         try:
             if not create:
                 self._check_in_place()
@@ -127,7 +127,7 @@ class Database:
                 if damaged
                 else "Check the disk's free space and the folder's permissions"
             )
-            raise StorageError(f"Cannot use the store in {self.folder}: {error}. {remedy}.") from error
+            raise StorageError(t"Cannot use the store in {self.folder}: {error}. {remedy}.") from error
 
     def _connect(self, create: bool) -> sqlite3.Connection:
         if create:

@@ -76,7 +76,7 @@ class Index:
                     )
             except OSError as error:
                 raise StorageError(
-                    f"Cannot save an index in {self._folder}: {error}. Free some space; no record is lost."
+                    t"Cannot save an index in {self._folder}: {error}. Free some space; no record is lost."
                 ) from error
             except DamagedError as damage:
                 self.discard(damage)

@@ -17,9 +17,9 @@ from textkin.indexer.embedded.migrations import FORMAT, stored_format
 def restore(backup: Path, folder: Path) -> Path | None:
     """Never opens the old database, which may be damaged. It is kept, in the folder that is returned."""
     if not (backup / FILE).is_file():
-        raise NotFoundError(f"There is no store in {backup}. Name a folder that `collections backup` made.")
+        raise NotFoundError(t"There is no store in {backup}. Name a folder that `collections backup` made.")
     if backup.resolve() == folder.resolve():
-        raise InputError(f"{backup} is the store itself. Name its backup.")
+        raise InputError(t"{backup} is the store itself. Name its backup.")
     try:
         folder.mkdir(mode := copy_mode(backup / FILE), parents=True, exist_ok=True)
         with (
@@ -31,10 +31,10 @@ def restore(backup: Path, folder: Path) -> Path | None:
             return _set_aside(folder)
     except (OSError, sqlite3.OperationalError) as error:
         raise StorageError(
-            f"Cannot restore into {folder}: {error}. Check the free space and the permissions."
+            t"Cannot restore into {folder}: {error}. Check the free space and the permissions."
         ) from error
     except sqlite3.DatabaseError as error:
-        raise StorageError(f"The backup in {backup} is damaged ({error}). Choose another.") from error
+        raise StorageError(t"The backup in {backup} is damaged ({error}). Choose another.") from error
 
 
 def _copy_checked(backup: Path, draft: Path) -> None:
@@ -42,7 +42,7 @@ def _copy_checked(backup: Path, draft: Path) -> None:
         sqlite3.connect(f"{(backup / FILE).as_uri()}?mode=rw", uri=True, isolation_level=None)
     ) as source:
         if not 0 < (stored_format(source) or 0) <= FORMAT:
-            raise StorageError(f"{backup} is no store that this textkin reads. Upgrade, or choose another.")
+            raise StorageError(t"{backup} is no store that this textkin reads. Upgrade, or choose another.")
         copy_into(source, draft)
 
 

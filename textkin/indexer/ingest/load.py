@@ -91,7 +91,7 @@ class Load:
             sources, survey = Sources(self.backend, self.name), Survey()
             planner = Planner(sources.read() if collection is not None else [], home, fields)
             if inputs is None and not (inputs := planner.remembered(survey)):
-                raise survey.refusal(f"{self.name} has no file to read again. Name a file or folder.")
+                raise survey.refusal(t"{self.name} has no file to read again. Name a file or folder.")
             listed = [inputs] if isinstance(inputs, str | os.PathLike | Source) else list(inputs)
             for each in (absent := [*filter(planner.is_absent, listed)]):
                 survey.skip(ABSENT, str(each))
@@ -195,7 +195,7 @@ def remove_source(collection: Collection, given: str) -> int:
         ):
             names = ", ".join(dict.fromkeys(each.info().name for each in known[:20]))
             remedy = f"Choose from {names}" if known else "It knows of none"
-            raise NotFoundError(f"{collection.name} has no source {given!r}. {remedy}.", param="source")
+            raise NotFoundError(t"{collection.name} has no source {given!r}. {remedy}.", param="source")
         # What lies within it, and is a source of its own, stays.
         owners = Owners([*known, *named])
         removed = withdraw(
@@ -236,4 +236,4 @@ def turn(backend: Backend, name: str) -> AbstractContextManager[object]:
     try:
         return FileLock(backend.scratch / f"load-{digest(name)}.lock").acquire()
     except OSError as error:
-        raise StorageError(f"Cannot write in {backend.scratch} ({error}). Check its permissions.") from error
+        raise StorageError(t"Cannot write in {backend.scratch} ({error}). Check its permissions.") from error

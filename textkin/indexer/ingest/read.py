@@ -10,7 +10,7 @@ from typing import Any
 
 import xxhash
 
-from textkin.errors import InputError, Option
+from textkin.errors import InputError, Message, Option
 from textkin.files.entries import is_answer
 from textkin.files.records import (
     BLANK_ROWS,
@@ -75,11 +75,12 @@ class Survey:
     def check_any(self, sources: Iterable[Source]) -> None:
         if not self.origins:
             names = ", ".join(source.label for source in sources)
-            raise self.refusal(f"There is no text in {names}. Check what it holds.")
+            raise self.refusal(t"There is no text in {names}. Check what it holds.")
 
-    def refusal(self, reason: str) -> InputError:
+    def refusal(self, reason: Message) -> InputError:
         """With an account of what was skipped."""
-        return InputError("\n".join([reason, *describe(self.skipped)]))
+        account = "".join(f"\n{line}" for line in describe(self.skipped))
+        return InputError(t"{reason}{account}")
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,6 @@ class Spool:
 
 def _no_room(error: OSError) -> StorageError:
     return StorageError(
-        f"Cannot keep the records in {tempfile.gettempdir()} while they are checked ({error}). "
-        "Free some space, or set TMPDIR."
+        t"Cannot keep the records in {tempfile.gettempdir()} while they are checked ({error}). "
+        t"Free some space, or set TMPDIR."
     )

@@ -24,7 +24,7 @@ def write_batches(
     meta, encoder = collection.bind()
     if encoder is None:
         raise InputError(
-            f"{collection.name} holds your own vectors, which files do not give. Use another collection."
+            t"{collection.name} holds your own vectors, which files do not give. Use another collection."
         )
     waiting: dict[str, RecordSource | None] = {}
     totals: list[Written] = []

@@ -113,9 +113,9 @@ class Catalogue:
     def building(self, name: str, identity: Identity) -> Iterator[Entry]:
         if not 0 < identity.dim <= MAX_DIM:
             raise InputError(
-                f"Milvus holds dense vectors of up to {MAX_DIM:,} numbers, so not those of "
-                f"{identity.spec or 'this size'}. "
-                "Use a dense encoder, and rank by bm25 for keywords, or a store in a folder.",
+                t"Milvus holds dense vectors of up to {MAX_DIM:,} numbers, so not those of "
+                t"{identity.spec or 'this size'}. "
+                t"Use a dense encoder, and rank by bm25 for keywords, or a store in a folder.",
                 param="encoder" if identity.spec else "dim",
             )
         if self._client.ask("has_collection", _alias(name)):
@@ -138,8 +138,8 @@ class Catalogue:
         described = json.loads(properties.get(_PROPERTY, "{}"))
         if described.get("format") != FORMAT:
             raise StorageError(
-                f"{collection} in {self._client.location} has format {described.get('format')}, "
-                f"and this textkin reads format {FORMAT}. Upgrade textkin."
+                t"{collection} in {self._client.location} has format {described.get('format')}, "
+                t"and this textkin reads format {FORMAT}. Upgrade textkin."
             )
         return described
 

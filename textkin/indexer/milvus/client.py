@@ -100,7 +100,7 @@ class Client:
     def _connected(self) -> Any:
         with self._connecting:
             if self._closed:
-                raise StorageError(f"The store at {self.location} is closed. Open it again.")
+                raise StorageError(t"The store at {self.location} is closed. Open it again.")
             if self._client is None:
                 if time.monotonic() < self._retry_at:  # Those who queued behind a failure share it.
                     raise self._unreachable()
@@ -121,8 +121,8 @@ class Client:
 
     def _unreachable(self) -> StorageError:
         return StorageError(
-            f"Milvus at {self.location} does not answer, or does not let textkin in. "
-            "Check that it runs, and the address, TLS and TEXTKIN_MILVUS_TOKEN."
+            t"Milvus at {self.location} does not answer, or does not let textkin in. "
+            t"Check that it runs, and the address, TLS and TEXTKIN_MILVUS_TOKEN."
         )
 
     def _refusal(self, error: Any) -> str:
@@ -157,7 +157,7 @@ def _settings(location: str) -> dict[str, Any]:
         parts = urlsplit(location)
         port = parts.port or 19530
     except ValueError:
-        raise InputError(f"The store's address is not valid. {_FORM}", param="store") from None
+        raise InputError(t"The store's address is not valid. {_FORM}", param="store") from None
     options = dict(parse_qsl(parts.query, keep_blank_values=True))
     if "@" in location.partition("?")[0] or options.keys() & {"token", "password"}:
         raise InputError(
@@ -172,7 +172,7 @@ def _settings(location: str) -> dict[str, Any]:
         or parts.fragment
         or not re.fullmatch(r"/?\w*", parts.path)
     ):
-        raise InputError(f"The store's address is not valid. {_FORM}", param="store")
+        raise InputError(t"The store's address is not valid. {_FORM}", param="store")
     if options.keys() - {*_FILES, "server_name"} or (options and not secure):
         raise InputError("Only milvus+tls:// takes settings: ca, cert, key and server_name.", param="store")
     files = {_FILES[name]: path for name, path in options.items() if name in _FILES}
@@ -180,7 +180,7 @@ def _settings(location: str) -> dict[str, Any]:
         raise InputError("A client certificate needs ca, cert and key. Give all three.", param="store")
     for name in options.keys() & _FILES.keys():
         if not Path(options[name]).is_file():
-            raise InputError(f"The store's {name} is not a file. Give the path of a PEM file.", param="store")
+            raise InputError(t"The store's {name} is not a file. Give the path of a PEM file.", param="store")
     host = f"[{parts.hostname}]" if ":" in parts.hostname else parts.hostname
     return {
         "uri": f"{'https' if secure else 'http'}://{host}:{port}",

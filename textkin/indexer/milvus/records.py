@@ -68,8 +68,8 @@ class Records:
                     whole[version.key] = schema.stored_of([heads[version.key], *own], self.dim)
                 elif version in incomplete:
                     raise DamagedRecordError(
-                        f"Milvus lacks part of the record {schema.id_of(version.key)!r}. "
-                        "Delete it and add it again."
+                        t"Milvus lacks part of the record {schema.id_of(version.key)!r}. "
+                        t"Delete it and add it again."
                     )
                 else:  # It was replaced between the two reads.
                     incomplete.add(version)

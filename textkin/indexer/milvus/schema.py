@@ -116,7 +116,7 @@ def entities_of(
     packed = orjson.dumps([source[1:] for source in sources])
     if len(packed) > MAX_STRING_BYTES:
         raise InputError(
-            f"Too many files give the record {row.id!r} for Milvus to note. Give them distinct ids."
+            t"Too many files give the record {row.id!r} for Milvus to note. Give them distinct ids."
         )
     vectors = widened(row.matrix(dim))
     units, key = units_of(vectors), key_of(row.id)

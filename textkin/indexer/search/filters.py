@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from textkin.errors import InputError
+from textkin.errors import InputError, Message
 
 MAX_DEPTH = 16
 MAX_CONDITIONS = 1000
@@ -49,7 +49,7 @@ def parse_filter(where: Where | None) -> Filter | None:
     tree = _parse(where, MAX_DEPTH)
     leaves = list(conditions(tree))
     if len(leaves) > MAX_CONDITIONS or sum(len(leaf.values) for leaf in leaves) > MAX_VALUES:
-        raise _refusal(f"it has over {MAX_CONDITIONS:,} conditions or {MAX_VALUES:,} values. Split it.")
+        raise _refusal(t"it has over {MAX_CONDITIONS:,} conditions or {MAX_VALUES:,} values. Split it.")
     return tree
 
 
@@ -61,29 +61,29 @@ def conditions(tree: Filter) -> Iterator[Condition]:
         yield tree
 
 
-def _refusal(reason: str) -> InputError:
-    return InputError(f"The filter is not valid: {reason}", param="where")
+def _refusal(reason: Message) -> InputError:
+    return InputError(t"The filter is not valid: {reason}", param="where")
 
 
 def _parse(where: object, depth: int) -> Filter:
     if not isinstance(where, Mapping) or not where:
         raise _refusal('a filter is an object that names a field, such as {"year": {"$gte": 2020}}.')
     if not depth:
-        raise _refusal(f"it is nested over {MAX_DEPTH} deep. Flatten it.")
+        raise _refusal(t"it is nested over {MAX_DEPTH} deep. Flatten it.")
     members: list[Filter] = []
     for name, value in where.items():
         if name in ("$and", "$or"):
             if not isinstance(value, list | tuple) or not value:
-                raise _refusal(f"{name} takes a list of one or more filters.")
+                raise _refusal(t"{name} takes a list of one or more filters.")
             members.append(Group(name == "$and", tuple(_parse(member, depth - 1) for member in value)))
         elif not isinstance(name, str) or name.startswith("$"):
-            raise _refusal(f"{name!r} stands where a field's name, $and or $or should.")
+            raise _refusal(t"{name!r} stands where a field's name, $and or $or should.")
         elif not isinstance(value, Mapping):
             members.append(_condition(name, "$eq", value))
         elif value:
             members.extend(_condition(name, operator, operand) for operator, operand in value.items())
         else:
-            raise _refusal(f"{name!r} has no condition. Use one of {_OPERATORS}.")
+            raise _refusal(t"{name!r} has no condition. Use one of {_OPERATORS}.")
     return members[0] if len(members) == 1 else Group(True, tuple(members))
 
 
@@ -92,7 +92,7 @@ def _condition(field: str, operator: object, operand: object) -> Filter:
         return Condition(field, "$in", (_scalar(field, operand),), operator == "$ne")
     if operator in ("$in", "$nin"):
         if not isinstance(operand, list | tuple | set | frozenset):
-            raise _refusal(f"{operator} on {field!r} takes a list.")
+            raise _refusal(t"{operator} on {field!r} takes a list.")
         return Condition(field, "$in", tuple(_scalar(field, value) for value in operand), operator == "$nin")
     if operator in _RANGES:
         if operator in ("$lte", "$gt") and isinstance(operand, str) and ISO_DAY.fullmatch(operand):
@@ -100,10 +100,10 @@ def _condition(field: str, operator: object, operand: object) -> Filter:
         return Condition(field, str(operator), (_scalar(field, operand),))
     if operator == "$exists":
         if not isinstance(operand, bool):
-            raise _refusal(f"$exists on {field!r} takes true or false.")
+            raise _refusal(t"$exists on {field!r} takes true or false.")
         return Condition(field, "$exists", negated=not operand)
     raise _refusal(
-        f"{operator!r} on {field!r} is no operator. Use one of {_OPERATORS}; reach a nested field with a dot."
+        t"{operator!r} on {field!r} is no operator. Use one of {_OPERATORS}; reach a nested field with a dot."
     )
 
 
@@ -112,4 +112,4 @@ def _scalar(field: str, value: object) -> Scalar:
     if isinstance(plain, str | int) or (isinstance(plain, float) and math.isfinite(plain)):
         return plain
     hint = "; for several, use $in" if isinstance(plain, list) else ""
-    raise _refusal(f"compare {field!r} with a string, a finite number, true or false{hint}.")
+    raise _refusal(t"compare {field!r} with a string, a finite number, true or false{hint}.")

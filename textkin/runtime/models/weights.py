@@ -24,7 +24,7 @@ class Weights:
             shards: list[Any] = [safe_open(path, framework="numpy") for path in files.safetensors]
         except (SafetensorError, FileNotFoundError) as error:
             raise ModelError(
-                f"The weights of {files.name} are damaged ({error}). Fetch them again."
+                t"The weights of {files.name} are damaged ({error}). Fetch them again."
             ) from error
         self._places = {
             _BASE_MODEL.sub("", name)
@@ -40,7 +40,7 @@ class Weights:
     def __getitem__(self, name: str) -> Floats:
         if name not in self._places:
             raise ModelError(
-                f"{self._model} has no tensor {name}, which its settings call for. Fetch or save it again."
+                t"{self._model} has no tensor {name}, which its settings call for. Fetch or save it again."
             )
         shard, stored = self._places[name]
         return np.asarray(shard.get_tensor(stored), dtype=np.float32)

@@ -32,7 +32,7 @@ def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSess
         if isinstance(graph, bytes):
             raise
         raise ModelError(
-            f"A compiled model is damaged ({error}). Delete {graph.parent} to compile it again."
+            t"A compiled model is damaged ({error}). Delete {graph.parent} to compile it again."
         ) from error
 
 

@@ -192,7 +192,7 @@ def _started(job: str, given: _Options, filename: str | None = None) -> UploadJo
         saved = orjson.dumps(options)
     except orjson.JSONEncodeError as error:
         raise InputError(
-            f"The lists cannot be kept as JSON ({error}). Send such values as strings."
+            t"The lists cannot be kept as JSON ({error}). Send such values as strings."
         ) from None
     return UploadJob(here.jobs["lists"].start([saved], {"job": job}, guards.client(here.settings)).id)
 
@@ -212,7 +212,7 @@ def work(here: Service, asked: Mapping[str, Any], upload: Path, progress: Progre
         lists["rows"] = read_items(file.source(upload, asked["filename"], here), reading, MAX_ROWS)
     if len(lists["rows"]) * options.get("k", 1) > MAX_ROWS:
         raise InputError(
-            f"The result could have over {MAX_ROWS:,} rows. Lower k, or split the list.", param="k"
+            t"The result could have over {MAX_ROWS:,} rows. Lower k, or split the list.", param="k"
         )
     has_own = any(items.encoder for items in lists.values()) or (
         len(lists) == 1 and lists["rows"].vectors is not None
@@ -234,5 +234,5 @@ def _check_size(found: Rows[Any]) -> None:
     """Row by row, since one long partner may stand in every row."""
     if any(size > MAX_REPLY_BYTES for size in accumulate(len(as_json(row)) for row in found)):
         raise InputError(
-            f"The result is over {MAX_REPLY_BYTES >> 20} MiB. Split the list, or use the command."
+            t"The result is over {MAX_REPLY_BYTES >> 20} MiB. Split the list, or use the command."
         )

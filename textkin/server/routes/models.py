@@ -129,7 +129,7 @@ def embed(body: Embed) -> Vectors:
     encoder = service().encoder(name)
     if encoder.sparse:
         raise InputError(
-            f"{name} gives sparse vectors, which this interface cannot carry. Use another.", param="model"
+            t"{name} gives sparse vectors, which this interface cannot carry. Use another.", param="model"
         )
     encoder = with_dimensions(encoder, body.dimensions)
     embedding = encoder.embed(check_texts(texts, "input"), body.input_type)
@@ -160,7 +160,7 @@ def describe_model(model: str) -> Model:
     if found := next((name for name in names if model.lower() in _aliases(name)), None):
         return Model(model if model in names else found)
     remedy = f"Use one of {', '.join(names)}" if names else "Ask the operator to enable a dense encoder"
-    raise NotFoundError(f"There is no such model here. {remedy}.", param="model")
+    raise NotFoundError(t"There is no such model here. {remedy}.", param="model")
 
 
 def _aliases(spec: str) -> tuple[str, ...]:
@@ -196,8 +196,8 @@ def _ranked_text(document: str | dict[str, Any], fields: list[str], place: int) 
     values = [document[field] for field in dict.fromkeys(fields) if document.get(field) is not None]
     if not values or not all(isinstance(value, str | int | float) for value in values):
         raise InputError(
-            f"Document {place} needs a string or a number in {', '.join(fields)}. "
-            "Name the fields to read in rank_fields.",
+            t"Document {place} needs a string or a number in {', '.join(fields)}. "
+            t"Name the fields to read in rank_fields.",
             param="documents",
         )
     return "\n".join(map(str, values))

@@ -47,7 +47,7 @@ def segment(body: Segment) -> Pieces:
     )
     if sum(map(len, body.texts or [body.text or ""])) > limit:
         raise InputError(
-            f"The limit is {limit:,} characters. Send them in several requests.",
+            t"The limit is {limit:,} characters. Send them in several requests.",
             param="text" if body.texts is None else "texts",
         )
     model = service().segmenter if body.method == "neural" else None

@@ -93,7 +93,7 @@ def available_methods(model: str | None) -> list[str]:
 def check_method(method: str, model: object) -> None:
     if method not in METHODS:
         raise InputError(
-            f"There is no segmenter {method!r}. Choose from {', '.join(METHODS)}.", param="method"
+            t"There is no segmenter {method!r}. Choose from {', '.join(METHODS)}.", param="method"
         )
     if method == "neural" and not model:
         raise InputError(
@@ -103,7 +103,7 @@ def check_method(method: str, model: object) -> None:
         )
     if method != "neural" and model:
         raise InputError(
-            f"{method} takes no model. Choose the method neural, or leave it out.", param="model"
+            t"{method} takes no model. Choose the method neural, or leave it out.", param="model"
         )
 
 

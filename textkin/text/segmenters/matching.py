@@ -163,6 +163,6 @@ def _jieba_trie() -> Trie:
         edges, words, first = (np.asarray(np.load(folder / name, mmap_mode="r")) for name in names)
     except (OSError, ValueError, EOFError) as error:
         raise StorageError(
-            f"A compiled dictionary is damaged. Delete {folder} to compile it again."
+            t"A compiled dictionary is damaged. Delete {folder} to compile it again."
         ) from error
     return Trie(Lookup(edges), words, int(first[0]))

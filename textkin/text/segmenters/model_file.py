@@ -39,17 +39,17 @@ def is_model(path: Path) -> bool:
 
 def read_model(path: Path, label: str) -> Arrays:
     if not path.is_file():
-        raise ModelError(f"There is no segmenter model at {label}. {HOW_TO_TRAIN}", param="model")
+        raise ModelError(t"There is no segmenter model at {label}. {HOW_TO_TRAIN}", param="model")
     if not is_model(path):
         raise ModelError(
-            f"{label} is cut short, unreadable or not a segmenter model. {HOW_TO_TRAIN}", param="model"
+            t"{label} is cut short, unreadable or not a segmenter model. {HOW_TO_TRAIN}", param="model"
         )
     with safe_open(path, "np") as file:
         notes, arrays = file.metadata(), {name: file.get_tensor(name) for name in list(file.keys())}
     if notes[_KIND] != _FORMAT:
-        raise ModelError(f"{label} is from another version of textkin. {HOW_TO_TRAIN}", param="model")
+        raise ModelError(t"{label} is from another version of textkin. {HOW_TO_TRAIN}", param="model")
     if notes.get("checksum") != _checksum(arrays):
-        raise ModelError(f"{label} is damaged. Copy it again, or train it again.", param="model")
+        raise ModelError(t"{label} is damaged. Copy it again, or train it again.", param="model")
     return arrays
 
 

@@ -63,9 +63,9 @@ def segmented_lines(
     size = 0
     for position, text in enumerate(texts):
         if fault := text_fault(text, blank_ok=True):
-            raise InputError(f"Text {position} (counting from 0) {fault}", param="texts")
+            raise InputError(t"Text {position} (counting from 0) {fault}", param="texts")
         if (size := size + len(text)) > limit:
-            raise InputError(f"The text has over {limit:,} characters. Give a sample.", param="texts")
+            raise InputError(t"The text has over {limit:,} characters. Give a sample.", param="texts")
         lines += filter(str.strip, text.removeprefix("\ufeff").splitlines())
     if labeller:
         return labeller.cut_many(lines)
