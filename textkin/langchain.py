@@ -29,6 +29,8 @@ from langchain_core.vectorstores import VectorStore  # noqa: E402
 
 
 class TextkinEmbeddings(Embeddings):
+    """A dense encoder as LangChain's `Embeddings`."""
+
     def __init__(self, encoder: str | Encoder = DEFAULT) -> None:
         self.encoder = load_encoder(encoder)
         if self.encoder.sparse:

@@ -21,7 +21,7 @@ _RESTARTS = 5
 
 
 def on_ray(address: str) -> Encode:
-    """For `Store.index_files(..., encode=on_ray(address))`."""
+    """For `Store.index_files(..., encode=on_ray(address))`. The address is HOST:PORT, `auto` or `local`."""
     # A small job never reaches Ray, so its absence is told now. It may not be imported before it starts.
     if not find_spec("ray"):
         require("ray", extra="cluster", purpose="Encoding on Ray")

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
 Role = Literal["document", "query"]
+"""Chooses the prompt, for a model that has prompts."""
 type Matrix = NDArray[np.float32] | csr_matrix
 State = Mapping[str, NDArray[Any]]
 Span = tuple[int, int]

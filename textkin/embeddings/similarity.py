@@ -17,6 +17,8 @@ from textkin.text.checks import check_texts
 
 @dataclass(frozen=True)
 class Similarity:
+    """How alike two texts are."""
+
     cosine: float
     euclidean: float
     angle: float
@@ -55,7 +57,10 @@ def similarity(
     encoder: str | Encoder = DEFAULT,
     roles: tuple[Role, Role] | None = None,
 ) -> Similarity:
-    """Compare two texts. With `roles=("query", "document")` the figures are those of a search."""
+    """Compare two texts. With `roles=("query", "document")` the figures are those of a search.
+
+    Without `roles`, both are encoded as documents, or as queries for e5, whose model card asks for that.
+    """
     texts = check_texts([first, second])
     model = (
         _recent(encoder, _stamps(Spec.parse(encoder))) if isinstance(encoder, str) else load_encoder(encoder)

@@ -15,12 +15,15 @@ _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
 
 @dataclass(frozen=True)
 class Spec:
+    """An encoder's name, model and options. As a string it is `NAME[:MODEL][,option=value...]`."""
+
     name: str
     model: str | None = None
     options: Mapping[str, str] = field(default_factory=dict)
 
     @staticmethod
     def parse(text: str) -> Spec:
+        """The spec that a string spells."""
         # Only a comma before `option=` separates, so a path or a prompt may hold commas.
         head, *pairs = re.split(r",\s*(?=\w+=)", text) if isinstance(text, str) else [""]
         name, colon, model = head.strip().partition(":")

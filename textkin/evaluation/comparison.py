@@ -38,9 +38,10 @@ def compare(
 ) -> Comparison:
     """Score (text, text) or (text, text, label) pairs under each encoder and, with labels, judge them.
 
-    Encoders that are not fitted yet are fitted on the texts, unless `fit` is false. With yes/no labels the
-    first text is encoded as a query and the second as a document; `roles` overrides that.
-    With graded labels, the threshold counts those from `match_grade` up as matches.
+    The encoders are granite, sbert, blend, word2vec and tfidf unless you name some. Those that are not fitted
+    yet are fitted on the texts, unless `fit` is false. With yes/no labels the first text is encoded as a
+    query and the second as a document; `roles` overrides that. With graded labels, the threshold counts those
+    from `match_grade` up as matches: by default the top three tenths of the labels' range.
     """
     checked, named = check_pairs(pairs), named_encoders(encoders)
     if checked.labels is not None and len(checked) > 1 and not np.ptp(checked.labels):

@@ -66,6 +66,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Comparison:
+    """What `compare` found. Its fields are also those of the command's and the service's JSON."""
+
     results: list[Result]
     """In the order that the encoders were given."""
     roles: Roles

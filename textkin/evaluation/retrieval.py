@@ -99,9 +99,10 @@ def evaluate(
 ) -> Evaluation:
     """nDCG, recall and MRR at `k`, for each encoder and ranking, and the threshold that gives `precision`.
 
-    `queries` is a BEIR folder, or (query, right id) or (query, id, grade) rows, in which None for the id
-    means that no answer is right. `corpus` is records or a collection. A collection is only searched, with
-    its own encoder; others index a temporary copy.
+    `queries` is a BEIR folder, whose `split` is test by default, or (query, right id) or (query, id, grade)
+    rows, in which None for the id means that no answer is right. `corpus` is records or a collection. A
+    collection is only searched, with its own encoder; others index a temporary copy. By default, records are
+    indexed with granite, sbert and tfidf, and every ranking is tried.
     """
     listed: Any = [rank_by] if isinstance(rank_by, str) else rank_by or get_args(RankBy)
     k, rankings = check_count(k, "k"), list(dict.fromkeys(listed))

@@ -61,7 +61,7 @@ _NOT_TEXT: dict[str, tuple[str, Message]] = {
 
 @dataclass(frozen=True)
 class Source:
-    """A file that can be read more than once."""
+    """A file with its own options for reading, to give in place of a path. It can be read more than once."""
 
     path: Path
     label: str

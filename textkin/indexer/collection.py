@@ -48,7 +48,11 @@ class Info:
 
 
 class Collection:
-    """Get one from a `Store`. Threads may share it, and every call sees every earlier write."""
+    """Records to write, read and search. Get one from a `Store`.
+
+    `len()` counts the records, `id in collection` tests for one, and iterating gives them all, by id. Threads
+    may share it, and every call sees every earlier write.
+    """
 
     def __init__(self, name: str, backend: Backend, encoders: Encoders, unanswered: UnansweredLog) -> None:
         self._unanswered = unanswered
@@ -73,6 +77,7 @@ class Collection:
         return bool(self.get([id]))
 
     def info(self) -> Info:
+        """Its name, encoder and size."""
         with self.reading() as transaction:
             meta, count = transaction.meta, transaction.count()
         return Info(self.name, meta.spec, meta.dim or None, count, meta.passage_tokens if meta.spec else None)
@@ -105,7 +110,9 @@ class Collection:
     def upsert(self, records: Iterable[RecordLike], vectors: ArrayLike | None = None) -> Written:
         """Add records, replacing those with the same ids. If one is not valid, none is written.
 
-        `vectors` are your own or, with an encoder, ones that it made beforehand.
+        Each is a `Record`, or a dict of its fields. A text that is already stored under its id is not encoded
+        again. `vectors` are your own or, with an encoder, ones that it made beforehand, which it checks by
+        encoding the three shortest texts.
         """
         rows = check_records(records, needs_text=bool(self.bind(load=False)[0].spec))
         written = self.write(rows, vectors)
@@ -182,6 +189,7 @@ class Collection:
         ]
 
     def clear_unanswered(self) -> None:
+        """Delete the kept queries that got no sure answer."""
         self._unanswered.forget(self.name)
 
     def get(self, ids: Iterable[str]) -> list[Record]:
@@ -209,7 +217,10 @@ class Collection:
         return records, np.array(means, np.float32).reshape(-1, dim) if dim else None
 
     def delete(self, ids: Iterable[str] | None = None, where: Where | None = None) -> int:
-        """Delete the records that have these ids, that pass this filter, or both; returns how many."""
+        """Delete the records that have these ids, that pass this filter, or both; returns how many.
+
+        An empty filter is refused, as is one that matches every record because none has its field.
+        """
         wanted, tree = None if ids is None else check_ids(ids), parse_filter(where)
         if tree is None and (wanted is None or where is not None):
             raise InputError(
@@ -235,9 +246,10 @@ class Collection:
         vector: ArrayLike | None = None,
         **options: Any,
     ) -> list[Hit]:
-        """The best `k` passages for a text or a vector. `vector` is a text's own, where you bring your own.
+        """The best `k` passages for a text or a vector, best first. Ties go by id.
 
-        `Query` declares the further options, such as `per_record`, `min_confidence` and `rerank`.
+        Among your own vectors, give a text query's own `vector` for a hybrid search; without it, the text is
+        ranked by `bm25`.
         """
         checked = check_query(query, check_options(k=k, rank_by=rank_by, where=where, **options), vector)
         # Quick searches that arrive together share a batch of the model, and one thread then ranks them in
@@ -293,10 +305,11 @@ class Collection:
     def duplicates(
         self, min_cosine: float = 0.95, min_overlap: float = 0.6, ignore_numbers: bool = False
     ) -> list[list[Duplicate]]:
-        """Groups of near-duplicates, each led by its oldest record.
+        """Groups of near-duplicates, each led by its oldest record. Nothing is deleted.
 
-        `min_overlap` is the share of terms that two texts must have in common; 0 admits translations.
-        Texts whose numbers or codes differ are no duplicates, unless `ignore_numbers`.
+        `min_cosine` is how alike a record must be to its group's first. `min_overlap` is the share of terms
+        that two texts must have in common; 0 admits translations. Texts whose numbers or codes differ are no
+        duplicates, unless `ignore_numbers`.
         """
         likeness = Likeness(min_cosine, min_overlap, ignore_numbers)
         encoder = self.bind(load=not self.info().dim)[1]

@@ -33,6 +33,8 @@ _ID = re.compile(rf"[^\x00\ud800-\udfff]{{1,{MAX_ID_CHARACTERS}}}")
 
 @dataclass(frozen=True)
 class Record:
+    """What a collection holds: a text under an id, with any JSON metadata."""
+
     id: str
     text: str
     metadata: dict[str, Any] = field(default_factory=dict)
@@ -42,6 +44,8 @@ class Record:
 
 @dataclass(frozen=True)
 class Hit:
+    """A passage that a search found, with its record."""
+
     id: str
     text: str
     """The whole record's; empty under `omit_text`."""
@@ -51,6 +55,7 @@ class Hit:
     cosine: float | None
     """None only for a keyword search, with no vector, among your own vectors."""
     euclidean: float | None
+    """Not squared. Like `cosine`, it is the raw vectors' true figure, whatever ranked the hit."""
     known: bool
     """False if the encoder knew nothing in the query or in the record; the cosine is then 0."""
     passage: tuple[int, int]
@@ -60,7 +65,7 @@ class Hit:
     parts: dict[str, float] | None
     """Under `hybrid`, the standardised `cosine` and `bm25` that add up to the score."""
     matches: list[tuple[int, int]]
-    """Where in `text` the query's terms stand, within the passage."""
+    """Where in `text` the query's terms stand, within the passage's first 20,000 characters."""
     variant: str | None
     """The wording that `cosine` and `euclidean` describe, if that is a variant and not the text."""
     confidence: float | None
@@ -68,7 +73,7 @@ class Hit:
     excerpt: str
     """The passage's text."""
     headings: list[str]
-    """Those above the passage, outermost first."""
+    """Those above the passage, outermost first, and then its table's header row."""
     page: int | None
     """The page or slide on which the passage starts, from 1, where the format has them."""
     line: int | None

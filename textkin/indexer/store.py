@@ -29,7 +29,12 @@ _NAME = re.compile(r"\w[\w.-]{0,127}")
 
 
 class Store:
-    """Threads may share one. So may processes: a folder on one machine, and Milvus from any number."""
+    """Named collections, in a folder or in Milvus.
+
+    `store[name]` opens one, `name in store` tests for it, and iterating gives the names. A `with` block
+    closes the store. Threads may share one. So may processes: a folder on one machine, and Milvus from any
+    number.
+    """
 
     def __init__(
         self,
@@ -41,8 +46,9 @@ class Store:
     ) -> None:
         """`location` is a folder or `milvus://HOST:PORT`; it defaults to TEXTKIN_STORE, then ./textkin-data.
 
-        `token` is for Milvus, and defaults to TEXTKIN_MILVUS_TOKEN. Each collection keeps the latest
-        `keep_unanswered` queries for which `search` had no sure hit.
+        Without `create`, the folder must hold a store already. `token` is for Milvus, and defaults to
+        TEXTKIN_MILVUS_TOKEN. Each collection keeps the latest `keep_unanswered` queries for which `search`
+        had no sure hit.
         """
         check_limit(keep_unanswered)
         self.encoders = Encoders()
@@ -96,7 +102,10 @@ class Store:
         return self.open(name, model)
 
     def open(self, name: str, encoder: str | Encoder | None = None) -> Collection:
-        """An existing collection. `encoder` says how to run its own encoder, and any other is refused."""
+        """An existing collection. `encoder` says how to run its own encoder, and any other is refused.
+
+        Device and precision, as in `granite,device=cpu`, do not make it another encoder.
+        """
         check_name(name)
         # One for all threads, so that their searches can be answered together.
         collection = self._collections.get(name) or Collection(
@@ -132,18 +141,23 @@ class Store:
     ) -> loading.Indexed:
         """Make a collection match these files and folders or, without any, those that it was indexed from.
 
-        It is created if need be. Records that a source no longer holds are removed, unless they are over
-        half of its records: then it takes `sync`. `keep` removes none, and `dry_run` only counts.
-        A source's fields, encoding, format and sheet are remembered until others, or "", are given.
+        It is created if need be, with `encoder` and `passage_tokens`. `text_fields` names the columns that
+        are joined as the text, and `id_field` that of the id. `encoding` and `format` override what is
+        detected, and `sheet` picks one of a workbook. A source's are remembered until others, or "", are
+        given.
 
-        A source takes over the records of the earlier paths in `replaces`. Any other's records are never
-        overwritten, nor without `overwrite` those that a program wrote.
+        Records that a source no longer holds are removed, unless they are over half of its records: then it
+        takes `sync`. `keep` removes none, and `dry_run` only counts.
 
-        Ids name files by their paths from `home`, by default the store's parent, or for Milvus the root.
-        An upload is a `Source(temporary_file, client_name, is_copy=True)`, with its own encoding and format.
+        A source takes over the records of the earlier paths in `replaces`. Records that another source gave
+        or a program wrote are overwritten only with `overwrite`.
 
-        `encode` may spread the encoding over other processes. It gets the fitted encoder and only the
-        records that need it; an encoder that is not yet fitted takes the first batch here.
+        Ids name files by their paths from `home`, by default the store's parent, or for Milvus the root. An
+        upload is a `Source(temporary_file, client_name, is_copy=True)`, with its own encoding and format.
+
+        `encode`, such as `on_ray(address)`, may spread the encoding over other processes. It gets the fitted
+        encoder and only the records that need it; an encoder that is not yet fitted takes the first batch
+        here.
         """
         check_name(name)
         check_passage_tokens(passage_tokens)
@@ -241,6 +255,7 @@ class Store:
         return self.open(name, model)
 
     def collections(self) -> list[Info]:
+        """Each collection's name, encoder and size."""
         infos = []
         for name in self:
             with suppress(NotFoundError):  # It was dropped meanwhile.

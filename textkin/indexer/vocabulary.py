@@ -14,7 +14,7 @@ from textkin.text.analyser import Analyser, Ids
 
 @dataclass(frozen=True)
 class CollectionCorpus:
-    """The collection as it stands at each call."""
+    """A collection as the `corpus` for keywords, as it stands at each call."""
 
     collection: Collection
 

@@ -101,7 +101,9 @@ def classify(
 ) -> Classified:
     """A label for each row. Rows and examples are each a list, a file or a collection.
 
-    In Python an example may be a (text, label) pair.
+    In Python an example may be a (text, label) pair; otherwise `label_field` names its label, if that has no
+    usual name. A label under `min_confidence` is withheld. The `examples_` options say how to read the
+    examples' file, where it differs from the rows'.
     """
     if min_confidence is not None:
         check_number(min_confidence, "min_confidence", 0, 1)

@@ -34,7 +34,7 @@ MAX_ROWS = 1_000_000
 
 type Listed = Iterable[str | Record | Mapping[str, Any] | Sequence[str]]
 type Input = str | os.PathLike[str] | Source | Collection | Items | Listed
-"""A string is a file, else a collection's name, else a folder."""
+"""A list for `match` and the like. A string is a file, else a collection's name, else a folder."""
 
 
 class Reading(TypedDict, total=False):

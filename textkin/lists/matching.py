@@ -80,10 +80,12 @@ def match(
     progress: Progress = unwatched,
     **reading: Unpack[Reading],
 ) -> Matched:
-    """The best `k` of the `partners` for each row. Each is a list, a file or a collection.
+    """The best `k` of the `partners` for each row, up to 100. Each is a list, a file or a collection.
 
-    With `one_to_one` the closest pairs are settled first, and no partner is used twice.
-    `exact` compares every pair, even where both lists are long.
+    No partner is given below `min_confidence` or `min_cosine`. With `one_to_one` the closest pairs are
+    settled first, and no partner is used twice. `exact` compares every pair, even where both lists are long.
+    The `match_` options say how to read the partners' file, where it differs from the rows'. The `encoder` is
+    a collection's own, or else granite.
     """
     k = check_count(k, "k", most=MAX_PARTNERS)
     if min_confidence is not None:

@@ -31,10 +31,11 @@ class Rows[Row]:
         return self.rows[place]
 
     def to_json(self) -> bytes:
+        """The rows and the other fields, as JSON."""
         return as_json(self)
 
     def write_csv(self, path: str | os.PathLike[str]) -> None:
-        """A column of the input that has the name of a result gets `input_` before it."""
+        """The rows with the input's columns. One that has the name of a result gets `input_` before it."""
         check_csv_name(Path(path))
         own = [name for name in vars(self.rows[0]) if not name.endswith("metadata")]
         taken = {*own, *(name for row in self.rows for name in vars(row)["metadata"])}

@@ -48,7 +48,11 @@ class _App(Flask):
 
 
 def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: Any) -> Flask:
-    """The service as a WSGI app. Create it after any fork. `Settings` lists the keyword arguments."""
+    """The service as a WSGI app. Create it after any fork.
+
+    The settings are named as the service's variables are, in lower case and without `TEXTKIN_`, and default
+    to them.
+    """
     chosen = Settings.of(**settings)
     return worker_app(store if isinstance(store, Store) else Store(store), chosen, Board())
 

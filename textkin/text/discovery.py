@@ -43,7 +43,11 @@ def new_words(
     min_entropy: float = 1.0,
     unknown_only: bool = False,
 ) -> list[NewWord]:
-    """The `k` best words of 2 to `max_length` Chinese characters; `unknown_only` skips jieba's own."""
+    """The `k` best words of 2 to `max_length` Chinese characters; `unknown_only` skips jieba's own.
+
+    A word must occur `min_count` times. `min_cohesion` is the least pointwise mutual information across its
+    weakest join, in nats, and `min_entropy` the least entropy of the characters on either side of it.
+    """
     k, min_count = check_count(k, "k"), check_count(min_count, "min_count", 2)
     max_length = check_count(max_length, "max_length", 2, MAX_LENGTH)
     for name, figure in (("min_cohesion", min_cohesion), ("min_entropy", min_entropy)):

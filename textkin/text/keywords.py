@@ -24,6 +24,7 @@ from textkin.text.weights import Tf, idf_weights, term_weights, top_entries
 Keyword = tuple[str, float]
 KeywordIdf = Literal["smooth", "none", "plain", "plus-one", "shifted", "probabilistic"]
 Against = Corpus | Iterable[str] | None
+"""Texts, which are counted on each call, or a `TextCorpus` or `CollectionCorpus`."""
 
 _GRAIN = 2.0**32
 _VOTES = 30
@@ -37,12 +38,20 @@ class Weighted:
 
 
 class Options(TypedDict, total=False):
+    """What `keywords`, `keywords_many` and `keywords_by_category` take."""
+
     phrases: bool
+    """True by default. False gives plain tf × idf of single words."""
     tf: Tf
+    """As for the tfidf encoder; `raw` by default."""
     idf: KeywordIdf
+    """Likewise; `smooth` by default."""
     stopwords: str
+    """`builtin`, the default, which also drops adverbs and general verbs; `none`, FILE or `builtin+FILE`."""
     dictionary: str | None
+    """A file of words to keep whole, added to jieba's."""
     segmenter: str
+    """jieba, the default; fmm, bmm, bimm or neural:MODEL."""
 
 
 @dataclass(frozen=True)

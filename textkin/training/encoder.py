@@ -89,8 +89,12 @@ def train_encoder(
 ) -> Training:
     """Fine-tune on (text, text, label) or (question, answer) pairs, into a folder for `sbert:FOLDER`.
 
-    Higher labels are more alike. Without labels, every pair is a match.
-    The model is judged on `test`, or else on the share `held_out` of the pairs, a fifth by default.
+    Higher labels are more alike. Without labels, every pair is a match. `encoder` is the transformer to start
+    from, whose prompts and token limit are saved with the model. The model is judged on `test`, or else on
+    the share `held_out` of the pairs, a fifth by default.
+
+    `learning_rate` is reached after a tenth of the steps, and then falls to 0. `seed` decides the order and
+    dropout, and not which pairs are held out.
     """
     for library in ("torch", "sentence_transformers", "accelerate", "datasets"):
         require(library, extra="torch", purpose="Training an encoder")

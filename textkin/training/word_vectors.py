@@ -46,7 +46,11 @@ def train_word2vec(
     segmenter: str = "jieba",
     progress: Progress = unwatched,
 ) -> Word2vecTraining:
-    """Writes skip-gram vectors in word2vec's binary format. The texts are read once, and not kept."""
+    """Writes skip-gram vectors in word2vec's binary format. The texts are read once, and not kept.
+
+    A vector has `dim` numbers, and its context is `window` words on each side. Words that occur under
+    `min_count` times get none. Give the encoder the same `dictionary` and `segmenter`.
+    """
     for name, count in (("epochs", epochs), ("window", window), ("min_count", min_count)):
         check_count(count, name)
     check_count(dim, "dim", 2, _MAX_DIM)

@@ -29,6 +29,7 @@ from textkin.runtime.cache import digest
 log = logging.getLogger(__name__)
 
 Input = str | os.PathLike[str] | Source
+"""A file or a folder to index."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ type Kind = Literal["table", "document", "folder"]
 
 @dataclass(frozen=True)
 class SourceInfo:
+    """A file, folder or upload that a collection was indexed from."""
+
     name: str
     """Its path from the store's parent, its absolute path, or `upload:NAME`."""
     kind: Kind

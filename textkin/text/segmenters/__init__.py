@@ -60,9 +60,14 @@ def load_segmenter(
 ) -> Segmenter:
     """A segmenter with `cut(text)` and `cut_many(texts)`: jieba, fmm, bmm, bimm or neural.
 
-    `mode` and `hmm` are jieba's. `dictionary` is a file in jieba's format, or a list of words. It adds to
-    what jieba and neural know; fmm, bmm and bimm use it alone, unless it is to `extend` jieba's. Those three
-    cut unknown letters and digits apart, unless they `keep_latin`. neural needs a trained `model`.
+    `mode` and `hmm` are jieba's. The mode is `precise`; or `search`, which adds the words inside long words;
+    or `full`, which gives every dictionary word. `hmm` guesses words that the dictionary lacks, except in the
+    full mode.
+
+    `dictionary` is a file in jieba's format, or a list of words. It adds to what jieba and neural know; fmm,
+    bmm and bimm use it alone, unless it is to `extend` jieba's. Those three cut unknown letters and digits
+    apart, unless they `keep_latin`. neural needs a trained `model`: a file, or a folder that holds
+    segmenter.safetensors.
     """
     check_method(method, model)
     check_choice(mode, "mode", MODES)

@@ -13,9 +13,10 @@ from textkin.text.segmenters.trie import END
 
 
 class Segmenter(ABC):
-    """Never changes, and may be shared between threads. Blank text is cut like any other."""
+    """Cuts texts into words. It never changes, and threads may share it. Blank text is cut like any other."""
 
     def cut(self, text: str) -> list[str]:
+        """The words of a text."""
         check_text(text, blank_ok=True)
         return self.cut_checked([text])[0]
 
