@@ -3,7 +3,7 @@ BIN := .venv/bin
 # uv finds or fetches the Python in .python-version. Where uv is missing, pip puts it in .uv.
 UV := $(or $(shell uv --version >/dev/null 2>&1 && command -v uv),.uv/bin/uv)
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick lint docs
 
 demo: .venv/.core
 	$(BIN)/textkin serve data/faq.jsonl --port $(PORT)
@@ -21,6 +21,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/python docs/write_api.py
 
 # From another folder, because here pyenv would insist on a version that it may not have.
 .uv/bin/uv:

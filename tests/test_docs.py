@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from typer.core import TyperGroup
 from typer.main import get_command
 
+from docs import write_api
 from tests.support import run, serving
 from textkin.cli.main import app
 
@@ -106,3 +107,11 @@ def test_relative_links_and_anchors_resolve(page):
             assert target.exists(), link
             if url.fragment:
                 assert unquote(url.fragment) in anchors(target.relative_to(ROOT).as_posix()), link
+
+
+def test_the_python_reference_is_current():
+    assert write_api.PAGE.read_text(encoding="utf-8") == write_api.page(), "Run `make docs`."
+
+
+def test_every_public_name_has_a_docstring():
+    assert write_api.undocumented() == []
