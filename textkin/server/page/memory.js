@@ -1,6 +1,6 @@
 // What the browser keeps between visits. Where storage is blocked, a choice lasts until the page is left.
 
-function kept(storage, name) {
+export function kept(storage, name) {
   let value = null;
   const attempt = (use) => {
     try {

@@ -3,14 +3,15 @@
 import { note } from "../address.js";
 import { call } from "../api.js";
 import { h } from "../dom.js";
-import { choices, onTyping } from "../parts/controls.js";
+import { choices } from "../parts/controls.js";
+import { draft } from "../parts/draft.js";
 import { empty, region } from "../parts/states.js";
 import { t } from "../words.js";
 
 const SEGMENTED = 400;
-const LONGEST_LINKED = 20_000;
 const MATCHERS = ["fmm", "bmm", "bimm"];
 const LENGTHS = ["1", "2", "3", "5"];
+const USUAL_LENGTH = "3";
 
 function keywordList({ keywords }) {
   if (!keywords.length) return h("p.hint", {}, t("noKeywords"));
@@ -63,7 +64,8 @@ function sideBySide(methods, answers, isCut) {
 export function analyse({ params, service }) {
   const [keywords, summary, words] = [region(), region(), region()];
   const ask = (route, body, signal) => call("POST", [route], { body, signal });
-  let sentences = "3";
+  let sentences = LENGTHS.find((each) => each === params.get("n")) ?? USUAL_LENGTH;
+  const remember = () => note("analyse", { ...state(), n: sentences !== USUAL_LENGTH && sentences });
 
   function summarise() {
     summary.load(
@@ -74,7 +76,7 @@ export function analyse({ params, service }) {
 
   function run() {
     const text = box.value;
-    note("analyse", { text: text !== t("sampleText") && text.length <= LONGEST_LINKED && text });
+    remember();
     findings.hidden = !text.trim();
     blank.hidden = !findings.hidden;
     if (findings.hidden) return;
@@ -105,10 +107,12 @@ export function analyse({ params, service }) {
     sentences,
     (chosen) => {
       sentences = chosen;
+      remember();
       summarise();
     },
   );
-  const box = h("textarea", { rows: 4, "aria-label": t("text") }, params.get("text") ?? t("sampleText"));
+  const attributes = { rows: 4, "aria-label": t("text") };
+  const { box, state, link } = draft({ params, name: "text", sample: "sampleText", attributes, remember, run });
   const blank = empty("analyse", t("needText"));
   const findings = h(
     "div.findings",
@@ -121,7 +125,8 @@ export function analyse({ params, service }) {
   return [
     h("h1", {}, t("analyseTitle")),
     h("p.lead", {}, t("analyseHint")),
-    onTyping(box, 300, run),
+    box,
+    h("div.row.sharing", {}, link),
     blank,
     findings,
   ];

@@ -2,9 +2,11 @@
 
 import { note } from "../address.js";
 import { call } from "../api.js";
-import { h, icon } from "../dom.js";
-import { choices, onTyping } from "../parts/controls.js";
-import { heatmap, pairsOf } from "../parts/heatmap.js";
+import { h } from "../dom.js";
+import { choices } from "../parts/controls.js";
+import { draft } from "../parts/draft.js";
+import { aboutEncoder, heatmap, legend, pairsOf } from "../parts/heatmap.js";
+import { report } from "../parts/report.js";
 import { empty, region } from "../parts/states.js";
 import { uploader } from "../parts/upload.js";
 import { t } from "../words.js";
@@ -16,20 +18,6 @@ const COLUMNS = [
   ["text_field", "secondColumn"],
   ["label_field", "labelColumn"],
 ];
-let reportAddress;
-
-function report(result, file) {
-  URL.revokeObjectURL(reportAddress);
-  reportAddress = URL.createObjectURL(new Blob([result.report], { type: "text/html" }));
-  const title = t("report", { n: result.pairs });
-  const link = { href: reportAddress, download: `${file.name.replace(/\.[^.]*$/, "")}-report.html` };
-  return h(
-    "section.card.report",
-    {},
-    h("div.row.heading", {}, h("h2", {}, title), h("a.button", link, icon("download"), t("download"))),
-    h("iframe", { sandbox: "", title, srcdoc: result.report }),
-  );
-}
 
 export function compare({ params, service }) {
   const maps = region(h("div.heatmaps"));
@@ -38,8 +26,10 @@ export function compare({ params, service }) {
   let encoders = linked.length ? linked : service.encoders.filter((each, place) => !["bert", "granite-fast"].includes(each) || !place);
   let measure = MEASURES.find((each) => each === params.get("m")) ?? "cosine";
 
+  const remember = () => note("compare", { ...state(), e: encoders, m: measure });
+
   function run() {
-    note("compare", { s: box.value !== t("sampleSentences") && box.value, e: encoders, m: measure });
+    remember();
     const lines = box.value
       .split("\n")
       .map((line) => line.trim())
@@ -57,6 +47,7 @@ export function compare({ params, service }) {
           sentences.map((sentence) => h("li", { title: sentence }, sentence)),
         ),
         lines.length > MOST_SENTENCES && h("p.hint", {}, t("firstSentences", { n: MOST_SENTENCES })),
+        legend(measure, results),
         h(
           "div.grid",
           { "--count": sentences.length },
@@ -66,14 +57,11 @@ export function compare({ params, service }) {
     );
   }
 
-  const box = h(
-    "textarea",
-    { rows: 6, "aria-label": t("sentences") },
-    params.get("s") ?? t("sampleSentences"),
-  );
+  const attributes = { rows: 6, "aria-label": t("sentences") };
+  const { box, state, link } = draft({ params, name: "s", sample: "sampleSentences", attributes, remember, run });
   const encoderChoice = choices(
     t("encoders"),
-    service.encoders.map((each) => [each]),
+    service.encoders.map((each) => [each, each, aboutEncoder(each)]),
     encoders,
     (chosen) => {
       encoders = chosen;
@@ -93,8 +81,8 @@ export function compare({ params, service }) {
   return [
     h("h1", {}, t("compareTitle")),
     h("p.lead", {}, t("compareHint")),
-    onTyping(box, 300, run),
-    h("div.row.toolbar", {}, measureChoice, encoderChoice),
+    box,
+    h("div.row.toolbar", {}, measureChoice, encoderChoice, link),
     maps.element,
     h("h2.section", {}, t("pairsTitle")),
     h("p.lead", {}, t("pairsHint")),
@@ -103,7 +91,7 @@ export function compare({ params, service }) {
       service,
       columns: COLUMNS,
       target: () => ({ path: ["compare"], query: encoders.map((each) => ["encoder", each]) }),
-      onDone: report,
+      onDone: (result, file) => report(t("report", { n: result.pairs }), result.report, file.name),
     }),
   ];
 }
