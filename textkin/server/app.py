@@ -19,6 +19,7 @@ from textkin.server.monitoring import Monitor, request_id
 from textkin.server.protocol import Error, fault_of, reply
 from textkin.server.routes import (
     answers,
+    browsing,
     collections,
     keywords,
     lists,
@@ -35,7 +36,19 @@ from textkin.server.settings import Settings
 
 OPERATIONS = [
     operation
-    for module in (collections, answers, page, uploads, lists, texts, segments, keywords, models, status)
+    for module in (
+        collections,
+        browsing,
+        answers,
+        page,
+        uploads,
+        lists,
+        texts,
+        segments,
+        keywords,
+        models,
+        status,
+    )
     for operation in module.route.operations
 ]
 _BY_ENDPOINT = {f"{each.method} {each.rule}": each for each in OPERATIONS}

@@ -1,6 +1,6 @@
 """Collections, their records and search."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import batched, chain
 from typing import Annotated, Any, TypedDict
@@ -8,11 +8,13 @@ from typing import Annotated, Any, TypedDict
 from pydantic import Field, SkipValidation, create_model
 
 from textkin.errors import InputError
+from textkin.files.entries import is_answer
 from textkin.indexer.collection import Collection, Info
 from textkin.indexer.duplicates import Duplicate
 from textkin.indexer.ingest.sources import SourceInfo
 from textkin.indexer.querying import check_query
 from textkin.indexer.records import Hit, Record, Written
+from textkin.indexer.search.filters import Where
 from textkin.indexer.search.query import OPTIONS, Query
 from textkin.server.api import Routes
 from textkin.server.protocol import within_limit
@@ -99,6 +101,8 @@ class Search(Ranking):
     query: Text | list[float]
     vector: list[float] | None = None
     """The text's own vector, in a collection of your own vectors."""
+    draft: bool = False
+    """The query may be half typed, so it is not kept as unanswered. This does not go with `vector`."""
 
 
 class SearchMany(Ranking):
@@ -145,7 +149,12 @@ class Warned(TypedDict, total=False):
     """Only if the filter names a field that no record has."""
 
 
-class Found(Warned):
+class Annotations(Warned, total=False):
+    answer_fields: list[str]
+    """Only if some of these records' fields hold answers."""
+
+
+class Found(Annotations):
     hits: list[Hit]
 
 
@@ -233,8 +242,14 @@ def remove_source(name: str, body: SourceName) -> Deleted:
 @route("POST", "/<name>/search")
 def search(name: str, body: Search) -> Found:
     """Find the best records for a text or a vector."""
-    hits = (collection := service().store.handle(name)).search(**body.arguments())
-    return {"hits": within_limit(hits, "Lower k."), **_warned(collection, body, has_hits=bool(hits))}
+    collection, options = service().store.handle(name), body.arguments()
+    if not options.pop("draft"):
+        hits = collection.search(**options)
+    elif options.pop("vector") is None:
+        [hits] = collection.search_many([options.pop("query")], **options)
+    else:
+        raise InputError("`draft` does not go with `vector`. Leave one out.", param="draft")
+    return {"hits": within_limit(hits, "Lower k."), **annotations(collection, body.where, hits)}
 
 
 @route("POST", "/<name>/search-many", heavy=True)
@@ -246,18 +261,27 @@ def search_many(name: str, body: SearchMany) -> ManyHits:
     collection, options = service().store[name], body.arguments()
     blocks = batched(options.pop("queries"), MAX_K // body.k, strict=False)
     found = (Hits(hits) for block in blocks for hits in collection.search_many(block, **options))
-    return {"results": within_limit(found, "Lower k, or send fewer queries."), **_warned(collection, body)}
+    results = within_limit(found, "Lower k, or send fewer queries.")
+    return {"results": results, **_warned(collection, body.where)}
 
 
-def _warned(collection: Collection, body: Ranking, *, has_hits: bool = False) -> Warned:
-    warnings = body.where and collection.filter_warnings(body.where, has_hits=has_hits)
+def _warned(collection: Collection, where: Where | None, *, has_hits: bool = False) -> Warned:
+    warnings = where and collection.filter_warnings(where, has_hits=has_hits)
     return {"warnings": warnings} if warnings else {}
 
 
+def annotations(collection: Collection, where: Where | None, found: Sequence[Hit | Record]) -> Annotations:
+    notes: Annotations = {**_warned(collection, where, has_hits=bool(found))}
+    if answers := sorted(filter(is_answer, {field for each in found for field in each.metadata})):
+        notes["answer_fields"] = answers
+    return notes
+
+
 @route("POST", "/<name>/neighbours")
-def neighbours(name: str, body: Neighbours) -> Hits:
+def neighbours(name: str, body: Neighbours) -> Found:
     """Find the other records most like a stored one."""
-    return Hits(within_limit(service().store[name].neighbours(**body.arguments()), "Lower k."))
+    hits = (collection := service().store[name]).neighbours(**body.arguments())
+    return {"hits": within_limit(hits, "Lower k."), **annotations(collection, body.where, hits)}
 
 
 @route("POST", "/<name>/duplicates", heavy=True)
