@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from tests.server.browsing import HTML, ODD, shows, upload, visiting
 from tests.support import serving
 
-VIEWS = {"search?q=refund": ".record", "compare": ".heatmap", "analyse": ".words", "collections": ".dot"}
+VIEWS = {"search?q=refund": ".record", "compare": ".heatmap", "analyse": ".words", "collections": ".record"}
 
 
 def test_html_is_shown_as_text_in_every_view(visit):
@@ -44,7 +44,8 @@ def test_a_failure_is_explained_and_can_be_retried(visit, server):
 def test_no_view_scrolls_sideways_on_a_phone(visit, locale):
     page = visit("", viewport={"width": 320, "height": 640}, has_touch=True, locale=locale)
     many = "%0A".join(f"sentence {n}" for n in range(12))
-    harder = {f"compare?s={many}": ".heatmap", "search?c=odd&q=bold": ".record", "collections?c=odd": ".dot"}
+    harder = {f"compare?s={many}": ".heatmap", "search?c=odd&q=bold": ".record"}
+    harder |= {"collections?c=odd": ".record", "collections?c=odd&tab=map": ".dot"}
     for address, ready in {**harder, **VIEWS}.items():
         page.goto(f"/#{address}")
         expect(page.locator(f"nav [aria-current=page][href^='#{address[:6]}']")).to_be_visible()

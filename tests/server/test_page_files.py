@@ -20,7 +20,7 @@ def test_a_collection_from_a_dropped_file_to_its_deletion(visit, server):
     page.get_by_label("Id column").fill("nr")
     page.keyboard.press("Enter")
     expect(page.locator(".success")).to_contain_text("21 added")
-    expect(page.locator(".dot")).to_have_count(21)
+    expect(page.locator(".record")).to_have_count(20)
 
     page.get_by_role("button", name="Next").click()
     page.get_by_role("button", name="Delete the record r20").click()
@@ -31,7 +31,7 @@ def test_a_collection_from_a_dropped_file_to_its_deletion(visit, server):
     upload(page, "留言 1.csv", b"id,text\nr00,changed")
     page.get_by_role("dialog").get_by_role("button", name="Cancel").click()
     page.get_by_role("button", name="Delete the collection").click()
-    page.keyboard.press("Escape")
+    page.get_by_role("dialog").press("Escape")
     records = server.call("GET", f"{path}/records")[1]["records"]
     assert [record["text"] for record in records] == [f"第{n}条留言" for n in range(20)]
     page.get_by_role("button", name="Delete the collection").click()

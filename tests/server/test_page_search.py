@@ -121,7 +121,7 @@ def test_the_keyboard_alone_reaches_rankings_neighbours_and_the_map(visit, serve
 
 
 def test_the_map_is_coloured_read_and_clicked(visit, server):
-    page = visit("collections?c=faq")
+    page = visit("collections?c=faq&tab=map")
     expect(page.locator(".dot")).to_have_count(200)
     expect(page.get_by_label("Colour by")).to_have_value("topic")
     page.get_by_label("Colour by").select_option("lang")
@@ -135,7 +135,7 @@ def test_the_map_is_coloured_read_and_clicked(visit, server):
 
 
 def test_a_finger_reads_a_point_before_opening_it(visit, server):
-    page = visit("collections?c=faq", has_touch=True)
+    page = visit("collections?c=faq&tab=map", has_touch=True)
     dot = page.locator(".dot[data-id=en-app-01]")
     dot.tap(force=True)
     chosen = page.locator(".tip code").inner_text()

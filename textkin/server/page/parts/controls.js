@@ -3,6 +3,8 @@
 import { h } from "../dom.js";
 import { t } from "../words.js";
 
+const DOUBLE_CLICK_MS = 600;
+
 let serial = 0;
 
 export const labelled = (label, control) => h("label.field", {}, h("span", {}, label), control);
@@ -51,13 +53,19 @@ export function onTyping(box, pause, callback) {
 
 /** Resolves to whether the person agreed. */
 export function confirmed(title, text, action, kind = "danger") {
+  // A double click can start two requests that each lead here.
+  if (document.querySelector("dialog.question[open]")) return Promise.resolve(false);
   const button = (selector, label, value) => h(selector, { onclick: () => dialog.close(value) }, label);
+  const agree = button(`button.${kind}`, action, "yes");
+  // The second half of a double tap lands on whatever has just appeared under the finger.
+  agree.disabled = kind === "danger";
+  setTimeout(() => (agree.disabled = false), DOUBLE_CLICK_MS);
   const dialog = h(
-    "dialog",
+    "dialog.question",
     { "aria-label": title },
     h("h2", {}, title),
     h("p", {}, text),
-    h("div.row", {}, button("button", t("cancel"), ""), button(`button.${kind}`, action, "yes")),
+    h("div.row", {}, button("button", t("cancel"), ""), agree),
   );
   document.body.append(dialog);
   dialog.showModal();

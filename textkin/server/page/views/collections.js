@@ -1,168 +1,125 @@
-// The collections: adding a file, and one collection's map and records.
+// The collections, and one collection's records, unanswered queries, sources and map.
 
 import { href, note } from "../address.js";
 import { call, forgetMaps, listCollections } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { adding } from "../parts/adding.js";
-import { confirmed } from "../parts/controls.js";
+import { askToDrop } from "../parts/deleting.js";
 import { mapCard } from "../parts/map.js";
-import { cut, recordItem } from "../parts/record.js";
+import { recordsCard } from "../parts/records.js";
 import { sourcesCard } from "../parts/sources.js";
-import { empty, failure, region } from "../parts/states.js";
+import { empty, failure } from "../parts/states.js";
 import { t } from "../words.js";
-
-const PAGE = 20;
 
 const facts = ({ records, encoder }) => [
   t("recordCount", { n: records }),
   encoder?.split(/[:,]/)[0] ?? t("ownVectors"),
 ];
 
-/** `starts` holds the id after which each page so far begins, and is changed in place. */
-function recordList({ name }, starts, onDelete) {
-  const list = region();
-
-  function item(record) {
-    const title = t("deleteRecord", { id: cut(record.id, 48) });
-    const onclick = () => onDelete(title, t("forGood"), [name, "records"], { ids: [record.id] });
-    const action = onDelete && h("button.quiet", { onclick, title, "aria-label": title }, icon("trash"));
-    return recordItem(name, record, { action });
-  }
-
-  function draw({ records }) {
-    const page = records.slice(0, PAGE);
-    const turn = (phrase, possible, move) => {
-      const onclick = () => {
-        move();
-        card.focus();
-        card.scrollIntoView();
-        load();
-      };
-      return h("button", { disabled: !possible, onclick }, t(phrase));
-    };
-    return [
-      h("ul", {}, page.map(item)),
-      h(
-        "div.row.pages",
-        {},
-        turn("previous", starts.length > 1, () => starts.pop()),
-        h("span.hint", {}, starts.length),
-        turn("next", records.length > PAGE, () => starts.push(page.at(-1).id)),
-      ),
-    ];
-  }
-
-  async function fetchPage(signal) {
-    const answer = await call("GET", ["collections", name, "records"], {
-      query: { after: starts.at(-1), limit: PAGE + 1 },
-      signal,
-    });
-    if (answer.records.length || starts.length === 1) return answer;
-    starts.pop();
-    return fetchPage(signal);
-  }
-
-  const load = () => list.load(fetchPage, draw);
-  const card = h(
-    "section.card.records",
-    { tabindex: -1, "aria-label": t("records") },
-    h("h2", {}, t("records")),
-    list.element,
-  );
-  load();
-  return card;
+function mapTab({ collection }) {
+  if (!collection.records) return h("div.card", {}, empty("collections", t("noRecords")));
+  return mapCard(collection, matchMedia("(min-width: 40rem)").matches ? [760, 400] : [340, 360]).element;
 }
 
 export function collections({ params, service, collections: all }) {
   const mayWrite = service.access === "write";
-  const [list, detail, trouble] = [h("ul.shelf"), h("div.detail", { tabindex: -1 }), h("div.outcome")];
-  const intake = h("div", {}, h("p.hint", {}, t("readOnly")));
-  let [shown, starts] = [null, [""]];
+  const cards = { records: recordsCard, sources: sourcesCard, map: mapTab };
+  const [shelf, intake] = [h("ul.shelf"), h("div.intake", { tabindex: -1 }, h("p.hint", {}, t("readOnly")))];
+  const [about, trouble] = [h("p.hint"), h("div.outcome")];
+  const detail = h("div.detail", { tabindex: -1 });
+  let [shown, state] = [null, Object.fromEntries(params)];
 
-  async function refresh(name) {
-    forgetMaps();
-    all = await listCollections();
-    if (detail.isConnected) draw(name);
+  const tab = () => (Object.hasOwn(cards, state.tab) ? state.tab : "records");
+  const remember = (changes) => note("collections", Object.assign(state, changes));
+
+  /** Followed in place, so that an upload keeps its progress bar. */
+  function link(target, isCurrent, ...content) {
+    const onclick = (event) => {
+      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      const group = shelf.contains(event.currentTarget) ? ".shelf" : ".tabs";
+      if (!isCurrent) history.pushState(null, "", location.hash);
+      state = { ...target };
+      draw(target.c !== shown.name);
+      document.querySelector(`${group} [aria-current=true]`).focus();
+    };
+    return h("a", { href: href("collections", target), onclick, "aria-current": isCurrent }, content);
   }
 
-  /** `path` is fixed before the question, since an upload that ends meanwhile shows another collection. */
-  async function remove(question, warning, path, body) {
-    if (!(await confirmed(question, warning, t("delete")))) return;
+  function drawCounts() {
+    shown = all.find((each) => each.name === state.c) ?? all[0];
+    const entry = (each) => {
+      const content = [h("strong", {}, each.name), h("small", {}, facts(each).join(" · "))];
+      return h("li", {}, link({ c: each.name, tab: state.tab }, each === shown, content));
+    };
+    fill(shelf, all.map(entry));
+    if (!shown) return;
+    const dimensions = shown.dim ? [t("dimensions", { n: shown.dim })] : [];
+    fill(about, [...facts(shown), ...dimensions].join(" · ")).title = shown.encoder ?? "";
+  }
+
+  async function fetchCounts() {
+    forgetMaps();
+    all = await listCollections();
+  }
+
+  /** After a change to one record, which the open card shows by itself. */
+  async function recount() {
+    await fetchCounts();
+    if (all.some((each) => each.name === state.c)) drawCounts();
+  }
+
+  async function refresh(name) {
+    await fetchCounts();
+    if (!detail.isConnected) return;
+    if (name !== state.c) state = { c: name };
+    draw(true);
+  }
+
+  /** `name` is fixed before the question, since an upload that ends meanwhile shows another collection. */
+  async function drop(name) {
     try {
-      await call("DELETE", ["collections", ...path], { body });
-      await refresh(shown.name);
+      if (!(await askToDrop(name))) return await recount();
+      await call("DELETE", ["collections", name]);
+      await refresh(state.c);
       detail.focus({ preventScroll: true });
     } catch (error) {
       fill(trouble, failure(error)).scrollIntoView({ block: "center" });
     }
   }
 
-  function drop() {
-    const warning = `${t("recordsGo", { n: shown.records })} ${t("forGood")}`;
-    remove(t("deleteCollection", shown), warning, [shown.name]);
-  }
-
-  function draw(name) {
-    const before = shown?.name;
-    shown = all.find((each) => each.name === name) ?? all[0];
-    if (shown?.name !== before) starts = [""];
-    // Keeps the scroll position while the same collection loads again.
-    detail.style.minHeight = shown?.name === before ? `${scrollY && scrollY + innerHeight}px` : "";
-    note("collections", { c: shown?.name });
-    const entry = (each) => {
-      // Drawn in place, so that an upload keeps its progress bar.
-      const onclick = (event) => {
-        if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-        event.preventDefault();
-        draw(each.name);
-        list.querySelector("[aria-current=true]").focus();
-      };
-      const link = { href: href("collections", { c: each.name }), onclick, "aria-current": each === shown };
-      return h("li", {}, h("a", link, h("strong", {}, each.name), h("small", {}, facts(each).join(" · "))));
-    };
-    fill(list, all.map(entry));
-    fill(trouble);
-    if (mayWrite) fill(intake, adding({ service, collection: shown, onChange: refresh }));
-    if (!shown)
-      return fill(
-        detail,
-        h("div.card", {}, empty("collections", t("noCollections"), t("noCollectionsHint"))),
-      );
-    const about = [...facts(shown), shown.dim && t("dimensions", { n: shown.dim })]
-      .filter(Boolean)
-      .join(" · ");
-    const size = matchMedia("(min-width: 40rem)").matches ? [760, 400] : [340, 360];
-    fill(
-      detail,
-      h(
-        "div.row.title",
-        {},
-        h("div", {}, h("h2", {}, shown.name), h("p.hint", { title: shown.encoder }, about)),
-        h("a.button.last", { href: href("search", { c: shown.name }) }, icon("search"), t("search")),
-        mayWrite &&
-          h(
-            "button",
-            { onclick: drop, "aria-label": t("deleteCollection", shown) },
-            icon("trash"),
-            t("delete"),
-          ),
-      ),
-      trouble,
-      shown.records
-        ? [mapCard(shown, size).element, recordList(shown, starts, mayWrite && remove)]
-        : h("div.card", {}, empty("collections", t("noRecords"))),
-      sourcesCard({ collection: shown, mayWrite, onChange: refresh }),
+  function title({ name }) {
+    const deletion = { onclick: () => drop(name), "aria-label": t("deleteCollection", { name }) };
+    return h(
+      "div.row.title",
+      {},
+      h("div", {}, h("h2", {}, name), about),
+      h("a.button.last", { href: href("search", { c: name }) }, icon("search"), t("search")),
+      mayWrite && [
+        h("button.narrow", { onclick: () => intake.focus() }, icon("upload"), t("toUpload")),
+        h("button", deletion, icon("trash"), t("delete")),
+      ],
     );
   }
 
-  draw(params.get("c"));
-  return [
-    h("h1.unseen", {}, t("collections")),
-    h(
-      "div.library",
-      {},
-      h("aside", {}, list, intake),
+  function draw(withIntake) {
+    drawCounts();
+    if (shown?.name !== state.c) state = { c: shown?.name, tab: state.tab };
+    remember();
+    if (mayWrite && withIntake) fill(intake, adding({ service, collection: shown, onChange: refresh }));
+    if (!shown)
+      return fill(detail, h("div.card", {}, empty("collections", t("noCollections"), t("noCollectionsHint"))));
+    const tabLink = (name) =>
+      link({ c: shown.name, tab: name === "records" ? "" : name }, name === tab(), t(`${name}Tab`));
+    fill(
       detail,
-    ),
-  ];
+      title(shown),
+      fill(trouble),
+      h("div.tabs", { role: "navigation", "aria-label": shown.name }, Object.keys(cards).map(tabLink)),
+      cards[tab()]({ collection: shown, mayWrite, onChange: refresh, recount, state, remember }),
+    );
+  }
+
+  draw(true);
+  return [h("h1.unseen", {}, t("collections")), h("div.library", {}, shelf, detail, intake)];
 }
