@@ -2,7 +2,7 @@
 
 import { fromJson, toJson } from "./json.js";
 import { apiKey } from "./memory.js";
-import { t } from "./words.js";
+import { isChinese, t } from "./words.js";
 
 class Refusal extends Error {
   constructor(message, status, { code, param, details = {} } = {}) {
@@ -11,17 +11,31 @@ class Refusal extends Error {
   }
 }
 
-/** `body` is a File, or else is sent as JSON. */
+/** A browser refuses to send a file that was saved again since it was chosen, just as if it were offline. */
+async function whyUnsent(body) {
+  const files = body instanceof FormData ? [...body.values()] : body instanceof File ? [body] : [];
+  for (const file of files) {
+    try {
+      await file.slice(0, 1).arrayBuffer();
+    } catch {
+      return new Refusal(t("fileChanged", { name: file.name }), undefined, { code: "file_changed" });
+    }
+  }
+  return new Refusal(t("unreachable"), undefined, { code: "unreachable" });
+}
+
+/** `body` is a File or a FormData, or else is sent as JSON. */
 export async function call(method, path, { body, query, signal } = {}) {
   const headers = apiKey.get() ? { Authorization: `Bearer ${apiKey.get()}` } : {};
-  const isFile = body instanceof File;
-  if (body) headers["Content-Type"] = isFile ? "application/octet-stream" : "application/json";
+  headers["Accept-Language"] = isChinese() ? "zh" : "en";
+  const [isFile, isForm] = [body instanceof File, body instanceof FormData];
+  if (body && !isForm) headers["Content-Type"] = isFile ? "application/octet-stream" : "application/json";
   const address = `v1/${path.map(encodeURIComponent).join("/")}${query ? `?${new URLSearchParams(query)}` : ""}`;
   let response;
   try {
-    response = await fetch(address, { method, headers, signal, body: isFile ? body : toJson(body) });
+    response = await fetch(address, { method, headers, signal, body: isFile || isForm ? body : toJson(body) });
   } catch {
-    throw new Refusal(t("unreachable"));
+    throw await whyUnsent(body);
   }
   const { status } = response;
   const answer = await response.text().then(fromJson).catch(() => null);
@@ -32,21 +46,27 @@ export async function call(method, path, { body, query, signal } = {}) {
 
 export const listCollections = async () => (await call("GET", ["collections"])).collections;
 
-/** Uploads a file, and follows its job to the result. */
-export async function runJob(path, file, query, onProgress) {
-  let job = await call("PUT", [...path, file.name], { body: file, query });
-  while (job.status !== "done") {
+const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+
+/** Follows a job to its result. The job goes on while the server is out of reach, and so does this. */
+export async function followJob(job, onProgress = () => {}, signal = undefined) {
+  for (let wait = 50; job.status !== "done"; wait = Math.min(2 * wait, job.isOutOfReach ? 2000 : 400)) {
     if (job.error) throw new Refusal(job.error.message, undefined, job.error);
+    signal?.throwIfAborted();
     onProgress(job);
-    await new Promise((resume) => setTimeout(resume, 250));
+    await pause(wait);
     try {
       job = await call("GET", ["jobs", job.id]);
     } catch (error) {
-      if (error.status !== 429) throw error;
+      // An answer that was cut short has the status 200.
+      if (![undefined, 200, 429, 502, 503, 504].includes(error.status)) throw error;
+      job = { ...job, isOutOfReach: error.status !== 429 };
     }
   }
   return job.result;
 }
+
+export const cancelJob = (id) => call("DELETE", ["jobs", id]);
 
 const maps = new Map();
 

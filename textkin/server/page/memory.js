@@ -20,3 +20,4 @@ export function kept(storage, name) {
 export const language = kept("localStorage", "language");
 export const theme = kept("localStorage", "theme");
 export const apiKey = kept("sessionStorage", "key");
+export const runningJobs = kept("sessionStorage", "jobs");

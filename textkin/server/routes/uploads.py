@@ -1,6 +1,7 @@
 """Files, sent as the body of a PUT and worked through as jobs. No page can PUT to another site unasked."""
 
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from textkin.evaluation.pairs import load_pairs
 from textkin.evaluation.report import html_report
 from textkin.files.pairs import PairFields
 from textkin.files.source import Source
+from textkin.indexer.ingest.columns import Columns, Purpose, read_columns
 from textkin.indexer.ingest.load import Indexed
 from textkin.indexer.store import check_name
 from textkin.progress import Progress
@@ -45,6 +47,12 @@ class Reading(QueryString):
         )
 
 
+class Viewing(Reading):
+    purpose: Purpose = "records"
+    header: bool | None = None
+    """Whether a table has one; by default, that is told from its rows."""
+
+
 class Indexing(Reading):
     id_field: str | None = None
     encoder: str | None = None
@@ -72,6 +80,15 @@ class Comparing(Reading):
 class UploadJob(Job):
     result: Indexed | Compared | dict[str, Any] | None = None
     """A job on lists gives `rows`, and the other fields of its result in Python."""
+
+
+@route("PUT", "/columns/<filename>", heavy=True)
+def show_columns(filename: str, query: Viewing) -> Columns:
+    """Show a file's sheets, columns and first rows. Nothing is stored."""
+    with tempfile.NamedTemporaryFile(delete_on_close=False) as file:
+        file.writelines(_file_blocks())
+        file.close()
+        return read_columns(query.source(Path(file.name), filename, service()), query.purpose, query.header)
 
 
 @route("PUT", "/collections/<name>/files/<filename>", access="write", status=202, heavy=True)
@@ -143,9 +160,12 @@ def cancel_job(id: str) -> UploadJob:
 
 
 def started(jobs: Jobs, **asked: object) -> UploadJob:
+    return UploadJob(jobs.start(_file_blocks(), asked, guards.client(service().settings)).id)
+
+
+def _file_blocks() -> Iterator[bytes]:
     if request.mimetype.startswith("multipart/"):
         raise UnsupportedMediaType(
             "Send the file itself as the body, not a form. With curl, that is -T FILE."
         )
-    blocks = body_blocks(service().settings.max_upload_mb << 20, "Split the file, or raise --max-upload-mb.")
-    return UploadJob(jobs.start(blocks, asked, guards.client(service().settings)).id)
+    return body_blocks(service().settings.max_upload_mb << 20, "Split the file, or raise --max-upload-mb.")

@@ -4,7 +4,7 @@ import { listCollections } from "../api.js";
 import { h, icon } from "../dom.js";
 import { t } from "../words.js";
 import { confirmed, labelled, select } from "./controls.js";
-import { uploader } from "./upload.js";
+import { uploader } from "./preview.js";
 
 const COLUMNS = [
   ["text_field", "textColumn"],

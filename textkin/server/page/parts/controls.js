@@ -76,3 +76,8 @@ export function confirmed(title, text, action, kind = "danger") {
     });
   });
 }
+
+export function tick(label, checked, onChange, attributes = {}) {
+  const onchange = ({ target }) => onChange(target.checked);
+  return h("label.tick", {}, h("input", { type: "checkbox", checked, onchange, ...attributes }), label);
+}

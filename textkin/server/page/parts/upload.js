@@ -1,162 +1,108 @@
-// A drop zone, the progress of its job, and a form for a file that could be read in several ways.
+// One file, from its drop zone through the choice of its columns to its job's result.
 
-import { runJob } from "../api.js";
-import { fill, h, icon } from "../dom.js";
+import { call } from "../api.js";
+import { fill, h } from "../dom.js";
 import { t } from "../words.js";
-import { labelled, select } from "./controls.js";
-import { failure } from "./states.js";
+import { columnChooser, inFormsWords, isAboutReading } from "./columns.js";
+import { dropZone } from "./drop.js";
+import { jobSlot } from "./job.js";
+import { failure, loading } from "./states.js";
 
-const ENCODINGS = ["utf-8", "gb18030", "big5", "utf-16", "cp1252"];
-const FORMATS = ["csv", "tsv", "jsonl", "json", "lines", "text", "html", "xlsx", "parquet", "pdf", "docx", "pptx", "epub"];
-const FIELDS = {
-  text_field: "textColumn",
-  id_field: "idColumn",
-  label_field: "labelColumn",
-  encoding: "encoding",
-  format: "format",
-  sheet: "sheet",
-};
-
-/** An error's message, with each option that it names as the form's field for it. */
-function inFormsWords({ message, details }) {
-  const spell = ({ name, value }) => `“${FIELDS[name] ? t(FIELDS[name]) : name}”${value ? ` ${value}` : ""}`;
-  return details.parts?.map((part) => (typeof part === "string" ? part : spell(part))).join("") ?? message;
+export function checkSize(files, { max_upload_mb: n }) {
+  if (files.reduce((sum, file) => sum + file.size, 0) > n * 2 ** 20) throw new Error(t("tooLarge", { n }));
 }
 
-function clarify(file, error, columns, earlier, onChosen) {
-  const automatic = ["", t("automatic")];
-  const names = error.details.columns;
-  // The list in a refusal may be cut short, and a file without a header takes numbers, so these are free text.
-  const typed = (name, place, list) =>
-    h("input", { name, list, value: earlier[place]?.[1], placeholder: t("automatic") });
-  const menu = (name, options, place) => select([automatic, ...options], earlier[place]?.[1], { name });
-  const fields = [
-    ...columns.map(([name, label], place) => labelled(t(label), typed(name, place, "columns"))),
-    labelled(t("encoding"), menu("encoding", ENCODINGS, columns.length)),
-    labelled(t("format"), menu("format", FORMATS, columns.length + 1)),
-    /\.(xls[xmb]?|ods)$/i.test(file.name) && labelled(t("sheet"), typed("sheet", columns.length + 2)),
-  ];
-  const take = (name) => {
-    const boxes = [...form.querySelectorAll("[list]")];
-    (boxes.find((box) => !box.value) ?? boxes[0]).value = name;
-  };
-  const onsubmit = (event) => {
-    event.preventDefault();
-    onChosen([...new FormData(form)]);
-  };
-  const form = h(
-    "form.clarify",
-    { onsubmit, autocomplete: "off" },
-    h("h3", {}, t("unclear")),
-    h("p", { role: "alert" }, inFormsWords(error)),
-    names &&
-      h(
-        "div.row",
-        {},
-        names.map((name) => h("button.chip", { type: "button", onclick: () => take(name) }, name)),
-      ),
-    h(
-      "datalist",
-      { id: "columns" },
-      names?.map((value) => h("option", { value })),
-    ),
-    h("div.fields", {}, fields),
-    h("button.primary", {}, t("retry")),
-  );
-  return form;
+/** A failure that only another file, or the same one corrected, can mend. */
+export function fileFailure(error, choose) {
+  const shown = failure({ message: inFormsWords(error) });
+  shown.append(h("button", { type: "button", onclick: choose }, t("chooseAgain")));
+  return shown;
 }
 
-/** The file is in doubt, and nothing was written. Each choice is its button's phrase and the option to add. */
-function offerChoices({ param, details }, onChosen) {
-  const { earlier = "" } = details ?? {};
-  const choices = {
-    replaces: [["replaceIt", "replaces", earlier], ...(details?.keep ? [["keepBoth", "keep", "true"]] : [])],
-    sync: [
-      ["removeThem", "sync", "true"],
-      ["keepThem", "keep", "true"],
-    ],
-    overwrite: [["overwrite", "overwrite", "true"]],
-  }[param];
-  const doubt = details?.keep ? "copyDoubt" : `${param}Doubt`;
-  return h(
-    "div.clarify",
-    {},
-    h("h3", {}, t("nothingWritten")),
-    h("p", { role: "alert" }, t(doubt, { ...details, earlier: earlier.replace(/^upload:/, "") })),
-    choices.map(([phrase, ...option], place) =>
-      h(place ? "button" : "button.danger", { onclick: () => onChosen(option) }, t(phrase)),
-    ),
-  );
-}
-
-// A job goes on when its view is left, so each zone's status outlives the view that drew it.
+// A file that is waiting keeps its form when the view is drawn again.
 const zones = new Map();
 
 /**
- * `name` is the zone's phrase.
- * `target(file)` resolves to the job's {path, query}, or to nothing if the person thinks better of it.
- * `columns` are the [option, phrase] that may need naming. What `onDone` returns is shown under the zone.
+ * Returns the elements of a drop zone. A dropped file's first rows are shown, with a menu over each column
+ * and for its sheet and encoding. A button then runs the job, which can be cancelled and survives a reload.
+ *
+ * - `name`: the zone's phrase (`${name}Hint` is its second line), which also identifies it.
+ * - `purpose`: "pairs", or "records" for a list. The server proposes the columns by it.
+ * - `columns`: the roles, as [option, phrase, whether several columns may have it]. Pairs have `text_field` twice.
+ * - `action`: the button's phrase.
+ * - `target(file)`: called when the button is pressed. It resolves to the job's {path, query}, with the query
+ *   as [name, value] pairs, or to nothing to stay put. The file's name and the chosen options are added.
+ * - `onDone(result, {name}, job)`: what it returns is shown under the zone. `job` is the target, through JSON.
+ *
+ * The form stays after the job, so that it can be run again with other choices.
+ * For a job without a file, use `jobSlot` in job.js.
  */
-export function uploader({ name, service, columns, target, onDone }) {
-  const input = h("input.unseen", {
-    type: "file",
-    disabled: zones.get(name)?.input.disabled,
-    onchange: () => accept(input.files),
+export function uploader({ name, service, purpose = "pairs", columns, action = "startJob", target, onDone }) {
+  const state = zones.get(name) ?? { form: h("fieldset.reading") };
+  const zone = dropZone({ name, onFiles: accept });
+  zones.set(name, Object.assign(state, { zone, target, action }));
+  const choose = () => state.zone.choose();
+  const slot = jobSlot(name, {
+    onBusy: (isBusy) => zone.disable((state.form.disabled = isBusy)),
+    onDone: (result, { file, job }) => onDone(result, { name: file }, job),
+    onFailed: (error) => (error.code === "cancelled" ? null : refusal(error)),
   });
-  const status = zones.get(name)?.status ?? h("div.outcome", { "aria-live": "polite" });
-  zones.set(name, { input, status, onDone });
-  const latest = () => zones.get(name);
 
-  async function run(file, job, reading = []) {
-    const [bar, said] = [h("progress", { "aria-label": file.name }), h("span", {}, t("uploading"))];
-    fill(status, h("div.job", {}, h("strong", {}, file.name), said, bar));
-    latest().input.disabled = true;
+  function refusal(error) {
+    // A choice of the caller's, such as an encoder, or a lost connection, is no fault of the file.
+    const isOfFile = error.code === "file_changed" || (error.code === "invalid_input" && !error.param);
+    if (!isOfFile && !isAboutReading(error)) return failure(error);
+    if (!isAboutReading(error)) fill(state.form);
+    return fileFailure(error, choose);
+  }
+
+  async function accept(dropped) {
+    fill(state.form);
     try {
-      const query = [...job.query, ...reading].filter(([, value]) => value);
-      const result = await runJob(job.path, file, query, ({ done, total }) => {
-        fill(said, total ? t("progress", { done, total }) : t("working"));
-        if (total) Object.assign(bar, { max: total, value: done });
-      });
-      fill(status, await latest().onDone(result, file, job));
+      const [[, file] = [], ...others] = await dropped;
+      if (!file || others.length) throw new Error(t("oneFile"));
+      checkSize([file], service);
+      fill(slot.element, loading());
+      offer(file);
     } catch (error) {
-      const again = (chosen) => run(file, job, chosen);
-      const isAboutReading = error.code === "invalid_input" && !error.status;
-      if (isAboutReading) fill(status, clarify(file, error, columns, reading, again));
-      else if (!["replaces", "sync", "overwrite"].includes(error.param)) fill(status, failure(error));
-      else fill(status, offerChoices(error, (option) => again([...reading, option])));
-    } finally {
-      latest().input.disabled = false;
+      fill(slot.element, failure(error));
     }
   }
 
-  async function accept([file, ...others]) {
-    if (!file || input.disabled) return;
-    input.value = "";
-    const n = service.max_upload_mb;
-    const objection = others.length ? t("oneFile") : file.size > n * 2 ** 20 && t("tooLarge", { n });
-    if (objection) return void fill(status, failure({ message: objection }));
-    try {
-      const job = await target(file);
-      if (job) run(file, job);
-    } catch (error) {
-      fill(status, failure(error));
+  function offer(file) {
+    const chooser = columnChooser({ file, purpose, roles: columns, onChange: settle });
+    const [hint, button] = [h("span.hint"), h("button.primary", { onclick: run }, t(state.action))];
+    const close = () => [state.form, slot.element].forEach((each) => fill(each));
+    const buttons = h("div.row", {}, button, h("button", { onclick: close }, t("cancel")), hint);
+    const form = h("div.card", {}, h("h3", {}, file.name), chooser.element, buttons);
+    let turn;
+
+    async function settle(reading) {
+      [turn, state.file, button.disabled] = [reading, file, true];
+      const error = await reading.catch((error) => error);
+      if (turn !== reading || state.file !== file) return;
+      if (!state.form.contains(form) && (!error || isAboutReading(error))) fill(state.form, form);
+      fill(slot.element, error && refusal(error));
+      fill(hint, chooser.lacking());
+      button.disabled = Boolean(error || chooser.lacking());
     }
+
+    async function run() {
+      try {
+        const job = await state.target(file);
+        if (!job) return;
+        const { query: chosen, named } = chooser.options();
+        const isUnlabelled = purpose === "pairs" && chooser.kind() !== "lines" && !named("label_field").length;
+        const query = [...job.query, ...chosen, ["label_field", isUnlabelled && "none"]].filter(([, value]) => value);
+        const start = (signal) => call("PUT", [...job.path, file.name], { body: file, query, signal });
+        await slot.run(file.name, { file: file.name, job }, start);
+      } catch (error) {
+        fill(slot.element, failure(error));
+      }
+    }
+
+    settle(chooser.load());
   }
 
-  const zone = h(
-    "label.drop",
-    {
-      ondragover: () => zone.classList.add("over"),
-      ondragleave: () => zone.classList.remove("over"),
-      ondrop(event) {
-        zone.classList.remove("over");
-        accept(event.dataTransfer.files);
-      },
-    },
-    input,
-    icon("upload"),
-    h("strong", {}, t(name)),
-    h("span", {}, t(`${name}Hint`)),
-  );
-  return [zone, status];
+  return [zone.element, state.form, slot.element];
 }
