@@ -90,7 +90,7 @@ def read_items(given: Input, reading: Reading, most: int = MAX_ROWS) -> Items:
         return _gathered("the list", _from_python(given, fields), most)
 
 
-def read_second(given: Input, reading: Reading, prefix: str, own: Reading) -> Items:
+def read_second(given: Input, reading: Reading, prefix: str, own: Reading, most: int = MAX_ROWS) -> Items:
     """A job's other list. Where no columns of its `own` are named, it has the first's or the usual ones."""
     stated: Any = {**reading}
     if isinstance(given, str | os.PathLike) and (named := Source(Path(given), "").format):
@@ -98,7 +98,7 @@ def read_second(given: Input, reading: Reading, prefix: str, own: Reading) -> It
     stated |= {name: value for name, value in own.items() if value}
     while True:
         try:
-            return read_items(given, stated)
+            return read_items(given, stated, most)
         except InputError as error:
             absent = [
                 name

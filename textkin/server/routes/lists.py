@@ -1,5 +1,7 @@
 """Matching, classifying, clustering and deduplicating, as jobs. A list is JSON, a file or a collection."""
 
+import os
+import shutil
 import tempfile
 from collections.abc import Callable, Mapping
 from itertools import accumulate
@@ -13,12 +15,13 @@ from textkin.errors import InputError
 from textkin.lists.classifying import classify
 from textkin.lists.clustering import MAX_CLUSTERS, cluster
 from textkin.lists.deduplicating import dedupe
-from textkin.lists.items import Reading, read_items
+from textkin.lists.items import Items, Reading, read_items, read_second
 from textkin.lists.matching import MAX_PARTNERS, match
 from textkin.lists.results import Rows, as_json
 from textkin.progress import Progress
 from textkin.server import guards
 from textkin.server.api import Routes
+from textkin.server.list_preview import preview
 from textkin.server.routes import uploads
 from textkin.server.routes.uploads import UploadJob
 from textkin.server.schemas import MAX_REPLY_BYTES, Request, example
@@ -38,6 +41,8 @@ class _Options(BaseModel):
     encoder: str | None = None
     csv: bool = False
     """Whether to add the rows as CSV."""
+    preview: Annotated[int, Field(ge=1, le=MAX_ROWS)] | None = None
+    """Give only this many `rows` and `groups`, and `counts` of them all. A CSV stays whole."""
 
 
 class _Matching(_Options):
@@ -64,10 +69,25 @@ class _Deduplicating(_Options):
     min_cosine: Share = 0.95
     min_overlap: Share = 0.6
     ignore_numbers: bool = False
+    kept_csv: bool = False
+    """Whether to add the list without its repeats, as CSV."""
 
 
 class _File(uploads.Reading):
     id_field: str | None = None
+
+    def columns(self) -> Reading:
+        return Reading(text_fields=self.text_field, id_field=self.id_field)
+
+
+class _TwoFiles(_File):
+    second_bytes: Annotated[int, Field(ge=1)] | None = None
+    """If the other list is a file too: its size. It follows the first in the body."""
+    second_text_field: list[str] = []
+    second_id_field: str | None = None
+    second_encoding: str | None = None
+    second_format: str | None = None
+    second_sheet: str | None = None
 
 
 class MatchLists(_Matching, Request):
@@ -104,14 +124,14 @@ class DedupeList(_Deduplicating, Request):
     rows: Listed
 
 
-class MatchFile(_Matching, _File):
+class MatchFile(_Matching, _TwoFiles):
     partners: str
-    """A collection's name."""
+    """A collection's name or, with `second_bytes`, the second file's."""
 
 
-class ClassifyFile(_Classifying, _File):
+class ClassifyFile(_Classifying, _TwoFiles):
     examples: str
-    """A collection's name."""
+    """A collection's name or, with `second_bytes`, the second file's."""
 
 
 class ClusterFile(_Clustering, _File):
@@ -130,7 +150,7 @@ def match_lists(body: MatchLists) -> UploadJob:
 
 @route("PUT", "/match/<filename>", status=202, heavy=True)
 def match_file(filename: str, query: MatchFile) -> UploadJob:
-    """Find the best partners in a collection for each row of a file."""
+    """Find the best partners in a collection, or in a second file, for each row of a file."""
     return _started("match", query, filename)
 
 
@@ -142,7 +162,7 @@ def classify_list(body: ClassifyList) -> UploadJob:
 
 @route("PUT", "/classify/<filename>", status=202, heavy=True)
 def classify_file(filename: str, query: ClassifyFile) -> UploadJob:
-    """Label each row of a file from the examples in a collection."""
+    """Label each row of a file from the examples in a collection, or in a second file."""
     return _started("classify", query, filename)
 
 
@@ -184,7 +204,7 @@ def _started(job: str, given: _Options, filename: str | None = None) -> UploadJo
     if given.encoder:
         here.encoder(given.encoder)
     for name in _LISTS:
-        if isinstance(options.get(name), str):
+        if isinstance(options.get(name), str) and not options.get("second_bytes"):
             here.store.open(options[name])
     if filename is not None:
         return uploads.started(here.jobs["lists"], job=job, filename=filename, options=options)
@@ -199,17 +219,15 @@ def _started(job: str, given: _Options, filename: str | None = None) -> UploadJo
 
 def work(here: Service, asked: Mapping[str, Any], upload: Path, progress: Progress) -> dict[str, Any]:
     options = dict(asked.get("options") or orjson.loads(upload.read_bytes()))
-    wants_csv, wants_report, spec = options.pop("csv"), options.pop("report", False), options.pop("encoder")
+    wants = {name: options.pop(name, None) for name in ("csv", "kept_csv", "report", "preview")}
+    spec = options.pop("encoder")
+    lists = _from_files(here, asked["filename"], upload, options) if "filename" in asked else {}
     # A client's string is only ever a collection's name, never a path.
-    lists = {
+    lists |= {
         name: read_items(here.store[given] if isinstance(given, str) else given, {}, MAX_ROWS)
         for name in _LISTS
         if (given := options.pop(name, None)) is not None
     }
-    if "filename" in asked:
-        file = _File(**{name: options.pop(name) for name in _File.model_fields})
-        reading = Reading(text_fields=file.text_field, id_field=file.id_field)
-        lists["rows"] = read_items(file.source(upload, asked["filename"], here), reading, MAX_ROWS)
     if len(lists["rows"]) * options.get("k", 1) > MAX_ROWS:
         raise InputError(
             t"The result could have over {MAX_ROWS:,} rows. Lower k, or split the list.", param="k"
@@ -221,13 +239,48 @@ def work(here: Service, asked: Mapping[str, Any], upload: Path, progress: Progre
     found: Any = _JOBS[asked["job"]](**lists, **options, encoder=encoder, progress=progress)
     _check_size(found)
     result: dict[str, Any] = orjson.loads(found.to_json())
-    if wants_csv:
-        with tempfile.TemporaryDirectory() as folder:
-            found.write_csv(path := Path(folder, "rows.csv"))
-            result["csv"] = path.read_bytes().decode()
-    if wants_report:
+    if wants["preview"]:
+        result |= orjson.loads(as_json(preview(found, wants["preview"])))
+    if wants["csv"]:
+        result["csv"] = _as_csv(found.write_csv)
+    if wants["kept_csv"]:
+        result["kept_csv"] = _as_csv(found.write_kept)
+    if wants["report"]:
         result["report"] = found.html_report(asked.get("filename", ""))
     return result
+
+
+def _from_files(here: Service, filename: str, upload: Path, options: dict[str, Any]) -> dict[str, Items]:
+    """The one or two lists in an upload. What says how to read them is taken out of `options`."""
+    first, second = (
+        _File(**{name: options.pop(key) for name in _File.model_fields if (key := prefix + name) in options})
+        for prefix in ("", "second_")
+    )
+    if not (size := options.pop("second_bytes", None)):
+        return {"rows": read_items(first.source(upload, filename, here), first.columns(), MAX_ROWS)}
+    if (start := upload.stat().st_size - size) < 0:
+        raise InputError(
+            "The body is shorter than second_bytes. Send both files, one after the other.",
+            param="second_bytes",
+        )
+    name = "partners" if "partners" in options else "examples"
+    # The upload stays whole, for the worker that takes over if this one is killed.
+    with tempfile.TemporaryDirectory(dir=upload.parent) as folder, upload.open("rb") as body:
+        os.truncate(rows := shutil.copyfile(upload, Path(folder, "rows")), start)
+        body.seek(start)
+        with (others := Path(folder, name)).open("wb") as file:
+            shutil.copyfileobj(body, file)
+        other = second.source(others, options.pop(name), here)
+        return {
+            "rows": read_items(first.source(rows, filename, here), first.columns(), MAX_ROWS),
+            name: read_second(other, {}, "second", second.columns(), MAX_ROWS),
+        }
+
+
+def _as_csv(write: Callable[[Path], None]) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        write(path := Path(folder, "rows.csv"))
+        return path.read_bytes().decode()
 
 
 def _check_size(found: Rows[Any]) -> None:
