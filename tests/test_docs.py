@@ -23,20 +23,26 @@ PAGES = {
     for path in sorted(ROOT.glob(pattern))
 }
 READMES = [page for page in PAGES if page.startswith("README")]
+GUIDES = ["docs/faq.md", "docs/documents.md", "docs/tickets.md"]
+OPERATORS = {"|", "&", "&&", ";", "<", ">"}
 
 
 def blocks(page, language):
     return [token.content for token in PAGES[page] if token.type == "fence" and token.info == language]
 
 
-def commands(page):
+def commands(fences):
     """The arguments of each `textkin` command, wherever it stands in a pipeline."""
-    for line in "".join(blocks(page, "sh")).replace("\\\n", "").splitlines():
-        words = shlex.shlex(line, posix=True, punctuation_chars=True)
-        words.whitespace_split = True
-        for _, (program, *arguments) in groupby(words, lambda word: word in {"|", "&", "&&", ";", "<", ">"}):
-            if program == "textkin":
-                yield tuple(arguments)
+    for fence in fences:
+        lines = fence.content.replace("\\\n", "").splitlines() if fence.info in {"sh", "console"} else []
+        if fence.info == "console":
+            lines = [line[2:] for line in lines if line.startswith("$ ")]
+        for line in lines:
+            words = shlex.shlex(line, posix=True, punctuation_chars=True)
+            words.whitespace_split = True
+            for _, (program, *arguments) in groupby(words, lambda word: word in OPERATORS):
+                if program == "textkin":
+                    yield tuple(arguments)
 
 
 def links(page):
@@ -55,28 +61,37 @@ def anchors(page):
 
 @pytest.fixture
 def readers_folder(tmp_path, monkeypatch):
-    """The samples, and the files that the examples suppose a reader to have."""
     shutil.copytree(ROOT / "data", tmp_path / "data")
-    (tmp_path / "faq.csv").write_text("问题,答案\n退款多久到账,三天\n", encoding="utf-8")
-    (tmp_path / "notes").mkdir()
-    (tmp_path / "notes" / "plan.md").write_text("Ship in May.", encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("TEXTKIN_STORE", raising=False)
 
 
 @pytest.mark.usefixtures("readers_folder")
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page not in GUIDES])
 @pytest.mark.large_model
-def test_the_python_examples_run(page, store):
+def test_the_python_examples_run(page):
     # A newcomer runs the first example more than once.
     for _ in range(2 if page in READMES else 1):
-        exec("\n".join(blocks(page, "python")), {"store": store} if page == "docs/files.md" else {})
+        exec("\n".join(blocks(page, "python")), {})
+
+
+@pytest.mark.usefixtures("readers_folder")
+@pytest.mark.parametrize("page", GUIDES)
+@pytest.mark.large_model
+def test_a_guide_can_be_followed_and_its_python_prints_what_it_shows(page, capsys):
+    for token in PAGES[page]:
+        for arguments in commands([token]):
+            run(*arguments)
+        if token.info == "python":
+            exec(token.content, {})
+        elif token.info == "output":
+            assert capsys.readouterr().out == token.content
 
 
 @pytest.mark.usefixtures("readers_folder")
 @pytest.mark.large_model
 def test_the_readmes_commands_run():
-    lines = dict.fromkeys(line for page in READMES for line in commands(page))
+    lines = dict.fromkeys(line for page in READMES for line in commands(PAGES[page]))
     assert {"index", "search", "compare", "serve"} <= {name for name, *_ in lines}
     for name, *arguments in lines:
         if name == "serve":
@@ -89,7 +104,9 @@ def test_the_readmes_commands_run():
             assert name == "index" or done.stdout.strip()
 
 
-@pytest.mark.parametrize("line", [line for page in PAGES for line in commands(page)], ids=" ".join)
+@pytest.mark.parametrize(
+    "line", [line for tokens in PAGES.values() for line in commands(tokens)], ids=" ".join
+)
 def test_the_parser_accepts_each_command(line):
     command, arguments = get_command(app), list(line)
     while isinstance(command, TyperGroup) and arguments and arguments[0] in command.commands:
