@@ -8,6 +8,8 @@ from hypothesis import settings
 
 import textkin
 
+# The tests read English, whatever the developer's locale. Child processes inherit this.
+os.environ["LANGUAGE"] = "en"
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

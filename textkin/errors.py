@@ -1,25 +1,36 @@
 """Every error that textkin raises on purpose. A message names the cause and the remedy."""
 
+import errno
 import importlib
-from collections.abc import Callable, Iterator
-from string.templatelib import Template, convert
+from collections.abc import Callable
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
+from textkin.messages import Message, Option, Text
 
-class Option(NamedTuple):
-    """An option that a message names, perhaps with a value. Each interface spells it in its own way."""
+__all__ = [
+    "ConflictError",
+    "InputError",
+    "Message",
+    "MissingExtraError",
+    "ModelError",
+    "NotFoundError",
+    "Option",
+    "StorageError",
+    "TextkinError",
+    "cause",
+    "install_command",
+    "require",
+]
 
-    name: str
-    value: str | None = None
-
-    def __str__(self) -> str:
-        name = f"{self.name}s" if self.name.endswith("text_field") else self.name
-        return name if self.value is None else f"{name}={self.value!r}"
-
-
-type Message = str | Template
-"""A template string keeps the options in it, and those of the errors and messages that it quotes."""
+_SYSTEM_ERRORS: dict[int | None, Message] = {
+    errno.EACCES: t"Permission denied",
+    errno.EISDIR: t"Is a directory",
+    errno.ENOENT: t"No such file or directory",
+    errno.ENOSPC: t"No space left on device",
+    errno.ENOTDIR: t"Not a directory",
+    errno.EROFS: t"Read-only file system",
+}
 
 
 class TextkinError(Exception):
@@ -28,11 +39,15 @@ class TextkinError(Exception):
     code = "invalid_input"
 
     def __init__(self, message: Message, *, param: str | None = None, **details: Any) -> None:
-        self.parts, self.param, self.details = list(_parts(message)), param, details
-        super().__init__(self.spelt(str))
+        super().__init__(Text(message))
+        self.param, self.details = param, details
 
-    def spelt(self, spell: Callable[[Option], str]) -> str:
-        return "".join(spell(part) if isinstance(part, Option) else part for part in self.parts)
+    @property
+    def message(self) -> Text:
+        return Text(self.args[0])
+
+    def change_options(self, change: Callable[[Option], str | Option]) -> None:
+        self.args = (self.message.with_options(change),)
 
 
 class InputError(TextkinError, ValueError):
@@ -69,32 +84,24 @@ class MissingExtraError(TextkinError, ImportError):
     code = "missing_extra"
 
 
-def _parts(message: Message) -> Iterator[str | Option]:
-    for piece in [message] if isinstance(message, str) else message:
-        if isinstance(piece, str):
-            yield piece
-        elif isinstance(value := piece.value, TextkinError | Template):
-            yield from value.parts if isinstance(value, TextkinError) else _parts(value)
-        else:
-            yield (
-                value
-                if isinstance(value, Option)
-                else format(convert(value, piece.conversion), piece.format_spec)
-            )
-
-
-def install_command(extra: str) -> str:
-    return (
-        f'pip install ".[{extra}]" in a textkin checkout, '
-        f'or pip install "textkin[{extra}] @ URL" with the URL of its wheel or repository'
+def install_command(extra: str) -> Text:
+    return Text(
+        t'pip install ".[{extra}]" in a textkin checkout, '
+        t'or pip install "textkin[{extra}] @ URL" with the URL of its wheel or repository'
     )
 
 
-def require(module: str, *, extra: str, purpose: str) -> ModuleType:
+def cause(error: BaseException) -> object:
+    """For quoting in a message: the system's words without the path, translatable if they are common ones."""
+    known = _SYSTEM_ERRORS.get(getattr(error, "errno", None))
+    return known or getattr(error, "strerror", None) or error
+
+
+def require(module: str, *, extra: str, purpose: Message) -> ModuleType:
     """Import an optional library, or say how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         raise MissingExtraError(
-            t"{purpose} needs the [{extra}] extra ({error}). Run {install_command(extra)}."
+            t"{Text(purpose)} needs the [{extra}] extra ({error}). Run {install_command(extra)}."
         ) from error

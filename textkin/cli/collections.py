@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from textkin.cli import options
-from textkin.cli.terminal import excerpt, print_json, print_table, progress, say
+from textkin.cli.terminal import excerpt, print_json, print_table, progress, records_counted, say
+from textkin.messages import Text, translate
 
 if TYPE_CHECKING:
     from textkin.indexer.store import Store
@@ -24,7 +25,7 @@ def show(
     if context.invoked_subcommand:
         source = context.get_parameter_source("store")
         if source and source.name == "COMMANDLINE":
-            raise typer.BadParameter(f"Put --store after `{context.invoked_subcommand}`.")
+            raise typer.BadParameter(translate(t"Put --store after `{context.invoked_subcommand}`."))
         return
     with _opened(store) as opened:
         infos = opened.collections()
@@ -32,7 +33,12 @@ def show(
         print_json(infos)
     else:
         rows = [
-            (info.name, f"{info.records:,}", info.dim or "sparse", _short(info.encoder or "own vectors"))
+            (
+                info.name,
+                f"{info.records:,}",
+                info.dim or Text("sparse"),
+                _short(info.encoder) if info.encoder else Text("own vectors"),
+            )
             for info in infos
         ]
         print_table(["name", "records", "dim", "encoder"], rows)
@@ -48,9 +54,9 @@ def drop(
     with _opened(store) as opened:
         count = len(opened[name])
         if not yes:
-            typer.confirm(f"Delete {name} and its {count:,} records?", abort=True, err=True)
+            typer.confirm(translate(t"Delete {name} and its {count:,} records?"), abort=True, err=True)
         opened.drop(name)
-    say(f"Dropped {name}.")
+    say(t"Dropped {name}.")
 
 
 @commands.command()
@@ -61,7 +67,7 @@ def backup(
     """Copy the whole store while it is in use."""
     with _opened(store) as opened:
         opened.backup(folder)
-    say(f"Backed up. Open the copy with --store {folder}")
+    say(t"Backed up. Open the copy with --store {folder}")
 
 
 @commands.command()
@@ -75,7 +81,7 @@ def restore(
     kept = Store.restore(backup, store)
     say("Restored. Restart any program that has the store open.")
     if kept:
-        say(f"The store as it was is kept in {kept}. Delete that once you are sure.")
+        say(t"The store as it was is kept in {kept}. Delete that once you are sure.")
 
 
 @commands.command()
@@ -92,7 +98,7 @@ def sources(
         if remove is not None:
             is_path = all(each.name != remove for each in opened.sources(name)) and Path(remove).exists()
             removed = opened.remove_source(name, str(Path(remove).resolve()) if is_path else remove)
-            say(f"Removed {remove} and its {removed:,} record{'s' * (removed != 1)}.")
+            say(t"Removed {remove} and its {records_counted(removed)}.")
             return
         found = opened.sources(name)
     if as_json:
@@ -110,7 +116,7 @@ def export(
 ) -> None:
     """Write a collection, vectors and all, as JSON Lines."""
     with _opened(store) as opened:
-        say(f"Wrote {opened.export_collection(name, path):,} records to {path}.")
+        say(t"Wrote {opened.export_collection(name, path):,} records to {path}.")
 
 
 @commands.command("import")
@@ -121,7 +127,7 @@ def import_(
 ) -> None:
     """Make a collection from an export, without encoding again."""
     with _opened(store, create=True) as opened:
-        say(f"{name} holds {len(opened.import_collection(name, path)):,} records.")
+        say(t"{name} holds {len(opened.import_collection(name, path)):,} records.")
 
 
 @commands.command()
@@ -154,7 +160,7 @@ def reencode(
     """
     with _opened(store) as opened:
         info = opened.reencode(name, encoder, progress, passage_tokens=passage_tokens).info()
-    say(f"{name} now uses {info.encoder}, on passages of up to {info.passage_tokens} tokens.")
+    say(t"{name} now uses {info.encoder}, on passages of up to {info.passage_tokens} tokens.")
 
 
 @commands.command()
@@ -168,7 +174,7 @@ def unanswered(
     with _opened(store) as opened:
         if clear:
             opened[name].clear_unanswered()
-            say(f"Deleted the unanswered queries of {name}.")
+            say(t"Deleted the unanswered queries of {name}.")
             return
         groups = opened[name].unanswered()
     if as_json:
@@ -183,7 +189,7 @@ def unanswered(
             for group in groups
         ]
         print_table(["asked", "queries", "nearest id", "its text"], rows)
-        say(f"If a record answers one, say so: textkin collections add-variant {name} ID QUERY")
+        say(t"If a record answers one, say so: textkin collections add-variant {name} ID QUERY")
     else:
         say("There are none. `serve` and `search` keep them only with --keep-unanswered N.")
 
@@ -198,7 +204,7 @@ def add_variant(
     """Give a record another wording, which stays when its file is indexed again."""
     with _opened(store) as opened:
         record = opened[name].add_variant(id_, text)
-    say(f"Variants of {excerpt(record.text)}: {len(record.variants):,}.")
+    say(t"Variants of {excerpt(record.text)}: {len(record.variants):,}.")
 
 
 def _flags(given: dict[str, Any]) -> str:

@@ -8,8 +8,9 @@ from typer import Argument, Option
 from textkin.cli import options
 from textkin.cli.inputs import PairReading, texts_or_paths
 from textkin.cli.outputs import check_outputs
-from textkin.cli.terminal import harmless, print_json, print_table, progress, say
+from textkin.cli.terminal import print_json, print_table, print_text, progress, say
 from textkin.errors import InputError
+from textkin.messages import Text, all_of
 
 if TYPE_CHECKING:
     from textkin.evaluation.findings import Comparison
@@ -81,9 +82,13 @@ def compare(
         write_csv(csv, *every_pair(found))
     if report:
         with replacing(report) as file:
-            file.write(html_report(found, " and ".join(path.name for path in paths)).encode(errors="replace"))
+            file.write(
+                html_report(found, all_of(path.name for path in paths) if paths else "").encode(
+                    errors="replace"
+                )
+            )
     for path in filter(None, (csv, report)):
-        say(f"Wrote {path}.")
+        say(t"Wrote {path}.")
 
 
 def _show(found: Comparison) -> None:
@@ -91,7 +96,7 @@ def _show(found: Comparison) -> None:
 
     for table in tables(found):
         if len(found.pairs) > 1:
-            print(harmless(f"\n{table.title}. {table.note}\n"))
+            print_text(t"\n{Text(table.title)}. {Text(table.note)}\n")
         print_table(table.headings, table.rows)
     if found.recommendation:
-        print(harmless(f"\n{found.recommendation}"))
+        print_text(t"\n{found.recommendation}")

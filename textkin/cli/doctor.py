@@ -2,6 +2,7 @@
 
 from textkin.cli import options
 from textkin.cli.terminal import print_json, print_table
+from textkin.messages import Text
 
 
 def doctor(as_json: options.AsJson = False) -> None:
@@ -12,11 +13,19 @@ def doctor(as_json: options.AsJson = False) -> None:
     if as_json:
         print_json(found)
         return
-    rows = [("device", found.device), ("runtime", found.runtime), ("precision", found.precision)]
-    rows += [(name, version or "not installed") for name, version in found.versions.items()]
-    rows.append(("cache", f"{found.cache} ({found.cache_bytes / 1e6:,.0f} MB; safe to delete)"))
-    rows += [
-        ("compiled", "{model}: {precision} (int8 fidelity {int8_fidelity:.4f})".format(**model))
-        for model in found.models
+    rows = [
+        (Text("device"), found.device),
+        (Text("runtime"), found.runtime),
+        (Text("number format"), found.precision),
     ]
-    print_table(["what", "found"], [*rows, *(("advice", line) for line in found.advice)])
+    versions = [(name, version or Text("not installed")) for name, version in found.versions.items()]
+    cache = Text("cache"), Text(t"{found.cache} ({found.cache_bytes / 1e6:,.0f} MB; safe to delete)")
+    compiled = [
+        (
+            Text("compiled"),
+            Text(t"{each['model']}: {each['precision']} (int8 fidelity {each['int8_fidelity']:.4f})"),
+        )
+        for each in found.models
+    ]
+    advice = [(Text("advice"), line) for line in found.advice]
+    print_table(["what", "found"], [*rows, *versions, cache, *compiled, *advice])

@@ -12,8 +12,9 @@ from typer import Argument, Option
 from textkin.cli import options
 from textkin.cli.inputs import RecordReading
 from textkin.cli.outputs import check_outputs
-from textkin.cli.terminal import harmless, print_json, print_table, progress, say, say_skipped
+from textkin.cli.terminal import print_json, print_table, print_text, progress, say, say_skipped
 from textkin.errors import InputError
+from textkin.messages import Message
 
 if TYPE_CHECKING:
     from textkin.evaluation.retrieval import Evaluation
@@ -111,11 +112,11 @@ def evaluate(
         print_json(found)
     else:
         print_table(headings, rows)
-        print(f"\n{harmless(found.verdict)}\n\n{harmless(thresholds.note)}")
+        print_text(t"\n{found.verdict}\n\n{thresholds.note}")
         print_table(thresholds.headings, thresholds.rows)
-        print(f"\n{found.answers.advice}")
+        print_text(t"\n{found.answers.advice}")
         if found.answers.misses and not (misses or report):
-            say(f"Misses: {len(found.answers.misses):,}. --misses FILE.csv lists them.")
+            say(t"Misses: {len(found.answers.misses):,}. --misses FILE.csv lists them.")
     if misses:
         missed = found.answers.miss_table()
         write_csv(misses, missed.headings, missed.rows)
@@ -133,18 +134,18 @@ def evaluate(
         )
 
 
-def _notes(found: Evaluation) -> Iterator[str]:
-    yield f"Queries: {found.queries:,}. Records: {found.records:,}."
+def _notes(found: Evaluation) -> Iterator[Message]:
+    yield t"Queries: {found.queries:,}. Records: {found.records:,}."
     for what, counted in (
-        ("Further queries that should get no answer", found.unanswerable_queries),
-        ("Empty records, left out", found.empty_records),
-        ("Right ids that no record has, counted as missed", found.unknown_ids),
-        ("Queries without judgements, left out", found.unjudged_queries),
-        ("Judged ids that no query has, left out", found.unknown_queries),
-        ("Queries with no grade above 0, which score 0", found.queries_without_relevant),
+        (t"Further queries that should get no answer", found.unanswerable_queries),
+        (t"Empty records, left out", found.empty_records),
+        (t"Right ids that no record has, counted as missed", found.unknown_ids),
+        (t"Queries without judgements, left out", found.unjudged_queries),
+        (t"Judged ids that no query has, left out", found.unknown_queries),
+        (t"Queries with no grade above 0, which score 0", found.queries_without_relevant),
     ):
         if counted and isinstance(counted, list):
             examples = ", ".join(map(repr, counted[:3])) + ", …" * (len(counted) > 3)
-            yield f"{what}: {len(counted):,} ({examples})."
+            yield t"{what}: {len(counted):,} ({examples})."
         elif counted:
-            yield f"{what}: {counted:,}."
+            yield t"{what}: {counted:,}."

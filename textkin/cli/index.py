@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 from textkin.cli import options
 from textkin.cli.inputs import Reading, RecordReading, is_file_name
-from textkin.cli.terminal import print_json, progress, say, say_skipped
+from textkin.cli.terminal import print_json, progress, records_counted, say, say_skipped
 from textkin.errors import InputError
+from textkin.messages import Text, joined
 
 if TYPE_CHECKING:
     from textkin.indexer.ingest.load import Indexed
@@ -77,14 +78,20 @@ def index_files(
     result = store.index_files(
         name, paths, encoder, text_fields=reading.text_field or (), progress=progress, **how, **settings
     )
+    headings = {
+        "added": t"Would be added:",
+        "replaced": t"Would be replaced:",
+        "removed": t"Would be removed:",
+    }
     for kind, lines in result.changes.items():
         more = ["…"] * (getattr(result, kind) > len(lines))
-        say("\n  ".join([f"Would be {kind}:", *lines, *more]))
-    removed = f", {result.removed:,} removed" if result.removed or settings.get("sync") else ""
+        say(joined("\n  ", [Text(headings[kind]), *lines, *more]))
+    held = records_counted(result.records)
+    state = t"{name} would hold {held}" if settings.get("dry_run") else t"{name} holds {held}"
+    removed = t", {result.removed:,} removed" if result.removed or settings.get("sync") else ""
     say(
-        f"{name} {'would hold' if settings.get('dry_run') else 'holds'} "
-        f"{result.records:,} record{'s' * (result.records != 1)}: {result.added:,} added, "
-        f"{result.replaced:,} replaced, {result.unchanged:,} unchanged{removed}."
+        t"{state}: {result.added:,} added, {result.replaced:,} replaced, "
+        t"{result.unchanged:,} unchanged{removed}."
     )
     say_skipped(result.skipped)
     return result

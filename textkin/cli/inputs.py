@@ -89,7 +89,7 @@ class Reading:
                     if record.text or record.skipped == BLANK_ROWS:
                         yield record.text
                     else:
-                        say(f"Skipped ({record.skipped}): {record.detail or record.source.label}")
+                        say(t"Skipped ({record.skipped}): {record.detail or record.source.label}")
 
     def documents(self, paths: list[Path]) -> list[Record]:
         from textkin.indexer.ingest.whole_texts import read_whole_texts

@@ -69,8 +69,8 @@ def match(
     _deliver(found, csv, as_json, ["id", "text", "match_id", "match_text", "cosine", "confidence"])
     chances = [row.confidence for row in found if row.confidence is not None]
     say(
-        f"Pairs: {len(chances):,}, of which {sum(each < SURE for each in chances):,} have a confidence "
-        f"under {SURE}. Rows without a partner: {found.unmatched:,}."
+        t"Pairs: {len(chances):,}, of which {sum(each < SURE for each in chances):,} have a confidence "
+        t"under {SURE}. Rows without a partner: {found.unmatched:,}."
     )
 
 
@@ -108,14 +108,14 @@ def classify(
         **_common(reading, encoder, store),
     )
     _deliver(found, csv, as_json, ["id", "text", "label", "confidence"])
-    say(f"Rows labelled: {sum(row.label is not None for row in found):,} of {len(found):,}.")
+    say(t"Rows labelled: {sum(row.label is not None for row in found):,} of {len(found):,}.")
     if found.accuracy is None:
         say("Accuracy cannot be estimated from one example a label. Give about five.")
     else:
-        say(f"Leave-one-out accuracy on {found.tested:,} examples: {found.accuracy:.1%}.")
+        say(t"Leave-one-out accuracy on {found.tested:,} examples: {found.accuracy:.1%}.")
     for each in found.confusions:
         say(
-            f"  {each.label} taken for {each.taken_for}: {each.count}, such as {excerpt(each.example, 0, 80)}"
+            t"  {each.label} taken for {each.taken_for}: {each.count}, such as {excerpt(each.example, 0, 80)}"
         )
 
 
@@ -142,7 +142,7 @@ def cluster(
         page = found.html_report(Path(rows).name)
         with replacing(report) as file:
             file.write(page.encode(errors="replace"))
-        say(f"Wrote {report}.")
+        say(t"Wrote {report}.")
     if not as_json:
         print_table(
             ["cluster", "size", "keywords", "typical texts"],
@@ -196,7 +196,7 @@ def dedupe(
     _deliver(found, csv, as_json=False)
     if output:
         found.write_kept(output)
-        say(f"Wrote {len(found.kept):,} of {len(found):,} rows to {output}.")
+        say(t"Wrote {len(found.kept):,} of {len(found):,} rows to {output}.")
     shown = [] if csv else groups
     if output and not as_json:
         # One word can reverse a text's meaning and barely move its vector.
@@ -208,7 +208,7 @@ def dedupe(
     elif shown:
         rows = [(at, each.cosine, each.id, each.text) for at, group in enumerate(shown, 1) for each in group]
         _show(["group", "cosine", "id", "text"], rows)
-    say(f"Groups: {len(groups):,}. Records beyond each one's first: {sum(map(len, groups)) - len(groups):,}.")
+    say(t"Groups: {len(groups):,}. Records beyond each one's first: {sum(map(len, groups)) - len(groups):,}.")
 
 
 def _wording(text: str) -> str:
@@ -235,20 +235,20 @@ def _common(reading: RecordReading, encoder: str | None, store: str) -> dict[str
     }
 
 
-def _deliver(found: Rows[Any], csv: Path | None, as_json: bool, shown: Sequence[str] = ()) -> None:
+def _deliver(found: Rows[Any], csv: Path | None, as_json: bool, shown: Headings = ()) -> None:
     if csv:
         found.write_csv(csv)
-        say(f"Wrote {csv}.")
+        say(t"Wrote {csv}.")
     if as_json:
         print(found.to_json().decode())
     elif shown and not csv:
         _show(shown, [[getattr(row, name) for name in shown] for row in found])
 
 
-def _show(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+def _show(headings: Headings, rows: Sequence[Sequence[object]]) -> None:
     def cell(value: object) -> object:
         return "" if value is None else excerpt(value) if isinstance(value, str) else value
 
     print_table(headings, [[*map(cell, row)] for row in rows[:_SHOWN_ROWS]])
     if len(rows) > _SHOWN_ROWS:
-        say(f"These are the first {_SHOWN_ROWS} of {len(rows):,} rows. For all, add --csv FILE or --json.")
+        say(t"These are the first {_SHOWN_ROWS} of {len(rows):,} rows. For all, add --csv FILE or --json.")

@@ -29,6 +29,7 @@ from textkin.cli import (
 from textkin.cli.groups import with_groups
 from textkin.cli.terminal import say, show_log
 from textkin.errors import Option, TextkinError
+from textkin.messages import LANGUAGE, language_of_locale
 
 
 class Command(TyperCommand):
@@ -43,7 +44,7 @@ class Command(TyperCommand):
         try:
             return super().invoke(ctx)
         except TextkinError as error:
-            error.args = (error.spelt(spell),)
+            error.change_options(spell)
             raise
 
 
@@ -105,9 +106,10 @@ def main() -> None:
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A pipe on Windows, or the C locale, cannot carry Chinese.
         sys.stdout.reconfigure(encoding="utf-8")
+    LANGUAGE.set(language_of_locale())
     show_log()
     try:
         app(prog_name="textkin")
     except TextkinError as error:
-        say(f"Error: {error}")
+        say(t"Error: {error}")
         sys.exit(1)

@@ -53,4 +53,4 @@ def new_words(
         with replacing(output) as file:
             # Without a count, the segmenter chooses one that keeps the word whole.
             file.write("".join(f"{each.word}\n" for each in words).encode())
-        say(f"Wrote {len(words):,} words. Look them over, then use them with --dictionary {output}")
+        say(t"Wrote {len(words):,} words. Look them over, then use them with --dictionary {output}")

@@ -9,9 +9,18 @@ from typer import Argument, Option
 
 from textkin.cli import options
 from textkin.cli.inputs import Reading
-from textkin.cli.terminal import EXCERPT_CHARACTERS, excerpt, harmless, print_json, print_table, say
+from textkin.cli.terminal import (
+    EXCERPT_CHARACTERS,
+    excerpt,
+    harmless,
+    print_json,
+    print_table,
+    print_text,
+    say,
+)
 from textkin.errors import InputError
 from textkin.indexer.search.query import OPTIONS, Query
+from textkin.messages import Text, translate
 
 if TYPE_CHECKING:
     from textkin.indexer.collection import Collection
@@ -71,9 +80,9 @@ def search(
         if hits or as_json or asked.min_confidence is None:
             _show(hits, as_json)
         if asked.min_cosine is not None and not hits:
-            say(f"Hits with a cosine under {asked.min_cosine} are left out. Try a lower --min-cosine.")
+            say(t"Hits with a cosine under {asked.min_cosine} are left out. Try a lower --min-cosine.")
         if asked.min_confidence is not None and not hits:
-            say(f"No close match: none has a confidence of {asked.min_confidence} or more.")
+            say(t"No close match: none has a confidence of {asked.min_confidence} or more.")
         elif asked.where and not hits:
             _say_fields(collection)
 
@@ -84,7 +93,7 @@ def _say_fields(collection: Collection) -> None:
     fields = dict(found) | {name: value for name, value in reversed(found) if value}
     say('Check the names and kinds of values in --where: "1" is not 1. The first records have these fields:')
     for name, value in islice(fields.items(), 20):
-        say(f"  {excerpt(f'{name}: {orjson.dumps(value).decode()}')}")
+        say(t"  {excerpt(f'{name}: {orjson.dumps(value).decode()}')}")
 
 
 def _show(hits: list[Hit], as_json: bool) -> None:
@@ -94,8 +103,8 @@ def _show(hits: list[Hit], as_json: bool) -> None:
         from textkin.indexer.search.confidence import SURE
 
         if hits[0].confidence is not None and all((hit.confidence or 0) < SURE for hit in hits):
-            print("No close match. The nearest are:")
-        names = ("confidence", "score", "bm25", "cosine", "euclidean")
+            print_text("No close match. The nearest are:")
+        names = (Text("confidence"), Text("score"), "bm25", Text("cosine"), Text("euclidean"))
         figures = [name for name in names if getattr(hits[0], name) is not None]
         rows = [[*(getattr(hit, name) for name in figures), _place(hit), _described(hit)] for hit in hits]
         print_table([*figures, "id", "text"], rows)
@@ -106,7 +115,7 @@ def _show(hits: list[Hit], as_json: bool) -> None:
 
 
 def _place(hit: Hit) -> str:
-    return f"{hit.id}, page {hit.page}" if hit.page else f"{hit.id}:{hit.line}" if hit.line else hit.id
+    return Text(t"{hit.id}, page {hit.page}") if hit.page else f"{hit.id}:{hit.line}" if hit.line else hit.id
 
 
 def _shown_part(hit: Hit) -> tuple[int, int]:
@@ -124,8 +133,8 @@ def _shown_part(hit: Hit) -> tuple[int, int]:
 def _described(hit: Hit) -> str:
     fields = [excerpt(f"{name}: {value}") for name, value in hit.metadata.items() if value not in ("", None)]
     shown = [*fields[:_SHOWN_FIELDS], *["…"] * (len(fields) > _SHOWN_FIELDS)]
-    variant = [excerpt(f"also asked as: {hit.variant}")] if hit.variant else []
-    under = [excerpt(f"under: {' > '.join(hit.headings)}")] if hit.headings else []
+    variant = [excerpt(translate(t"also asked as: {hit.variant}"))] if hit.variant else []
+    under = [excerpt(translate(t"under: {' > '.join(hit.headings)}"))] if hit.headings else []
     # A table's rows, run together, would seem to say something else.
     text = hit.text.replace("\n", "¶") if " | " in hit.excerpt else hit.text
     return "\n  ".join([excerpt(text, *_shown_part(hit)).replace("¶", " ¶ "), *under, *variant, *shown])

@@ -105,8 +105,8 @@ def serve(
         route = f"/{quote(names[0])}/search" if names else ""
         body = '{"query": "forgot my login", "k": 3}' if names else '{"name": "faq"}'
         key, url = " -H 'Authorization: Bearer KEY'" * settings.has_keys, run.url_of(host, port)
-        say(f"Serving {location}. Open {url} in a browser (Ctrl+C stops it), or try:\n")
-        say(f"  curl {url}/v1/collections{route}{key} -H 'Content-Type: application/json' -d '{body}'\n")
+        say(t"Serving {location}. Open {url} in a browser (Ctrl+C stops it), or try:\n")
+        say(t"  curl {url}/v1/collections{route}{key} -H 'Content-Type: application/json' -d '{body}'\n")
 
     def work(board: Board, on_ready: Callable[[], None]) -> None:
         with open_store() as opened:
@@ -130,7 +130,7 @@ def serve(
             except ConflictError as error:
                 if error.param in ("replaces", "sync", "overwrite"):
                     remedy = (
-                        f"Give that to `textkin index {name}`, or serve the store as it is, with no path."
+                        t"Give that to `textkin index {name}`, or serve the store as it is, with no path."
                     )
                     raise ConflictError(t"{error} {remedy}") from None
                 raise

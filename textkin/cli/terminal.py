@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from textkin.messages import LANGUAGE, Headings, Message, shown, translate
 from textkin.progress import Advance
 
 if TYPE_CHECKING:
@@ -29,12 +30,27 @@ def excerpt(text: str, start: int = 0, end: int = sys.maxsize) -> str:
     return "…" * (start > 0) + " ".join(text[start:end].split()) + "…" * (end < len(text))
 
 
-def say(message: str) -> None:
-    print(harmless(message), file=sys.stderr, flush=True)
+def say(message: Message) -> None:
+    print(harmless(translate(message)), file=sys.stderr, flush=True)
+
+
+def print_text(message: Message) -> None:
+    """A sentence that is part of the result."""
+    print(harmless(translate(message)))
+
+
+def records_counted(count: int) -> Message:
+    return t"1 record" if count == 1 else t"{count:,} records"
 
 
 class _LogHandler(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self._language = LANGUAGE.get()  # The locale's, in whichever thread or request a message arises.
+
     def emit(self, record: logging.LogRecord) -> None:
+        with LANGUAGE.set(self._language):
+            record.msg = shown(record.msg)
         with suppress(OSError):  # A server may outlive the terminal that started it.
             say(self.format(record))
 
@@ -60,26 +76,28 @@ def print_json(value: object) -> None:
     )
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(headings: Headings, rows: Iterable[Sequence[object]]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
-    from rich.text import Text
+    from rich.text import Text as Cell
 
     cells = [
-        [f"{value:.4f}" if isinstance(value, float) else harmless(str(value)) for value in row]
+        [f"{value:.4f}" if isinstance(value, float) else harmless(str(shown(value))) for value in row]
         for row in rows
     ]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, heading in enumerate(headings):
-        table.add_column(heading, overflow="fold", no_wrap=all(len(row[place]) <= 18 for row in cells))
+        table.add_column(
+            translate(heading), overflow="fold", no_wrap=all(len(row[place]) <= 18 for row in cells)
+        )
     for row in cells:
-        table.add_row(*map(Text, row))
+        table.add_row(*map(Cell, row))
     Console(width=None if sys.stdout.isatty() else 160).print(table)
 
 
 @contextmanager
-def progress(description: str, total: int) -> Iterator[Advance]:
+def progress(description: Message, total: int) -> Iterator[Advance]:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -91,5 +109,5 @@ def progress(description: str, total: int) -> Iterator[Advance]:
     )
     console = Console(stderr=True, quiet=not total)
     with Progress(*columns, console=console, redirect_stdout=False, refresh_per_second=4) as bar:
-        task = bar.add_task(harmless(description), total=total)
+        task = bar.add_task(harmless(translate(description)), total=total)
         yield lambda count: bar.advance(task, count)

@@ -9,7 +9,7 @@ from textkin.cli import options
 from textkin.cli.inputs import PairReading, Reading
 from textkin.cli.outputs import check_outputs
 from textkin.cli.segment import print_scores
-from textkin.cli.terminal import harmless, print_json, print_table, progress, say
+from textkin.cli.terminal import print_json, print_table, print_text, progress, say
 from textkin.errors import InputError
 
 
@@ -43,7 +43,7 @@ def word2vec(
         segmenter=segmenter,
         progress=progress,
     )
-    say(f"Wrote vectors for {result.words:,} words. Use them with --encoder {result.encoder}")
+    say(t"Wrote vectors for {result.words:,} words. Use them with --encoder {result.encoder}")
     if as_json:
         print_json(result)
 
@@ -85,14 +85,14 @@ def encoder(
         seed=seed,
         progress=progress,
     )
-    say(f"Trained on {result.trained_pairs:,} pairs, and judged by {result.held_out_pairs:,} others.")
+    say(t"Trained on {result.trained_pairs:,} pairs, and judged by {result.held_out_pairs:,} others.")
     if result.sampled_negatives:
-        say(f"Mismatches made from the judging pairs, which have no labels: {result.sampled_negatives:,}.")
+        say(t"Mismatches made from the judging pairs, which have no labels: {result.sampled_negatives:,}.")
     if result.repeats_left_out:
-        say(f"Pairs left out because the test file has them too: {result.repeats_left_out:,}.")
+        say(t"Pairs left out because the test file has them too: {result.repeats_left_out:,}.")
     if result.long_texts:
-        say(f"Texts past the model's token limit, learnt from their start only: {result.long_texts:,}.")
-    say(f"Wrote the model. Use it with --encoder {result.after.encoder}")
+        say(t"Texts past the model's token limit, learnt from their start only: {result.long_texts:,}.")
+    say(t"Wrote the model. Use it with --encoder {result.after.encoder}")
     if as_json:
         print_json(result)
     else:
@@ -100,7 +100,7 @@ def encoder(
         print_table(
             ["", "spearman", "pearson"], ([name, s.spearman, s.pearson] for name, s in stages.items())
         )
-        print(f"\n{harmless(result.verdict)}")
+        print_text(t"\n{result.verdict}")
 
 
 def segmenter(
@@ -137,12 +137,17 @@ def segmenter(
         seed=seed,
         progress=progress,
     )
-    say(f"Trained on {result.trained_words:,} words in {result.trained_lines:,} lines.")
+    say(t"Trained on {result.trained_words:,} words in {result.trained_lines:,} lines.")
     if result.repeats_left_out:
-        say(f"Lines left out because they also judge the model: {result.repeats_left_out:,}.")
-    say(f"Wrote the model. Use it with --model {result.model}, or segmenter=neural:{result.model}")
+        say(t"Lines left out because they also judge the model: {result.repeats_left_out:,}.")
+    say(t"Wrote the model. Use it with --model {result.model}, or segmenter=neural:{result.model}")
     if as_json:
         print_json(result)
     elif result.scores:
-        say(f"On {result.held_out_lines:,} other lines{', as jieba cuts them' * (raw and not test)}:")
+        lines = result.held_out_lines
+        say(
+            t"On {lines:,} other lines, as jieba cuts them:"
+            if raw and not test
+            else t"On {lines:,} other lines:"
+        )
         print_scores(result.scores)

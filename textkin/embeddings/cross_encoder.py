@@ -76,9 +76,13 @@ class TorchCrossEncoder:
         try:
             probe = self("query", ["passage"])
         except ValueError as error:
-            cause = "its chat template has no place for" if pipeline.has_chat_template else "it cannot score"
+            cause = (
+                t"its chat template has no place for a query and a document"
+                if pipeline.has_chat_template
+                else t"it cannot score a query and a document"
+            )
             raise ModelError(
-                t"{pipeline.files.name} cannot rerank: {cause} a query and a document. "
+                t"{pipeline.files.name} cannot rerank: {cause}. "
                 t"Name a model that was saved as a sentence-transformers CrossEncoder."
             ) from error
         if probe.ndim != 1:

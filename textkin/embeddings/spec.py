@@ -55,7 +55,7 @@ class Spec:
         for option in self.options:
             if option not in hints:
                 raise InputError(
-                    t"{self.name} has no option {option!r}. Its options are {', '.join(hints) or 'none'}.",
+                    t"{self.name} has no option {option!r}. Its options are {', '.join(hints) or t'none'}.",
                     param="encoder",
                 )
         return kind(
@@ -77,19 +77,19 @@ def _convert(option: str, value: str, hint: Any) -> Any:
     if get_origin(hint) is Literal:
         if value in get_args(hint):
             return value
-        remedy = "Choose from " + ", ".join(get_args(hint))
+        remedy = t"Choose from {', '.join(get_args(hint))}"
     elif hint is bool:
         if value.lower() in _BOOLEANS:
             return _BOOLEANS[value.lower()]
-        remedy = "Give true or false"
+        remedy = t"Give true or false"
     elif hint is int:
         if value.isdecimal() and len(value) < 16 and int(value) > 0:
             return int(value)
-        remedy = "Give a whole number from 1 up"
+        remedy = t"Give a whole number from 1 up"
     elif hint is float:
         if re.fullmatch(r"(\d+(\.\d*)?|\.\d+)(e-?\d+)?", value) and math.isfinite(float(value)):
             return float(value)
-        remedy = "Give a number from 0 up"
+        remedy = t"Give a number from 0 up"
     else:
         return value
     raise InputError(t"{option} is {value!r}. {remedy}.", param="encoder")

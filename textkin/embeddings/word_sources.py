@@ -12,6 +12,7 @@ from textkin.embeddings.registry import load_encoder
 from textkin.errors import ModelError
 from textkin.files.source import Source
 from textkin.files.word_vectors import read_word_vectors
+from textkin.messages import Text
 from textkin.runtime.cache import cached, content_digest, is_cached
 from textkin.runtime.network import Floats
 from textkin.text.analyser import VERSION, word_ids
@@ -78,7 +79,7 @@ class FileWords:
 
 
 def _convert(path: Path, folder: Path) -> None:
-    log.info("Converting %s, once.", path)
+    log.info(Text(t"Converting {path}, once."))
     variants: list[bool] = []
     ids, skipped = [], 0
     with (folder / "vectors.f32").open("wb") as sink:
@@ -93,7 +94,7 @@ def _convert(path: Path, folder: Path) -> None:
     if skipped > len(variants):
         raise ModelError(t"Most words in {path} are not UTF-8. Convert the file to UTF-8.")
     if skipped:
-        log.warning("%s: skipped %d words that are not valid UTF-8.", path, skipped)
+        log.warning(Text(t"{path}: skipped {skipped} words that are not valid UTF-8."))
     # Of "Apple" and "apple", the spelling that needs no folding wins; otherwise the earlier one.
     every = np.concatenate(ids)
     rows = np.lexsort((np.array(variants), every))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from textkin.embeddings.spec import Spec
 from textkin.evaluation.findings import Result
+from textkin.messages import Message, all_of, sentences
 
 FEWEST_PAIRS = 30
 """With fewer, a bootstrap's intervals are too narrow to trust."""
@@ -30,40 +31,42 @@ def recommend(results: list[Result], criterion: str, specs: Mapping[str, Spec]) 
     def stated(result: Result) -> str:
         return f"{TITLES[criterion]} {getattr(result, criterion):.3f}"
 
-    said = [
-        f"Use {chosen.encoder} ({stated(chosen)})."
+    said: list[Message] = [
+        t"Use {chosen.encoder} ({stated(chosen)})."
         if ranked[1:]
-        else f"{best.encoder} scores {stated(best)}."
+        else t"{best.encoder} scores {stated(best)}."
     ]
     if size < FEWEST_PAIRS:
-        said.append(f"But {size} pairs are too few to trust: label a few hundred.")
+        said.append(t"But {size} pairs are too few to trust: label a few hundred.")
     elif chosen is not best:
-        said.append(f"It is simpler than {best.encoder} ({stated(best)}), whose lead could be chance.")
+        said.append(t"It is simpler than {best.encoder} ({stated(best)}), whose lead could be chance.")
     elif close:
-        said.append(f"Its lead over {' and '.join(result.encoder for result in close)} could be chance.")
+        said.append(t"Its lead over {all_of(result.encoder for result in close)} could be chance.")
+    elif ranked[2:]:
+        said.append(t"Its lead over {ranked[1].encoder}, the next best, is real.")
     elif ranked[1:]:
-        said.append(f"Its lead over {ranked[1].encoder}{', the next best,' * (len(ranked) > 2)} is real.")
+        said.append(t"Its lead over {ranked[1].encoder} is real.")
     if size >= FEWEST_PAIRS and chosen.intervals[criterion][0] <= _CHANCE[criterion]:
-        said.append("On these pairs, though, it cannot be told from guessing.")
+        said.append(t"On these pairs, though, it cannot be told from guessing.")
     if getattr(chosen, criterion) < _WEAK[criterion] and size >= FEWEST_PAIRS:
         said.append(
-            "This agreement with your labels is weak; `textkin train encoder` learns from such pairs."
+            t"This agreement with your labels is weak; `textkin train encoder` learns from such pairs."
         )
     searchable = next((each for each in (chosen, *ranked) if specs[each.encoder].name != "blend"), chosen)
     if searchable is not chosen:
-        said.append(f"A collection cannot use {chosen.encoder}, so search with {searchable.encoder}.")
+        said.append(t"A collection cannot use {chosen.encoder}, so search with {searchable.encoder}.")
     command = f"textkin match A B --encoder {shlex.quote(str(specs[chosen.encoder]))}"
     if cut := chosen.threshold:
-        count = (
-            "Count" if criterion == "auc" else f"To find the pairs graded {cut.match_grade:g} or more, count"
-        )
-        said.append(
-            f"{count} a cosine of {cut.min_cosine} or more between two texts as a match: "
-            f"expect precision {cut.precision:.2f} and recall {cut.recall:.2f}. "
-            "That cosine does not hold in a search, for which `textkin evaluate` advises a min_confidence."
-        )
+        expected = t"expect precision {cut.precision:.2f} and recall {cut.recall:.2f}"
+        said += [
+            t"Count a cosine of {cut.min_cosine} or more between two texts as a match: {expected}."
+            if criterion == "auc"
+            else t"To find the pairs graded {cut.match_grade:g} or more, "
+            t"count a cosine of {cut.min_cosine} or more between two texts as a match: {expected}.",
+            t"That cosine does not hold in a search, for which `textkin evaluate` advises a min_confidence.",
+        ]
         command += f" --min-cosine {cut.min_cosine}"
-    return chosen.encoder, " ".join([*said, f"To apply this to two lists, run `{command}`"])
+    return chosen.encoder, sentences([*said, t"To apply this to two lists, run `{command}`"])
 
 
 def _complexity(spec: Spec) -> tuple[int, bool]:

@@ -10,9 +10,13 @@ from textkin.evaluation.judgements import JudgedQuery
 from textkin.evaluation.tables import ReportTable, shortened
 from textkin.indexer.records import Hit
 from textkin.indexer.search.confidence import SURE
+from textkin.messages import Text, sentences
 
 _FEWEST_ANSWERS = 10
 """With fewer, a precision says too little to advise by."""
+_KINDS: dict[str, Text] = {
+    kind: kind for kind in (Text("wrong record"), Text("should get no answer"), Text("right but unsure"))
+}
 
 
 @dataclass(frozen=True)
@@ -78,13 +82,13 @@ class Answers:
         ]
         headings = ["min_confidence", "right", "wrong", "unanswered", "rightly unanswered", "precision"]
         return ReportTable(
-            "Answers", f"The first hit of {self.ranking}, if it is sure enough.", headings, rows
+            "Answers", Text(t"The first hit of {self.ranking}, if it is sure enough."), headings, rows
         )
 
     def miss_table(self) -> ReportTable:
         rows: list[Sequence[str | float]] = [
             (
-                each.kind,
+                _KINDS[each.kind],
                 each.query,
                 ", ".join(each.right_ids),
                 str(each.right_rank or ""),
@@ -95,7 +99,7 @@ class Answers:
             for each in self.misses
         ]
         headings = ["kind", "query", "right_id", "right_rank", "found_id", "found_text", "confidence"]
-        note = "A query that is added to its right record as a variant will find it."
+        note = t"A query that is added to its right record as a variant will find it."
         return ReportTable("Misses, and what came first instead", note, headings, rows)
 
 
@@ -143,9 +147,12 @@ def _misses(outcomes: Sequence[Outcome], threshold: float) -> list[Miss]:
 
 def _advice(advised: Tally | None, precision: float, all_have_answers: bool) -> str:
     if not advised:
-        return f"No threshold gives {precision:.0%} precision on enough queries. Add the misses as variants."
-    caveat = " Every query here has an answer; add some that should get none, with an empty id."
-    return (
-        f"For {precision:.0%} precision, set min_confidence to {advised.min_confidence}: "
-        f"{advised.right:,} right, {advised.wrong:,} wrong, and {advised.unanswered:,} unanswered."
-    ) + caveat * all_have_answers
+        return Text(
+            t"No threshold gives {precision:.0%} precision on enough queries. Add the misses as variants."
+        )
+    caveat = t"Every query here has an answer; add some that should get none, with an empty id."
+    advice = Text(
+        t"For {precision:.0%} precision, set min_confidence to {advised.min_confidence}: "
+        t"{advised.right:,} right, {advised.wrong:,} wrong, and {advised.unanswered:,} unanswered."
+    )
+    return sentences([advice, caveat]) if all_have_answers else advice

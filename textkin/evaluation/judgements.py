@@ -12,6 +12,7 @@ from textkin.files.labels import read_label
 from textkin.files.objects import ID_NAMES
 from textkin.files.rows import Column, chosen_rows, find, folded, listing, numbered
 from textkin.files.source import Source, open_sources
+from textkin.messages import Text, all_of
 from textkin.text.checks import text_fault
 
 _QUERY_NAMES = ("query", "question", "text", "查询", "问题", "问句")
@@ -55,14 +56,14 @@ def check_judgements(rows: Judgements | Iterable[Sequence[Any]]) -> Judgements:
     """From (query, id) or (query, id, grade). Several right ids take a row each; None means no answer."""
     if isinstance(rows, Judgements):
         return rows
-    form = "Write [(query, id)] or [(query, id, grade)]."
+    form = t"Write [(query, id)] or [(query, id, grade)]."
     if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
         raise InputError(t"Expected a list of queries with their right ids. {form}", param="queries")
     graded: dict[str, dict[str, float]] = {}
     for place, row in enumerate(rows):
 
         def fault(reason: Message, place: int = place) -> InputError:
-            return InputError(t"Query {place} (counting from 0): {reason}", param="queries")
+            return InputError(t"Query {place} (counting from 0): {Text(reason)}", param="queries")
 
         if not isinstance(row, tuple | list) or len(row) not in (2, 3):
             raise fault(t"this is not a query with an id. {form}")
@@ -142,7 +143,7 @@ def beir_file(folder: Path, stem: str) -> Path:
         return usual
     if len(found) != 1:
         raise InputError(
-            t"{folder} has {' and '.join(path.name for path in found) or f'no {stem} file'}. "
+            t"{folder} has {all_of(path.name for path in found) if found else t'no {stem} file'}. "
             t"A BEIR folder holds corpus.jsonl, queries.jsonl, and qrels.tsv or qrels/test.tsv."
         )
     return found[0]
@@ -158,7 +159,7 @@ def _qrels(folder: Path, split: str | None) -> Path:
         return beir_file(folder, "qrels")
     name = split or (next(iter(splits)) if len(splits) == 1 else "test")
     if name not in splits:
-        remedy = f"Choose from {', '.join(splits)}" if splits else "Leave out split"
+        remedy = t"Choose from {', '.join(splits)}" if splits else t"Leave out split"
         raise InputError(t"{folder} has no split {name!r}. {remedy}.", param="split")
     return splits[name]
 
@@ -179,7 +180,7 @@ def _cells(
     for row in chosen_rows(source, headings, choose, namer):
         fault = partial(row.source.fault, row.line)
         if not row.cells[0]:
-            raise fault(t"{columns[0].role} is missing. Fill it in, or remove the row.")
+            raise fault(t"{Text(columns[0].role)} is missing. Fill it in, or remove the row.")
         yield row.cells, fault
 
 

@@ -82,13 +82,13 @@ def _checked(numbered: Iterable[tuple[int, Any]], error: Callable[[int, Message]
     labels: list[float] = []
     for place, pair in numbered:
         if not isinstance(pair, tuple | list | np.ndarray) or len(pair) not in (2, 3):
-            raise error(place, "this is no pair. Write [(text, text)] or [(text, text, label)].")
-        for name, text in zip(("first", "second"), pair, strict=False):
+            raise error(place, t"this is no pair. Write [(text, text)] or [(text, text, label)].")
+        for name, text in zip((t"the first text", t"the second text"), pair, strict=False):
             if fault := text_fault(text):
-                raise error(place, t"the {name} text {fault}")
+                raise error(place, t"{name} {fault}")
         label = pair[2] if len(pair) == 3 else None
         if first and (label is not None) != bool(labels):
-            raise error(place, "some pairs have a label and some have none. Label all of them, or none.")
+            raise error(place, t"some pairs have a label and some have none. Label all of them, or none.")
         if label is not None:
             label = read_label(label) if isinstance(label, str) else label
             if (
@@ -96,7 +96,7 @@ def _checked(numbered: Iterable[tuple[int, Any]], error: Callable[[int, Message]
                 or not abs(label * 1) < _LARGEST_LABEL
             ):
                 raise error(
-                    place, "the label is no usable number. Give a grade, or 1 for a match and 0 for none."
+                    place, t"the label is no usable number. Give a grade, or 1 for a match and 0 for none."
                 )
             labels.append(float(label))
         first.append(pair[0])

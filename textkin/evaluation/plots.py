@@ -9,6 +9,7 @@ from textkin.evaluation.advice import best_first
 from textkin.evaluation.findings import Comparison, Result
 from textkin.evaluation.statistics import Interval
 from textkin.evaluation.tables import shortened
+from textkin.messages import Text
 from textkin.runtime.network import Doubles
 
 _MOST_DOTS = 1000
@@ -63,16 +64,23 @@ def label_plots(comparison: Comparison) -> list[Plot]:
     shown = random.permutation(len(pairs))[:_MOST_DOTS].tolist()
     # Pairs of one grade would hide each other on a single line.
     spread = labels + random.uniform(-0.25, 0.25, len(labels)) * np.diff(grades).min() * (len(grades) <= 12)
-    y = Axis.over("label", spread, BOTTOM, TOP)
+    y = Axis.over(Text("label"), spread, BOTTOM, TOP)
     if pairs.is_binary:
-        y = Axis("label", y.low, y.high, BOTTOM, TOP, dict(zip(grades.tolist(), ("no", "yes"), strict=True)))
+        y = Axis(
+            Text("label"),
+            y.low,
+            y.high,
+            BOTTOM,
+            TOP,
+            dict(zip(grades.tolist(), (Text("no"), Text("yes")), strict=True)),
+        )
     tips = {
         place: f"{shortened(pairs.first[place], 60)}\n{shortened(pairs.second[place], 60)}" for place in shown
     }
     return [
         Plot(
             result.encoder,
-            Axis.over("cosine", result.cosines, LEFT, RIGHT),
+            Axis.over(Text("cosine"), result.cosines, LEFT, RIGHT),
             y,
             dots=[(result.cosines[place], spread[place], classes[place], tips[place]) for place in shown],
             rule=_rule(result),
@@ -84,7 +92,7 @@ def label_plots(comparison: Comparison) -> list[Plot]:
 def distribution_plots(comparison: Comparison) -> list[Plot]:
     classes, plots = _classes(comparison), []
     for result in comparison.results if len(classes) > 1 else ():
-        x = Axis.over("cosine", result.cosines, LEFT, RIGHT)
+        x = Axis.over(Text("cosine"), result.cosines, LEFT, RIGHT)
         edges = np.linspace(x.low, x.high, _BINS + 1)
         bars = [
             (float(edges[place]), float(edges[place + 1]), float(count), str(name))
@@ -92,12 +100,12 @@ def distribution_plots(comparison: Comparison) -> list[Plot]:
             for place, count in enumerate(np.histogram(result.cosines[classes == name], edges)[0].tolist())
             if count
         ]
-        y = Axis.over("pairs", np.array([0, max(5, *(bar[2] for bar in bars))]), BOTTOM, TOP)
+        y = Axis.over(Text("pairs"), np.array([0, max(5, *(bar[2] for bar in bars))]), BOTTOM, TOP)
         plots.append(
             Plot(
                 result.encoder,
                 x,
-                Axis("pairs", 0, y.high, BOTTOM, TOP, y.ticks),
+                Axis(y.title, 0, y.high, BOTTOM, TOP, y.ticks),
                 bars=bars,
                 rule=_rule(result),
             )
@@ -119,7 +127,7 @@ def speed_plot(comparison: Comparison, criterion: str, title: str) -> Plot:
         figure = getattr(result, criterion)
         height = max(y.at(figure), height + _LINE_HEIGHT)  # Near ties would print over each other.
         marks.append((speed, figure, result.intervals[criterion], shortened(result.encoder, 28), height))
-    return Plot("", Axis("texts a second", low, high + 0.1, LEFT, RIGHT, ticks), y, marks=marks)
+    return Plot("", Axis(Text("texts a second"), low, high + 0.1, LEFT, RIGHT, ticks), y, marks=marks)
 
 
 def _classes(comparison: Comparison) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A comparison or an evaluation as one HTML file that loads nothing and runs no script."""
 
+from functools import partial
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +10,10 @@ from textkin.evaluation import plots
 from textkin.evaluation.advice import TITLES
 from textkin.evaluation.findings import Comparison
 from textkin.evaluation.tables import tables
+from textkin.messages import LANGUAGE, Text, pattern, shown, translate
 
 if TYPE_CHECKING:
     from textkin.evaluation.retrieval import Evaluation
-
-_LABELS = {"auc": "with yes/no labels", "spearman": "with graded labels", None: "not judged against labels"}
 
 
 def html_report(comparison: Comparison | Evaluation, subject: str = "") -> str:
@@ -26,18 +26,30 @@ def html_report(comparison: Comparison | Evaluation, subject: str = "") -> str:
 def render(parts: dict[str, Any], subject: str) -> str:
     """Every report has a title, a summary and tables."""
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        autoescape=True, finalize=shown, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
     absent = dict.fromkeys(("advice", "map", "label_plots", "distribution_plots", "speed_plot"))
-    return template.render(absent | parts, subject=subject)
+    language = LANGUAGE.get()
+    return template.render(
+        absent | parts,
+        heading=Text(t"{parts['title']} on {subject}") if subject else parts["title"],
+        language="zh-CN" if language == "zh" else language,
+        translate=translate,
+        _=partial(pattern, language=language),
+    )
 
 
 def _compared(found: Comparison) -> dict[str, Any]:
-    criterion = found.criterion
+    criterion, size = found.criterion, len(found.pairs)
+    summaries = {
+        "auc": t"Pairs: {size:,}, with yes/no labels.",
+        "spearman": t"Pairs: {size:,}, with graded labels.",
+        None: t"Pairs: {size:,}, not judged against labels.",
+    }
     return {
-        "title": "Encoders compared",
-        "summary": f"Pairs: {len(found.pairs):,}, {_LABELS[criterion]}.",
+        "title": Text("Encoders compared"),
+        "summary": Text(summaries[criterion]),
         "advice": found.recommendation,
         "tables": list(tables(found)),
         "criterion": criterion,
@@ -49,9 +61,11 @@ def _compared(found: Comparison) -> dict[str, Any]:
 
 def _evaluated(found: Evaluation) -> dict[str, Any]:
     return {
-        "title": "Search evaluated",
-        "summary": f"Records: {found.records:,}. Queries: {found.queries:,}, "
-        f"and {found.unanswerable_queries:,} that should get no answer.",
+        "title": Text("Search evaluated"),
+        "summary": Text(
+            t"Records: {found.records:,}. Queries: {found.queries:,}, "
+            t"and {found.unanswerable_queries:,} that should get no answer."
+        ),
         "advice": found.answers.advice,
         "tables": [found.answers.threshold_table(), found.ranking_table(), found.answers.miss_table()],
     }

@@ -29,6 +29,7 @@ from textkin.indexer.encoders import portable, stored_width
 from textkin.indexer.ingest.read import RecordReader, Skipped
 from textkin.indexer.search.query import RankBy
 from textkin.indexer.store import Store
+from textkin.messages import Text, joined, sentences
 from textkin.progress import Advance, Progress, unwatched
 from textkin.runtime.network import Doubles
 from textkin.text.checks import check_count, check_number
@@ -55,7 +56,7 @@ class RankingResult:
 
     @property
     def name(self) -> str:
-        return f"{self.encoder} with {self.rank_by}" if self.encoder else self.rank_by
+        return Text(t"{self.encoder} with {self.rank_by}") if self.encoder else self.rank_by
 
 
 @dataclass(frozen=True)
@@ -214,7 +215,7 @@ def _collections(
     for name, model in models.items():
         with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
             collection = store.create("evaluation", model)
-            with progress(f"Indexing with {name}", count) as advance:
+            with progress(t"Indexing with {name}", count) as advance:
                 for batch in corpus.batches():
                     collection.upsert(batch)
                     advance(len(batch))
@@ -260,24 +261,24 @@ def _results(runs: dict[_Run, Doubles]) -> list[RankingResult]:
 def _verdict(results: list[RankingResult], k: int) -> str:
     best, *others = results
     if not best.ndcg:
-        return f"No ranking finds a right record in its first {k}. Check the ids, or raise k."
+        return Text(t"No ranking finds a right record in its first {k}. Check the ids, or raise k.")
     figure = f"nDCG@{k} {best.ndcg:.3f}"
     if not others:
-        return f"{best.name} reaches {figure}."
+        return Text(t"{best.name} reaches {figure}.")
     tied = [each for each in others if best.ndcg - each.ndcg < 1e-12]
     rivals = [each for each in others if each not in tied]
     opening = (
-        f"{', '.join(each.name for each in (best, *tied))} tie for best, at {figure}."
+        Text(t"{joined(', ', (each.name for each in (best, *tied)))} tie for best, at {figure}.")
         if tied
-        else f"Best is {best.name}, at {figure}."
+        else Text(t"Best is {best.name}, at {figure}.")
     )
     if not rivals:
         return opening
     rival = next((each for each in rivals if not each.clearly_behind), rivals[0])
     low, high = rival.gap_interval
-    lead = f"The lead of {best.ndcg - rival.ndcg:.3f} over {rival.name}"
-    spread = f"(95% interval {low:+.3f} to {high:+.3f})"
+    lead, spread = best.ndcg - rival.ndcg, t"95% interval {low:+.3f} to {high:+.3f}"
     if rival.clearly_behind:
-        return f"{opening} {lead} is real {spread}."
-    reason = spread if low <= 1e-12 else f"(they differ on under {_FEWEST_DIFFERENCES} queries)"
-    return f"{opening} {lead} may be chance {reason}; more queries would tell."
+        return sentences([opening, t"The lead of {lead:.3f} over {rival.name} is real ({spread})."])
+    reason = spread if low <= 1e-12 else t"they differ on under {_FEWEST_DIFFERENCES} queries"
+    doubt = t"The lead of {lead:.3f} over {rival.name} may be chance ({reason}); more queries would tell."
+    return sentences([opening, doubt])

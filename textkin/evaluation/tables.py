@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from textkin.evaluation.advice import TITLES, best_first
 from textkin.evaluation.findings import Comparison, Example, Result
+from textkin.messages import Headings, Message, Text, sentences
 
 _LISTED_PAIRS = 20
 _SHOWN_CHARACTERS = 200
@@ -12,9 +13,9 @@ _SHOWN_CHARACTERS = 200
 
 @dataclass(frozen=True)
 class ReportTable:
-    title: str
-    note: str
-    headings: Sequence[str]
+    title: Message
+    note: Message
+    headings: Headings
     rows: Sequence[Sequence[str | float]]
 
 
@@ -23,7 +24,7 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
     if size == 1:
         rows = [
             (
-                each.encoder + " (knows nothing in a text)" * (not each.known),
+                each.encoder if each.known else Text(t"{each.encoder} (knows nothing in a text)"),
                 each.cosine,
                 each.euclidean,
                 each.angle,
@@ -48,8 +49,8 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
             )
             for place in range(min(size, _LISTED_PAIRS))
         ]
-        note = f"The first {_LISTED_PAIRS} of {size:,} pairs; CSV and JSON have all." * (size > _LISTED_PAIRS)
-        yield _examples("Cosines", note, comparison, listed)
+        note = t"The first {_LISTED_PAIRS} of {size:,} pairs; CSV and JSON have all."
+        yield _examples("Cosines", note if size > _LISTED_PAIRS else "", comparison, listed)
     yield ReportTable(
         "Cost",
         "Timed on these texts, from cold. A pair with a text that the encoder does not know has cosine 0.",
@@ -65,10 +66,10 @@ def tables(comparison: Comparison) -> Iterator[ReportTable]:
         ],
     )
     if results[0].misses:
-        note = "Pairs that it ranks far below their label, then far above. Some may be mislabelled."
-        yield _examples(f"Worst misses of {results[0].encoder}", note, comparison, results[0].misses)
+        note = t"Pairs that it ranks far below their label, then far above. Some may be mislabelled."
+        yield _examples(t"Worst misses of {results[0].encoder}", note, comparison, results[0].misses)
     elif comparison.disagreements:
-        note = "Pairs that one encoder ranks among the most alike and another among the least."
+        note = t"Pairs that one encoder ranks among the most alike and another among the least."
         yield _examples("Where the encoders disagree most", note, comparison, comparison.disagreements)
 
 
@@ -101,19 +102,21 @@ def _agreement(results: list[Result], criterion: str) -> Iterator[ReportTable]:
         return [
             result.encoder,
             *(
-                "{:.3f} ({:.3f} to {:.3f})".format(getattr(result, name), *result.intervals[name])
+                Text(t"{getattr(result, name):.3f} ({low:.3f} to {high:.3f})")
                 for name in names
+                for low, high in [result.intervals[name]]
             ),
         ]
 
     def gap(result: Result) -> str:
-        lead = result.behind
-        return f"{lead.by:.3f}, {'a real gap' if lead.real else 'could be chance'}" if lead else "best"
+        if not (lead := result.behind):
+            return Text("best")
+        return Text(t"{lead.by:.3f}, a real gap" if lead.real else t"{lead.by:.3f}, could be chance")
 
     yield ReportTable(
         "Agreement of cosine with the labels",
         "1 is perfect. In brackets, the 95% bootstrap interval.",
-        [*headings, f"{TITLES[criterion]} behind by"],
+        [*headings, Text(t"{TITLES[criterion]} behind by")],
         [[*figures(result, ""), gap(result)] for result in results],
     )
     yield ReportTable(
@@ -132,9 +135,9 @@ def _agreement(results: list[Result], criterion: str) -> Iterator[ReportTable]:
         if (cut := result.threshold)
     ]
     if rows:
-        note = "The threshold gives the best F1; the other figures are cross-validated."
+        note = Text("The threshold gives the best F1; the other figures are cross-validated.")
         if criterion != "auc" and (cut := results[0].threshold):
-            note += f" A pair graded {cut.match_grade:g} or more counts as a match."
+            note = sentences([note, t"A pair graded {cut.match_grade:g} or more counts as a match."])
         yield ReportTable(
             "What counts as a match between two texts",
             note,
@@ -143,7 +146,7 @@ def _agreement(results: list[Result], criterion: str) -> Iterator[ReportTable]:
         )
 
 
-def _examples(title: str, note: str, comparison: Comparison, examples: list[Example]) -> ReportTable:
+def _examples(title: Message, note: Message, comparison: Comparison, examples: list[Example]) -> ReportTable:
     labelled = comparison.pairs.labels is not None
     rows: list[Sequence[str | float]] = [
         [

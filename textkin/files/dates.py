@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 
+from textkin.messages import Text
+
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR = r"(?:1[5-9]|2[01])\d\d"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
@@ -104,8 +106,11 @@ class DateReader:
         line, cell = self.doubtful or (0, "")
         first, second = (str(each)[:10] for each in _readings(cell, self.name))
         return line, (
-            f"day and month cannot be told apart in {self.name}: {cell} could be {first} or {second}. "
-            "The column is kept as text. To filter it by date, write it in that form, or as dates in xlsx."
+            Text(
+                t"day and month cannot be told apart in {self.name}: {cell} could be {first} or {second}. "
+                t"The column is kept as text. "
+                t"To filter it by date, write it in that form, or as dates in xlsx."
+            )
         )
 
     def read(self, cell: str) -> str:

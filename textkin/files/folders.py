@@ -10,6 +10,7 @@ from pathlib import Path
 from textkin.errors import InputError, Option
 from textkin.files.documents import DOCUMENT_FORMATS
 from textkin.files.source import Source
+from textkin.messages import Text
 
 _SECRET_NAME = re.compile(
     r"id_(?:[rd]sa|ecdsa|ed25519)[\w-]*(?:\.pub|\.\d+)?|credentials|authorized_keys|known_hosts|(?:ht)?passwd|shadow"
@@ -32,16 +33,16 @@ def walk(root: Source) -> Iterator[tuple[Source, str | None]]:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: entry.name)
         except OSError:
-            yield replace(root, path=folder, label=str(folder)), "unreadable folders"
+            yield replace(root, path=folder, label=str(folder)), Text("unreadable folders")
             continue
         for entry in entries:
             source = replace(root, path=Path(entry.path), label=entry.path)
             if entry.name.startswith((".", "~$")):
-                yield source, "hidden files and folders"
+                yield source, Text("hidden files and folders")
             elif not entry.is_dir(follow_symlinks=False):
                 yield source, _objection(source, top)
             elif os.access(source.path / "textkin.sqlite", os.F_OK):
-                yield source, "textkin stores"
+                yield source, Text("textkin stores")
             else:
                 below.append(source.path)
         waiting += reversed(below)
@@ -49,14 +50,14 @@ def walk(root: Source) -> Iterator[tuple[Source, str | None]]:
 
 def _objection(source: Source, top: Path) -> str | None:
     if not os.path.isfile(source.path):  # noqa: PTH113 (Path.is_file raises if access is denied.)
-        return "links to folders, broken links and special files"
+        return Text("links to folders, broken links and special files")
     target = source.path.resolve() if source.path.is_symlink() else top / source.path.name
     if not target.is_relative_to(top) or any(part[0] == "." for part in target.relative_to(top).parts):
-        return "links that lead outside the folder or to hidden files"
+        return Text("links that lead outside the folder or to hidden files")
     ending = source.plain_name.suffix.lower()[1:]
     if source.format in DOCUMENT_FORMATS or ending in ("", "txt") or ending.isdecimal():
-        return "keys and credentials" if _is_secret(source, target.name) else None
-    return "tables, which are read only when named" if source.format else "files of other formats"
+        return Text("keys and credentials") if _is_secret(source, target.name) else None
+    return Text("tables, which are read only when named") if source.format else Text("files of other formats")
 
 
 def _is_secret(source: Source, name: str) -> bool:

@@ -9,6 +9,7 @@ from textkin.errors import Option
 from textkin.files.rows import Row
 from textkin.files.source import Source
 from textkin.files.workbooks import as_text
+from textkin.messages import Text, joined
 
 _WORDS = {
     word: value
@@ -62,12 +63,12 @@ class LabelScales:
     def check(self, source: Source) -> None:
         if self._has_strays():
             for row, label in self._others:
-                row.source.refuse(row.line, f"the label is {label:g}, and the others are 0 or 1. Correct it.")
+                row.source.refuse(row.line, t"the label is {label:g}, and the others are 0 or 1. Correct it.")
             return
         # One sheet may hold the matches and another the rest.
         scales = {_scale(labels): sheet for sheet, labels in self._sheets.items() if labels not in ({0}, {1})}
         if len(scales) > 1:
-            told = ", ".join(f"{scale} in {sheet!r}" for scale, sheet in scales.items())
+            told = joined(", ", (Text(t"{scale} in {sheet!r}") for scale, sheet in scales.items()))
             raise source.fault(
                 None,
                 t"its sheets' labels differ in scale: {told}. "
@@ -86,6 +87,7 @@ class LabelScales:
 
 def _scale(labels: set[float]) -> str:
     if labels <= {0, 1}:
-        return "0 or 1"
+        return Text("0 or 1")
     top = next((top for top in _TOPS if max(labels) <= top), None)
-    return ("negative or " if min(labels) < 0 else "") + (f"up to {top}" if top else f"over {_TOPS[-1]}")
+    reach = t"up to {top}" if top else t"over {_TOPS[-1]}"
+    return Text(t"negative or {reach}" if min(labels) < 0 else reach)

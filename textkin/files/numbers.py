@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from textkin.files.dates import VERSION_NAME
 from textkin.files.source import Source
+from textkin.messages import Text
 
 _GROUPED = (
     r"[+-]?(?:0|[1-9]\d{0,14}|[1-9]\d{0,2}(?:[%s \u00a0\u202f']\d{3}){1,4})(?:[%s]\d+)?(?:[eE][+-]\d{1,2})?"
@@ -102,8 +103,10 @@ def settle_marks(source: Source, columns: Collection[NumberReader], usual: str |
             column.marks = []
             if source.tell and column.doubtful:
                 source.tell(
-                    f"{source.label}: {column.name} is read as text, since {column.doubtful[1]} "
-                    "could be a list. For numbers, use a decimal point."
+                    Text(
+                        t"{source.label}: {column.name} is read as text, since {column.doubtful[1]} "
+                        t"could be a list. For numbers, use a decimal point."
+                    )
                 )
         if len(column.marks) > 1 and column.doubtful:
             if len(shown) != 1:

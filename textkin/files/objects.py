@@ -12,6 +12,7 @@ import orjson
 from textkin.errors import InputError, require
 from textkin.files.source import MAX_ROW_CHARACTERS, Source
 from textkin.files.workbooks import as_text
+from textkin.messages import any_of
 
 Objects = Iterator[tuple[int, Any]]
 """Values, each with its line or, in Parquet, its row."""
@@ -64,8 +65,8 @@ def _json_lines(source: Source) -> Objects:
         except (json.JSONDecodeError, RecursionError) as error:
             source.refuse(
                 number,
-                f"this is not JSON ({getattr(error, 'msg', 'nested too deep')}). "
-                "Put one whole object on each line, or name a list .json.",
+                t"this is not JSON ({getattr(error, 'msg', t'nested too deep')}). "
+                t"Put one whole object on each line, or name a list .json.",
             )
             if line.strip() == "[":  # Then every line would be named.
                 return
@@ -161,7 +162,7 @@ def _unwrapped(source: Source, line: int, value: Any, headings: Collection[str],
     if len(names := with_text or [*lists]) > 1 or is_record:
         raise source.fault(
             line,
-            t"this could be one record, or those in {' or '.join(repr(name[:40]) for name in names[:5])}. "
+            t"this could be one record, or those in {any_of(repr(name[:40]) for name in names[:5])}. "
             t"Keep only the list that you mean, or put [ and ] around the whole to make it one record.",
         )
     return lists[names[0]]

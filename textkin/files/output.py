@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from textkin.atomic import drafting
-from textkin.errors import InputError
+from textkin.errors import InputError, cause
 
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
@@ -29,7 +29,7 @@ def replacing(path: Path, mode: int = 0o777) -> Iterator[IO[bytes]]:
             yield file
     except OSError as error:
         raise InputError(
-            t"Cannot write {path} ({error.strerror}). Free some space, or choose another place."
+            t"Cannot write {path} ({cause(error)}). Free some space, or choose another place."
         ) from error
 
 

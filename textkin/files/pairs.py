@@ -93,7 +93,7 @@ def _pairs(fields: PairFields, source: Source) -> Iterator[FilePair]:
         elif bool(cell) != bool(first.cells[2]):
             bare, labelled = (first, row) if cell else (row, first)
             bare.source.refuse(
-                bare.line, f"this pair has no label, and line {labelled.line} has one. Label all or none."
+                bare.line, t"this pair has no label, and line {labelled.line} has one. Label all or none."
             )
         if label is not None:
             labels.see(row, label)

@@ -30,12 +30,13 @@ from textkin.files.rows import (
 from textkin.files.source import MAX_ROW_CHARACTERS, Source, naming_bad_rows
 from textkin.files.tables import Table
 from textkin.files.values import cell_readers, date_readers
+from textkin.messages import Text
 
-AMBIGUOUS_DATES = "reading of ambiguous dates"
-BLANK_ROWS = "rows without text"
-EMPTY_FILES = "empty files"
-TITLE_LINES = "lines above the header"
-UNCHANGED = "unchanged documents"
+AMBIGUOUS_DATES = Text("reading of ambiguous dates")
+BLANK_ROWS = Text("rows without text")
+EMPTY_FILES = Text("empty files")
+TITLE_LINES = Text("lines above the header")
+UNCHANGED = Text("unchanged documents")
 
 _TEXTS = (
     *("text", "content", "contents", "question", "body", "sentence"),
@@ -150,13 +151,15 @@ def _from_folder(root: Source, unchanged: Unchanged) -> Iterator[FileRecord]:
         record = FileRecord(source, None, None, "", metadata, objection or UNCHANGED)
         try:
             if not objection and not unchanged(source, metadata):
-                kind = "PDFs without text, such as scans" if source.format == "pdf" else EMPTY_FILES
+                kind = Text("PDFs without text, such as scans") if source.format == "pdf" else EMPTY_FILES
                 text, outline = extract(source)
                 record = replace(record, text=text, outline=outline, skipped=kind)
         except InputError as error:
-            record = replace(record, skipped="binary or unreadable files", detail=str(error))
+            record = replace(record, skipped=Text("binary or unreadable files"), detail=error.message)
         except MissingExtraError as error:
-            record = replace(record, skipped="files that need an extra", detail=f"{source.label}: {error}")
+            record = replace(
+                record, skipped=Text("files that need an extra"), detail=Text(t"{source.label}: {error}")
+            )
         yield record
 
 
@@ -218,9 +221,9 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
     header, layout = table.header, choose_columns(source, None, partial(_choose, fields), table.header)
     _tell_text(source, fields, layout, header)
     if source.tell and table.headless:
-        source.tell(f"{source.label}: {assumption(table)}")
+        source.tell(Text(t"{source.label}: {assumption(table)}"))
     for line, row in table.title:
-        detail = f"{source.label}, line {line}: {' '.join(filter(None, row))[:60]}"
+        detail = Text(t"{source.label}, line {line}: {' '.join(filter(None, row))[:60]}")
         yield FileRecord(source, line, None, "", {}, TITLE_LINES, detail)
     sheet = {"sheet": source.sheet} if table.among_several and "sheet" not in table.header else {}
     places = [
@@ -301,8 +304,10 @@ def _tell_text(source: Source, fields: Fields, layout: _Layout, names: Sequence[
     others = [name for name in names if name not in used and not is_answer(name)]
     if source.tell and not fields.text and others:
         source.tell(
-            f"{source.label}: the text is {listing(layout.texts)}, and not {listing(others)}. "
-            "Repeat --text-field to join columns."
+            Text(
+                t"{source.label}: the text is {listing(layout.texts)}, and not {listing(others)}. "
+                t"Repeat --text-field to join columns."
+            )
         )
 
 
@@ -320,7 +325,7 @@ def _record(source: Source, line: int, item: dict[str, Any], layout: _Layout) ->
     if layout.id:
         item.pop(layout.id, None)
         if text and id_ in (None, ""):
-            source.refuse(line, f"{layout.id} is empty. Give every row an id, or remove that column.")
+            source.refuse(line, t"{layout.id} is empty. Give every row an id, or remove that column.")
     variants: list[str] = []
     for name in layout.wordings:
         if is_variants(name) and (listed := split_variants(item.get(name))) is not None:

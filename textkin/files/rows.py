@@ -11,6 +11,7 @@ from textkin.files.objects import OBJECT_FORMATS, read_objects
 from textkin.files.source import Source
 from textkin.files.tables import Namer, Table, read_delimited
 from textkin.files.workbooks import as_text, read_sheets
+from textkin.messages import Text
 
 Chooser = Callable[[Sequence[str]], Sequence[str | None]]
 """Given a file's column names, those to read, with None for any that is absent. It raises InputError."""
@@ -22,7 +23,7 @@ KEY_SETS = 4096
 
 @dataclass(frozen=True)
 class Column:
-    role: str
+    role: Message
     """What it holds, for messages: "the query"."""
     names: Sequence[str]
     """Its usual names; the first one present wins. Case, spaces, `_` and `-` do not matter."""
@@ -82,15 +83,15 @@ def chosen_rows(
         values = [item.get(name) for name in chosen[names]]
         for name, value in zip(chosen[names], values, strict=True):
             if isinstance(value, list | dict | bytes):
-                source.refuse(line, f"{name} is not one text or number. Give each a row of its own.")
+                source.refuse(line, t"{name} is not one text or number. Give each a row of its own.")
         yield Row(source, line, [as_text(value).strip() for value in values], names, item.values())
 
 
 def assumption(table: Table) -> str | None:
     if table.headless:
         first = next(row for _, row in table.rows() if any(row))
-        return f"no header was found, so the first row is data: {listing(first)}."
-    return f"lines above the header, skipped: {len(table.title)}." if table.title else None
+        return Text(t"no header was found, so the first row is data: {listing(first)}.")
+    return Text(t"lines above the header, skipped: {len(table.title)}.") if table.title else None
 
 
 def read_tables(source: Source, headings: Collection[str], namer: Namer | None = None) -> Iterator[Table]:
@@ -149,10 +150,10 @@ def find(column: Column, names: Sequence[str]) -> str | None:
         remedy = (
             t"Name one of {listing(names)} with {column.option}"
             if column.option
-            else f"Call one of {listing(names)} {column.names[0]!r}"
+            else t"Call one of {listing(names)} {column.names[0]!r}"
         )
         raise InputError(
-            t"it is not clear which column holds {column.role}. {remedy}.", columns=[*names[:LISTED]]
+            t"it is not clear which column holds {Text(column.role)}. {remedy}.", columns=[*names[:LISTED]]
         )
     return None
 

@@ -19,7 +19,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from textkin.errors import InputError, Message, Option
+from textkin.errors import InputError, Message, Option, cause
+from textkin.messages import Text, joined
 
 FORMATS = {
     ending: name
@@ -52,9 +53,9 @@ COMPRESSIONS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.
 _SAMPLE_BYTES = 1 << 24
 _NAMED_ROWS = 20
 _NOT_TEXT: dict[str, tuple[str, Message]] = {
-    "^image": ("an image", "Run OCR on it first."),
-    "zip|tar|rar|7z|xz|zstd": ("an archive", "Unpack it, and name its files or their folder."),
-    "": ("binary data", t"Name its {Option('format')} or its {Option('encoding')}."),
+    "^image": (Text("an image"), Text("Run OCR on it first.")),
+    "zip|tar|rar|7z|xz|zstd": (Text("an archive"), Text("Unpack it, and name its files or their folder.")),
+    "": (Text("binary data"), t"Name its {Option('format')} or its {Option('encoding')}."),
 }
 """What to say of a file, by its media type."""
 
@@ -107,9 +108,10 @@ class Source:
         return next((end for name in names if (end := Path(name).suffix.lower()) in COMPRESSIONS), None)
 
     def fault(self, line: int | None, reason: Message, **details: Any) -> InputError:
-        unit = "row" if self.format in ("workbook", "parquet") else "line"
-        sheet = f", sheet {self.sheet!r}" if self.sheet and self.format == "workbook" else ""
-        return InputError(t"{self.label}{sheet}{f', {unit} {line}' if line else ''}: {reason}", **details)
+        is_table = self.format in ("workbook", "parquet")
+        sheet = t", sheet {self.sheet!r}" if self.sheet and self.format == "workbook" else ""
+        place = "" if not line else t", row {line}" if is_table else t", line {line}"
+        return InputError(t"{self.label}{sheet}{place}: {Text(reason)}", **details)
 
     def refuse(self, line: int, reason: Message) -> None:
         """For a bad row. Reading goes on if it is to find the others, and the row must then be left out."""
@@ -128,9 +130,8 @@ class Source:
                     file.seek(0)
                 yield file
         except (OSError, EOFError, lzma.LZMAError, zlib.error, zstd.ZstdError) as error:
-            reason = getattr(error, "strerror", None) or error
             raise self.fault(
-                None, t"it cannot be read ({reason}). Check the path and that the file is whole."
+                None, t"it cannot be read ({cause(error)}). Check the path and that the file is whole."
             ) from error
 
     def check_size(self, unpacked: int, limit: int | None = None) -> None:
@@ -223,11 +224,9 @@ def naming_bad_rows[Item](source: Source, read: Callable[[Source], Iterator[Item
     if len(errors) == 1:
         raise errors[0]
     if errors:
-        count = f"more than {_NAMED_ROWS}" if len(errors) > _NAMED_ROWS else len(errors)
-        message = t"{source.label} has {count} faults:"
-        for each in errors[:_NAMED_ROWS]:
-            message += t"\n{each}"
-        raise InputError(message, **errors[-1].details)
+        count = t"more than {_NAMED_ROWS}" if len(errors) > _NAMED_ROWS else len(errors)
+        faults = joined("\n", (each.message for each in errors[:_NAMED_ROWS]))
+        raise InputError(t"{source.label} has {count} faults:\n{faults}", **errors[-1].details)
 
 
 def detect_encoding(source: Source, sample: bytes) -> str:
@@ -272,7 +271,7 @@ def open_sources(
     with tempfile.TemporaryDirectory() as folder:
         sources = []
         for number, path in enumerate({os.path.realpath(path): path for path in paths}.values()):
-            label = "standard input" if str(path) == "-" else str(path)
+            label = Text("standard input") if str(path) == "-" else str(path)
             source = Source(path, label, encoding, stated_format=format, sheet=sheet)
             if str(path) == "-" or path.is_fifo():
                 copy = Path(folder, f"{number}-{path.name}")

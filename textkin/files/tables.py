@@ -72,8 +72,8 @@ def table_of(
             elif any(row[width:]):
                 source.refuse(
                     line,
-                    f"the row has {len(row)} cells and the header {width}. "
-                    "Quote any cell that holds the delimiter.",
+                    t"the row has {len(row)} cells and the header {width}. "
+                    t"Quote any cell that holds the delimiter.",
                 )
             else:
                 yield line, row[:width] + [""] * (width - len(row))

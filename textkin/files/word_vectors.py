@@ -15,13 +15,13 @@ Block = tuple[list[bytes], NDArray[np.float32]]
 _BLOCK_WORDS = 4096
 _LONGEST_LINE = 1 << 20
 _IMPOSTORS = {
-    (b"<!doctype", b"<html", b"<?xml"): "a web page. Download the file itself, not the page that offers it",
-    (b"version https://git-lfs",): "a Git LFS pointer. Fetch the real file with `git lfs pull`",
-    (b"pk\x03\x04",): "a zip archive. Unpack it",
-    (b"\x1f\x8b",): "compressed with gzip. End its name in .gz, or unpack it",
-    (b"bzh9",): "compressed with bzip2. End its name in .bz2, or unpack it",
-    (b"\xba\x16o/",): "a fastText model. Use the .vec file that comes with it",
-    (b"\x80",): "a pickle, which could run code. Export it with gensim's save_word2vec_format",
+    (b"<!doctype", b"<html", b"<?xml"): t"a web page. Download the file itself, not the page that offers it",
+    (b"version https://git-lfs",): t"a Git LFS pointer. Fetch the real file with `git lfs pull`",
+    (b"pk\x03\x04",): t"a zip archive. Unpack it",
+    (b"\x1f\x8b",): t"compressed with gzip. End its name in .gz, or unpack it",
+    (b"bzh9",): t"compressed with bzip2. End its name in .bz2, or unpack it",
+    (b"\xba\x16o/",): t"a fastText model. Use the .vec file that comes with it",
+    (b"\x80",): t"a pickle, which could run code. Export it with gensim's save_word2vec_format",
 }
 
 

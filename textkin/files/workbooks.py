@@ -14,6 +14,7 @@ from textkin.errors import Option
 from textkin.files.delimited import Cells
 from textkin.files.source import Source
 from textkin.files.tables import Namer, Table, table_of
+from textkin.messages import Text
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet, CalamineWorkbook
@@ -48,13 +49,13 @@ def read_sheets(source: Source, headings: Collection[str], namer: Namer | None =
         for name in [source.sheet] if source.sheet else shown:
             part = replace(source, sheet=name)
             if not (source.sheet or shown[name]):
-                yield Table(part, [], lambda: iter(()), None, skipped="hidden sheets")
+                yield Table(part, [], lambda: iter(()), None, skipped=Text("hidden sheets"))
                 continue
             merged: dict[int, set[int]] = {}
             cells = partial(_cells, part, *_with_merges(book, name, other_merges), headings, merged)
             table = table_of(part, cells, headings, ".", namer)
             if several and not source.sheet and len(table.header) == 1 and table.header[0] not in headings:
-                table = replace(table, header=[], skipped="sheets of notes")
+                table = replace(table, header=[], skipped=Text("sheets of notes"))
             yield replace(table, among_several=several, merged=merged)
 
 

@@ -152,7 +152,7 @@ class Backend(Protocol):
 
 def missing(name: object, names: Sequence[str]) -> NotFoundError:
     remedy = (
-        f"Choose from {', '.join(names[:20])}" if names else "This store has none yet; create or index one"
+        t"Choose from {', '.join(names[:20])}" if names else t"This store has none yet; create or index one"
     )
     return NotFoundError(t"There is no collection {name!r}. {remedy}.", param="name")
 

@@ -13,6 +13,7 @@ from textkin.embeddings.spec import Spec
 from textkin.embeddings.tfidf import TfidfEncoder
 from textkin.errors import ConflictError, InputError, ModelError
 from textkin.indexer.backend import Identity, Meta
+from textkin.messages import Text, joined
 
 
 class Encoders:
@@ -42,8 +43,8 @@ class Encoders:
                 t"The collection {meta.name!r} holds your own vectors and has no encoder. Give it vectors.",
                 param="vectors",
             )
-        built = f"The collection {meta.name!r} was built with {meta.spec}"
-        remedy = f"To change encoder, run `textkin collections reencode {meta.name} --encoder SPEC`."
+        built = t"The collection {meta.name!r} was built with {meta.spec}"
+        remedy = t"To change encoder, run `textkin collections reencode {meta.name} --encoder SPEC`."
         old = json.loads(meta.fingerprint or "{}")
         try:
             encoder = offered
@@ -60,7 +61,9 @@ class Encoders:
         if old == (new := json.loads(fingerprint(encoder))):
             return encoder.restore(safetensors.numpy.load(state) if state else {})
         changed = [name for name in sorted({*old, *new}) if old.get(name) != new.get(name)]
-        changes = "; ".join(f"{name} was {old.get(name)!r}, is {new.get(name)!r}" for name in changed)
+        changes = joined(
+            "; ", (Text(t"{name} was {old.get(name)!r}, is {new.get(name)!r}") for name in changed)
+        )
         raise ConflictError(
             t"{built}, not {encoder.spec}. Leave out the encoder, or use another collection. {remedy}"
             if "encoder" in changed

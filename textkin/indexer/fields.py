@@ -11,6 +11,7 @@ from textkin.errors import InputError
 from textkin.indexer.backend import Backend
 from textkin.indexer.search.columns import field_values, fields_of
 from textkin.indexer.search.filters import ISO_DAY, Filter, Group, conditions
+from textkin.messages import Text
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,11 @@ def _unknown(backend: Backend, name: str, fields: list[str]) -> list[str]:
 
     def hint(field: str) -> str:
         if nearest := get_close_matches(field.strip().casefold()[:200], known, 1):
-            return f"The nearest is {known[nearest[0]]!r}."
-        return f"Some have {', '.join(map(repr, [*known.values()][:10]))}." if known else "Check its name."
+            return Text(t"The nearest is {known[nearest[0]]!r}.")
+        return (
+            Text(t"Some have {', '.join(map(repr, [*known.values()][:10]))}.")
+            if known
+            else Text("Check its name.")
+        )
 
-    return [f"No record has the field {field!r}. {hint(field)}" for field in unknown]
+    return [Text(t"No record has the field {field!r}. {hint(field)}") for field in unknown]

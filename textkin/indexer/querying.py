@@ -14,6 +14,7 @@ from textkin.indexer.search.bm25 import QueryTerms
 from textkin.indexer.search.confidence import model_name
 from textkin.indexer.search.filters import parse_filter
 from textkin.indexer.search.query import OPTIONS, Query, RankBy
+from textkin.messages import Text
 from textkin.text.checks import check_choice, check_count, check_number, text_fault
 
 
@@ -35,12 +36,15 @@ def check_options(**options: Any) -> dict[str, Any]:
 
 
 def check_query(
-    given: str | ArrayLike, options: dict[str, Any], vector: ArrayLike | None = None, name: str = "The query"
+    given: str | ArrayLike,
+    options: dict[str, Any],
+    vector: ArrayLike | None = None,
+    name: str = Text("The query"),
 ) -> Query:
     if isinstance(given, str):
         if fault := text_fault(given):
             raise InputError(
-                t"{name} {fault if given.strip() else 'is blank. Give it some text.'}", param="query"
+                t"{name} {fault if given.strip() else t'is blank. Give it some text.'}", param="query"
             )
         return Query(**options, text=given, vector=vector)
     if given is None:

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from textkin.errors import InputError
 from textkin.files.entries import is_answer
 from textkin.files.outline import Outline
+from textkin.messages import Text
 from textkin.runtime.network import Floats
 from textkin.text.checks import has_content, text_fault
 from textkin.text.passages import NO_OUTLINE, Span, context
@@ -200,7 +201,7 @@ def check_records(records: Iterable[RecordLike], *, needs_text: bool) -> list[Ro
                 raise InputError("its id is used twice in this write. Keep one, or change the id.")
         except InputError as error:
             named = isinstance(fields, Mapping) and _is_id(fields.get("id"))
-            name = f" (id {fields['id']!r})" if named else ""
+            name = t" (id {fields['id']!r})" if named else ""
             raise InputError(
                 t"Record {position}{name}: {error} Nothing was written.", param="records"
             ) from None
@@ -263,13 +264,13 @@ def _is_id(value: object) -> TypeGuard[str]:
 
 def _id_fault(value: object) -> str:
     if isinstance(value, str):
-        return (
-            f"an id has 1 to {MAX_ID_CHARACTERS} characters, with no NUL or half surrogate pair. Change it."
+        return Text(
+            t"an id has 1 to {MAX_ID_CHARACTERS} characters, with no NUL or half surrogate pair. Change it."
         )
     return (
-        "the id is missing. Give a string."
+        Text("the id is missing. Give a string.")
         if value is None
-        else f"the id is {type(value).__name__}. Give it as a string."
+        else Text(t"the id is {type(value).__name__}. Give it as a string.")
     )
 
 

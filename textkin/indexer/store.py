@@ -249,7 +249,7 @@ class Store:
             advance(len(rows))
             return encoded, packed_state(fitted)
 
-        with progress(f"Encoding {name}", old.records) as advance:
+        with progress(t"Encoding {name}", old.records) as advance:
             self._backend.reencode(name, identity_of(model, tokens), packed_state(model), encode)
         writing.warn_of_unknown(name, unknown, old.records)
         return self.open(name, model)

@@ -20,6 +20,7 @@ from textkin.indexer.hidden import Hidden, note
 from textkin.indexer.records import MAX_VARIANT_CHARACTERS, Hit, Row
 from textkin.indexer.search.confidence import SURE
 from textkin.indexer.search.entries import units
+from textkin.messages import Text
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +87,7 @@ class UnansweredLog:
                 try:
                     self._add(name, each)
                 except TextkinError as error:
-                    log.warning("The unanswered queries of %s were not kept: %s", name, error)
+                    log.warning(Text(t"The unanswered queries of {name} were not kept: {error}"))
 
     def read(self, name: str) -> list[UnansweredQuery]:
         """The most asked first, and among those the latest."""

@@ -43,7 +43,7 @@ def by_field(records: Iterable[Record], field: str) -> tuple[list[str], list[str
             )
     if field not in fields:
         remedy = (
-            f"Choose from {', '.join(sorted(fields)[:50])}." if fields else "These have no fields but text."
+            t"Choose from {', '.join(sorted(fields)[:50])}." if fields else t"These have no fields but text."
         )
         raise InputError(t"No record has the field {field!r}. {remedy}", param="by")
     return texts, categories

@@ -14,6 +14,7 @@ from textkin.indexer.backend import RecordSource, Transaction
 from textkin.indexer.passages import cut
 from textkin.indexer.records import Row, Written, check_vectors
 from textkin.indexer.search.entries import entry_vector
+from textkin.messages import Text
 from textkin.runtime.network import Floats
 from textkin.text.checks import has_content
 
@@ -147,7 +148,9 @@ def warn_of_unknown(name: str, unknown: int, total: int) -> None:
     """A few are to be expected, such as rows of nothing but punctuation."""
     if unknown > total / 20:
         log.warning(
-            "The encoder of %s knows nothing in %s of these %s records, so only keywords will find them. "
-            "If they are in a language that it lacks, re-encode the collection with granite.",
-            *(name, f"{unknown:,}", f"{total:,}"),
+            Text(
+                t"The encoder of {name} knows nothing in {unknown:,} of these {total:,} records, "
+                t"so only keywords will find them. "
+                t"If they are in a language that it lacks, re-encode the collection with granite."
+            )
         )

@@ -20,6 +20,7 @@ from textkin.lists.items import Input, Items, Reading, as_name, read_items, read
 from textkin.lists.rating import Rater
 from textkin.lists.results import Rows
 from textkin.lists.vectors import encode, term_vectors
+from textkin.messages import Text
 from textkin.progress import Advance, Progress, unwatched
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.checks import check_number
@@ -159,7 +160,7 @@ def _examples(given: Items, label_field: str | None) -> tuple[Items, list[str], 
     except InputError as error:
         raise InputError(t"{given.name}: {error}", param="label_field", **error.details) from None
     if column and not label_field:
-        log.info("%s: the label is %r. --label-field names another column.", given.name, column)
+        log.info(Text(t"{given.name}: the label is {column!r}. --label-field names another column."))
     wordings: dict[str, dict[str, None]] = {}
     for record in given.records:
         label = record.metadata.get(column) if column else record.id

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from textkin.embeddings.encoder import Encoder
-from textkin.errors import InputError, NotFoundError, Option
+from textkin.errors import InputError, NotFoundError
 from textkin.files.documents import DOCUMENT_FORMATS
 from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, read_objects
 from textkin.files.records import BLANK_ROWS, Fields, FileRecord, read_records
@@ -25,6 +25,7 @@ from textkin.indexer.ingest.whole_texts import read_whole_texts
 from textkin.indexer.locations import Location
 from textkin.indexer.records import Record
 from textkin.indexer.store import Store
+from textkin.messages import Text
 from textkin.runtime.network import Floats
 from textkin.text.checks import text_fault
 
@@ -87,7 +88,7 @@ def read_items(given: Input, reading: Reading, most: int = MAX_ROWS) -> Items:
             )
         if hasattr(given, "columns"):  # Iterating over a data frame would give its headings.
             raise InputError('Give a data frame as its rows. In pandas, that is frame.to_dict("records").')
-        return _gathered("the list", _from_python(given, fields), most)
+        return _gathered(Text("the list"), _from_python(given, fields), most)
 
 
 def read_second(given: Input, reading: Reading, prefix: str, own: Reading, most: int = MAX_ROWS) -> Items:
@@ -107,13 +108,13 @@ def read_second(given: Input, reading: Reading, prefix: str, own: Reading, most:
                 if not _has_columns(error.details["columns"], stated[name])
             ]
             if not absent:
-                error.parts = [
-                    part._replace(name=f"{prefix}_{part.name}")
-                    if isinstance(part, Option) and part.name in ("text_field", "id_field", "sheet")
-                    else part
-                    for part in error.parts
-                ]
-                error.args = (error.spelt(str),)
+                error.change_options(
+                    lambda option: (
+                        option._replace(name=f"{prefix}_{option.name}")
+                        if option.name in ("text_field", "id_field", "sheet")
+                        else option
+                    )
+                )
                 raise
             stated |= dict.fromkeys(absent)
 
@@ -262,7 +263,7 @@ def _with_originals(source: Source, fields: Fields, most: int) -> Iterator[tuple
         if read.text:
             by_line[read.source.sheet, read.line] = read
         elif read.skipped != BLANK_ROWS:
-            log.info("Skipped (%s): %s", read.skipped, read.detail or source.label)
+            log.info(Text(t"Skipped ({read.skipped}): {read.detail or source.label}"))
     has_columns = stated or any(each.id or each.metadata or each.variants for each in by_line.values())
     if source.format == "lines" or not (source.format or has_columns):
         yield from ((read, read.text) for read in by_line.values())

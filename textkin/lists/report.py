@@ -8,6 +8,7 @@ import numpy as np
 from textkin.evaluation.report import render
 from textkin.evaluation.tables import ReportTable, shortened
 from textkin.lists.tsne import lay_out
+from textkin.messages import Text
 from textkin.runtime.network import Floats
 
 _SIDE, _MARGIN = 720, 60
@@ -38,7 +39,7 @@ def cluster_report(
             if all(abs(x - each.x) > _NAME_WIDTH or abs(y - each.y) > _LINE_HEIGHT for each in names):
                 names.append(Mark(x, y, _hue(number), shortened(f"{number} {''.join(keywords[:1])}", 20)))
     dots = [
-        Mark(x, y, _hue(number), f"Cluster {number}: {shortened(text, 120)}")
+        Mark(x, y, _hue(number), Text(t"Cluster {number}: {shortened(text, 120)}"))
         for (number, text), (x, y) in zip(points, places.tolist(), strict=True)
     ]
     rows = [
@@ -46,9 +47,9 @@ def cluster_report(
         for number, (size, keywords, typical) in enumerate(clusters, 1)
     ]
     table = ReportTable("Clusters", "Largest first.", ["cluster", "size", "keywords", "typical texts"], rows)
-    summary = f"Texts: {sum(size for size, _, _ in clusters):,}. Clusters: {len(clusters):,}."
+    summary = Text(t"Texts: {sum(size for size, _, _ in clusters):,}. Clusters: {len(clusters):,}.")
     drawing = {"side": _SIDE, "dots": dots, "names": names}
-    return render({"title": "Clusters", "summary": summary, "tables": [table], "map": drawing}, subject)
+    return render({"title": Text("Clusters"), "summary": summary, "tables": [table], "map": drawing}, subject)
 
 
 def _hue(number: int) -> int:

@@ -75,7 +75,7 @@ def _encoded(items: Items, model: Encoder, role: Role, progress: Progress) -> Ma
         )
     numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
     distinct, parts = list(numbers), []
-    with progress(f"Encoding {items.name}", len(distinct)) as advance:
+    with progress(t"Encoding {items.name}", len(distinct)) as advance:
         for chunk in chunk_texts(distinct, _BATCH):
             parts.append(unit_rows(model.embed(distinct[chunk], role).comparable()))
             advance(parts[-1].shape[0])

@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from textkin.errors import InputError, install_command, require
+from textkin.messages import Text
 
 log = logging.getLogger(__name__)
 
@@ -84,10 +85,10 @@ def _automatic() -> str:
     if not nvidia_gpus():
         return "cpu"
     if not find_spec("sentence_transformers"):
-        log.warning("An NVIDIA GPU is idle. To use it, run %s.", install_command("torch"))
+        log.warning(Text(t"An NVIDIA GPU is idle. To use it, run {install_command('torch')}."))
         return "cpu"
     if not require("torch", extra="torch", purpose="A GPU").cuda.is_available():
-        log.warning("An NVIDIA GPU is idle: this build of torch cannot use it. Install a CUDA build.")
+        log.warning(Text("An NVIDIA GPU is idle: this build of torch cannot use it. Install a CUDA build."))
         return "cpu"
     return "cuda"
 

@@ -8,6 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from textkin.errors import install_command
+from textkin.messages import Text
 from textkin.runtime.cache import cache_folder
 from textkin.runtime.devices import choose_device, cores, nvidia_gpus
 from textkin.runtime.onnx.compile import weight_limit
@@ -29,22 +30,24 @@ class Diagnosis:
 
 def diagnose() -> Diagnosis:
     device, versions = choose_device("auto"), {name: _version(name) for name in _LIBRARIES}
-    advice = []
+    advice: list[str] = []
     if not versions["sentence-transformers"]:
         use = (
-            "the NVIDIA GPU here"
+            t"the NVIDIA GPU here"
             if nvidia_gpus()
-            else "GPUs and for models outside the BERT and ModernBERT families"
+            else t"GPUs and for models outside the BERT and ModernBERT families"
         )
-        advice.append(f"For {use}, run {install_command('torch')}.")
+        advice.append(Text(t"For {use}, run {install_command('torch')}."))
     elif nvidia_gpus() and device == "cpu":
-        advice.append("This build of torch cannot use the NVIDIA GPU here. Install a CUDA build.")
+        advice.append(Text("This build of torch cannot use the NVIDIA GPU here. Install a CUDA build."))
     on_cpu, folder = device == "cpu", cache_folder()
     reports = [json.loads(path.read_bytes()) for path in sorted(folder.glob("graphs/*/report.json"))]
     return Diagnosis(
-        device=f"cpu, {cores()} cores, {platform.machine()}" if on_cpu else device,
+        device=Text(t"cpu, {cores()} cores, {platform.machine()}") if on_cpu else device,
         runtime="onnx" if on_cpu else "torch",
-        precision=f"int8 (weights within ±{weight_limit()}) where faithful, else fp32" if on_cpu else "fp16",
+        precision=Text(t"int8 (weights within ±{weight_limit()}) where faithful, else fp32")
+        if on_cpu
+        else "fp16",
         versions={"python": platform.python_version(), "sqlite": sqlite3.sqlite_version, **versions},
         cache=str(folder),
         cache_bytes=sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()),

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from textkin.errors import ModelError, TextkinError, require
+from textkin.messages import Text
 from textkin.runtime.cache import cached, content_digest
 
 log = logging.getLogger(__name__)
@@ -133,14 +134,14 @@ def _fetch(model: str, revision: str | None, check: Check) -> Path:
         dense = [module for module in folder.glob("[0-9]*_Dense/") if not _weights(module)]
         if dense or not _weights(folder):
             if not offline and (folder / "config.json").exists():
-                require("torch", extra="torch", purpose=f"{model} has no safetensors, so it")
+                require("torch", extra="torch", purpose=t"{model} has no safetensors, so it")
             download(_OLDER_WEIGHTS)
         return folder
 
     with suppress(OSError, ValueError):
         if _is_whole(folder := snapshot(offline=True)):
             return folder
-    log.info("Downloading %s from Hugging Face, once.", model)
+    log.info(Text(t"Downloading {model} from Hugging Face, once."))
     try:
         return snapshot(offline=False)
     except TextkinError:
@@ -154,17 +155,17 @@ def _failure(model: str, error: BaseException) -> str:
 
     causes = (error, error.__cause__)
     if any(isinstance(cause, GatedRepoError) for cause in causes):
-        return (
-            f"{model} is gated. Accept its terms on its Hugging Face page, "
-            "and set HF_TOKEN to an access token of that account."
+        return Text(
+            t"{model} is gated. Accept its terms on its Hugging Face page, "
+            t"and set HF_TOKEN to an access token of that account."
         )
     if any(isinstance(cause, RepositoryNotFoundError) for cause in causes):
-        return (
-            f"{model} is not a folder here, and Hugging Face shows no such model. "
-            "Check the name; for a private model, set HF_TOKEN to an access token."
+        return Text(
+            t"{model} is not a folder here, and Hugging Face shows no such model. "
+            t"Check the name; for a private model, set HF_TOKEN to an access token."
         )
     reason = re.split(r"\n|\. ", str(error.__cause__ or error).strip())[0].removeprefix("Got: ").rstrip(".")
-    return (
-        f"{model} is not a folder here, and fetching it from Hugging Face failed ({reason}). "
-        "Check the name and the connection, set HF_ENDPOINT to a mirror, or give a model folder."
+    return Text(
+        t"{model} is not a folder here, and fetching it from Hugging Face failed ({reason}). "
+        t"Check the name and the connection, set HF_ENDPOINT to a mirror, or give a model folder."
     )

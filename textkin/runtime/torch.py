@@ -10,6 +10,7 @@ import numpy as np
 import tokenizers
 
 from textkin.errors import ModelError, require
+from textkin.messages import Text
 from textkin.runtime.batching import BatchScheduler, plan_batches
 from textkin.runtime.hub import ModelFiles
 from textkin.runtime.network import Engine, Floats, Readout, Rows
@@ -68,7 +69,7 @@ class TorchEngine:
         ):
             vectors: Floats = self._forward(inputs[0], inputs[1], prompt_length).float().cpu().numpy()
         if half and not np.isfinite(vectors).all():
-            log.warning("This model overflows half precision, so it continues in fp32.")
+            log.warning(Text("This model overflows half precision, so it continues in fp32."))
             self.precision = "fp32"
             return self._run_batch(rows, prompt_length)
         return vectors
@@ -134,8 +135,8 @@ def templated(engine: Engine, prompt: str, role: str) -> Callable[[str], list[in
 
 
 def require_torch(files: ModelFiles) -> None:
-    require("sentence_transformers", extra="torch", purpose=f"{files.name} runs on torch, so it")
-    log.info("%s runs on torch, not on the compiled engine.", files.name)
+    require("sentence_transformers", extra="torch", purpose=t"{files.name} runs on torch, so it")
+    log.info(Text(t"{files.name} runs on torch, not on the compiled engine."))
 
 
 def check_loadable(files: ModelFiles) -> None:
@@ -146,7 +147,7 @@ def check_loadable(files: ModelFiles) -> None:
 
 
 def _load(files: ModelFiles, library: str, loader: str, **options: object) -> Any:
-    module = require(library, extra="torch", purpose=f"Running {files.name} this way")
+    module = require(library, extra="torch", purpose=t"Running {files.name} this way")
     try:
         return attrgetter(loader)(module)(str(files.folder), trust_remote_code=False, **options)
     except Exception as error:  # These libraries raise many kinds for an unusable model.

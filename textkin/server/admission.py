@@ -5,15 +5,18 @@ from collections import deque
 
 from werkzeug.exceptions import TooManyRequests
 
+from textkin.messages import Text
 from textkin.server.board import Board, Count
 
 
 def check_room(queue: str, own: int, total: int, running: int, waiting: int) -> None:
     """One client may have `waiting` in the queue, and all together twice as many."""
     if own >= running + waiting:
-        raise TooManyRequests(f"Your share of the {queue} queue is full. Try again shortly.", retry_after=1)
+        raise TooManyRequests(
+            Text(t"Your share of the {queue} queue is full. Try again shortly."), retry_after=1
+        )
     if total >= running + 2 * waiting:
-        raise TooManyRequests(f"The {queue} queue is full. Try again shortly.", retry_after=1)
+        raise TooManyRequests(Text(t"The {queue} queue is full. Try again shortly."), retry_after=1)
 
 
 class Gate:

@@ -2,21 +2,22 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any
-from wsgiref.types import WSGIEnvironment
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Flask, Response, request
 from flask_swagger_ui import get_swaggerui_blueprint
-from werkzeug.exceptions import HTTPException, NotFound
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 
 from textkin.indexer.store import Store
+from textkin.messages import LANGUAGE, Text
 from textkin.server import guards, openapi
 from textkin.server.board import Board
 from textkin.server.monitoring import Monitor, request_id
-from textkin.server.protocol import Error, fault_of, reply
+from textkin.server.protocol import Error, accepted_language, fault_of, reply
 from textkin.server.routes import (
     answers,
     browsing,
@@ -58,6 +59,12 @@ class _App(Flask):
     def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
         """No view is a coroutine, and asking three times a request takes a twentieth of Flask's time."""
         return func
+
+    def wsgi_app(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if not (header := environ.get("HTTP_ACCEPT_LANGUAGE")):
+            return super().wsgi_app(environ, start_response)
+        with LANGUAGE.set(accepted_language(header)):
+            return super().wsgi_app(environ, start_response)
 
 
 def create_app(store: Store | str | os.PathLike[str] | None = None, **settings: Any) -> Flask:
@@ -103,6 +110,8 @@ def worker_app(store: Store, chosen: Settings, board: Board) -> Flask:
             error = NotFound(
                 "There is nothing at this path. The API's routes start with /v1; /docs lists them."
             )
+        elif isinstance(error, MethodNotAllowed):
+            error.description = Text("The method is not allowed for the requested URL.")
         code, fault = fault_of(error, f"request {request_id()}")
         response = reply(Error(fault), code)
         if isinstance(error, HTTPException):

@@ -10,6 +10,7 @@ from flask import Response, request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
+from textkin.messages import Text
 from textkin.server.peers import is_another_user
 from textkin.server.settings import Settings
 
@@ -46,8 +47,10 @@ def check_request(settings: Settings, access: Access) -> None:
         raise Forbidden("This server has no API key, so it serves only its own machine. Set TEXTKIN_API_KEY.")
     if not (settings.has_keys or settings.no_auth or access == "public") and (sign := _sign_of_proxy()):
         raise Forbidden(
-            f"This server has no API key, and the request may come through a proxy: {sign}. "
-            "Set TEXTKIN_API_KEY or, if everyone who can reach it is trusted, add --no-auth."
+            Text(
+                t"This server has no API key, and the request may come through a proxy: {sign}. "
+                t"Set TEXTKIN_API_KEY or, if everyone who can reach it is trusted, add --no-auth."
+            )
         )
 
 
@@ -65,17 +68,16 @@ def add_browser_headers(settings: Settings, response: Response) -> None:
     headers = response.headers
     headers.add("X-Content-Type-Options", "nosniff")
     headers.add("Cross-Origin-Resource-Policy", "same-origin")
-    if settings.cors:
-        response.vary.add("Origin")
-        if request.origin and _is_invited(settings, request.origin):
-            headers["Access-Control-Allow-Origin"] = request.origin
-            headers["Access-Control-Expose-Headers"] = "Retry-After, X-Request-ID"
-            if request.method == "OPTIONS":
-                headers["Access-Control-Allow-Methods"] = "GET, POST, PUT, DELETE"
-                headers["Access-Control-Allow-Headers"] = request.headers.get(
-                    "Access-Control-Request-Headers", ""
-                )
-                headers["Access-Control-Max-Age"] = "600"
+    headers.add("Vary", "Accept-Language, Origin" if settings.cors else "Accept-Language")
+    if settings.cors and request.origin and _is_invited(settings, request.origin):
+        headers["Access-Control-Allow-Origin"] = request.origin
+        headers["Access-Control-Expose-Headers"] = "Retry-After, X-Request-ID"
+        if request.method == "OPTIONS":
+            headers["Access-Control-Allow-Methods"] = "GET, POST, PUT, DELETE"
+            headers["Access-Control-Allow-Headers"] = request.headers.get(
+                "Access-Control-Request-Headers", ""
+            )
+            headers["Access-Control-Max-Age"] = "600"
 
 
 def _offered_key() -> str:
@@ -110,13 +112,13 @@ def _check_origin(settings: Settings) -> None:
 def _sign_of_proxy() -> str | None:
     environ = request.environ
     if name := next(filter(environ.__contains__, _FORWARDING), None):
-        return f"it has the header {name.removeprefix('HTTP_').replace('_', '-').title()}"
+        return Text(t"it has the header {name.removeprefix('HTTP_').replace('_', '-').title()}")
     # A proxy need add no header. But nginx speaks HTTP/1.0 unless told otherwise, and runs as its own user.
     if environ.get("SERVER_PROTOCOL") == "HTTP/1.0":
-        return "it uses HTTP/1.0"
+        return Text("it uses HTTP/1.0")
     client = environ.get("REMOTE_ADDR", ""), int(environ.get("REMOTE_PORT") or 0)
     if client[1] and is_another_user(client, (environ["SERVER_NAME"], int(environ["SERVER_PORT"]))):
-        return "another user of this machine sent it"
+        return Text("another user of this machine sent it")
     return None
 
 

@@ -20,9 +20,10 @@ from filelock import FileLock, Timeout
 
 from textkin.atomic import drafting
 from textkin.errors import NotFoundError, StorageError
+from textkin.messages import LANGUAGE, Message, Text
 from textkin.progress import Advance, Progress
 from textkin.server.admission import check_room
-from textkin.server.protocol import Fault, fault_of
+from textkin.server.protocol import Fault, fault_of, to_json
 
 MAX_JOBS = 32
 """Of one client, in one queue."""
@@ -34,13 +35,13 @@ _KEPT_SECONDS = 24 * 3600
 _TRIES = 2
 """The job itself may be what kills its workers."""
 _CUT_SHORT = Fault(
-    message="The server stopped during this job. Upload the file again: nothing is encoded twice.",
+    message=Text("The server stopped during this job. Upload the file again: nothing is encoded twice."),
     type="server_error",
     param=None,
     code="interrupted",
 )
 _CANCELLED = Fault(
-    message="The job was cancelled. What it had written stays; upload the file again to finish.",
+    message=Text("The job was cancelled. What it had written stays; upload the file again to finish."),
     type="invalid_request_error",
     param=None,
     code="cancelled",
@@ -99,13 +100,14 @@ class Jobs:
         check_room(
             self.name, sum(each.name.endswith(suffix) for each in tickets), len(tickets), 1, MAX_JOBS - 1
         )
+        task = {"asked": asked, "tries": 0, "language": LANGUAGE.get()}
         try:
             self._hold()
             self._sweep()
             with drafting(self._queue / f"{job.id}.upload", sync=False) as draft, draft.open("wb") as file:
                 file.writelines(blocks)
             self._save(job)
-            _write(self._queue / f"{time.monotonic_ns():020}.{job.id}{suffix}", {"asked": asked, "tries": 0})
+            _write(self._queue / f"{time.monotonic_ns():020}.{job.id}{suffix}", task)
         except OSError as error:
             raise StorageError(t"The upload cannot be saved ({error.strerror}). Free some space.") from error
         self._pool.submit(self._drain)
@@ -153,7 +155,9 @@ class Jobs:
             while tickets := self._tickets():
                 id_ = tickets[0].name.split(".")[1]
                 try:
-                    self._run(self._saved(id_), tickets[0])
+                    # The job's error, notes and report are in the language of whoever started it.
+                    with LANGUAGE.set(orjson.loads(tickets[0].read_bytes())["language"]):
+                        self._run(self._saved(id_), tickets[0])
                 finally:
                     tickets[0].unlink()
                     (self._queue / f"{id_}.upload").unlink(missing_ok=True)
@@ -170,7 +174,7 @@ class Jobs:
             if not 0 < job.total <= job.done and self._is_cancelled(job.id):
                 raise _CancelledError
 
-        def progress(description: str, total: int) -> AbstractContextManager[Advance]:
+        def progress(description: Message, total: int) -> AbstractContextManager[Advance]:
             nonlocal job
             job = replace(job, status="running", done=0, total=total)
             advance(0)
@@ -206,7 +210,7 @@ class Jobs:
 
 def _write(path: Path, content: object) -> None:
     with drafting(path, sync=False) as draft:
-        draft.write_bytes(orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY))
+        draft.write_bytes(to_json(content))
 
 
 def _liveness(queue: Path) -> FileLock:

@@ -4,14 +4,18 @@ import logging
 import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NotRequired, TypedDict
+from functools import lru_cache
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import orjson
 from flask import Response, request
 from pydantic import BaseModel, ValidationError
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge, UnsupportedMediaType
+from werkzeug.http import parse_accept_header
 
 from textkin.errors import InputError, Option, TextkinError
+from textkin.messages import LANGUAGE, LANGUAGES, Message, Text, translate
+from textkin.server.complaints import complaint
 from textkin.server.schemas import MAX_BODY_BYTES, MAX_REPLY_BYTES
 
 log = logging.getLogger(__name__)
@@ -41,17 +45,40 @@ class Error:
 
 
 def reply(body: object, status: int = 200) -> Response:
-    return Response(
-        orjson.dumps(body, option=orjson.OPT_SERIALIZE_NUMPY), status, content_type="application/json"
-    )
+    return Response(to_json(body), status, content_type="application/json")
 
 
-def within_limit(items: Iterable[object], remedy: str) -> Any:
+def to_json(value: object) -> bytes:
+    """With every Text in it in the reader's language."""
+    if LANGUAGE.get() == "en":
+        return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+    return orjson.dumps(value, _translated, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_SUBCLASS)
+
+
+def _translated(value: Any) -> object:
+    """orjson hands over every subclass of a built-in type, and not only Text."""
+    if isinstance(value, Text):
+        return _readable(translate(value))
+    for kind in (str, int, list, dict):
+        if isinstance(value, kind):
+            return cast(Any, kind)(value)
+    raise TypeError
+
+
+@lru_cache(maxsize=64)
+def accepted_language(header: str) -> str:
+    """Of an Accept-Language header: the first that textkin speaks, whatever its region or script."""
+    wanted = sorted(parse_accept_header(header), key=lambda each: -each[1])
+    spoken = (tag.lower().partition("-")[0] for tag, quality in wanted if quality)
+    return next(filter(LANGUAGES.__contains__, spoken), "en")
+
+
+def within_limit(items: Iterable[object], remedy: Message) -> Any:
     """A list for a reply. Its items are taken one by one, and none after the reply has grown too large."""
     fragments, size = [], 0
     for item in items:
         if (size := size + len(encoded := orjson.dumps(item))) > MAX_REPLY_BYTES:
-            raise InputError(t"The reply would be over {MAX_REPLY_BYTES >> 20} MiB. {remedy}")
+            raise InputError(t"The reply would be over {MAX_REPLY_BYTES >> 20} MiB. {Text(remedy)}")
         fragments.append(orjson.Fragment(encoded))
     return fragments
 
@@ -67,7 +94,7 @@ def parse_body[Schema: BaseModel](schema: type[Schema]) -> Schema:
         raise InputError(t"The body is not valid JSON in UTF-8: {error}. Correct it there.") from None
 
 
-def body_blocks(most: int, remedy: str) -> Iterator[bytes]:
+def body_blocks(most: int, remedy: Message) -> Iterator[bytes]:
     """Werkzeug cuts a chunked body at its limit without a word, so the limit is applied here."""
     size, stated = 0, request.content_length
     while max(size, stated or 0) <= most:
@@ -77,7 +104,7 @@ def body_blocks(most: int, remedy: str) -> Iterator[bytes]:
             return
         size += len(block)
         yield block
-    raise RequestEntityTooLarge(f"The body is over {most >> 20:,} MiB. {remedy}")
+    raise RequestEntityTooLarge(Text(t"The body is over {most >> 20:,} MiB. {Text(remedy)}"))
 
 
 def validate[Schema: BaseModel](schema: type[Schema], data: Any) -> Schema:
@@ -89,15 +116,13 @@ def validate[Schema: BaseModel](schema: type[Schema], data: Any) -> Schema:
         return schema.model_validate(data)
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
-        fields = f"The fields are {', '.join(schema.model_fields)}."
+        fields = t"The fields are {', '.join(schema.model_fields)}."
         if not first["loc"]:
             raise InputError(t"Send a JSON object. {fields}") from None
         param = str(first["loc"][0])
         place = param + "".join(f"[{step}]" for step in first["loc"] if isinstance(step, int))
-        hint = f" {fields}" if first["type"] in ("extra_forbidden", "missing") else ""
-        raise InputError(
-            t"{place}: {first['msg'].removeprefix('Value error, ')}.{hint}", param=param
-        ) from None
+        hint = t" {fields}" if first["type"] in ("extra_forbidden", "missing") else ""
+        raise InputError(t"{place}: {complaint(first)}.{hint}", param=param) from None
 
 
 def fault_of(error: Exception, during: str) -> tuple[int, Fault]:
@@ -107,20 +132,21 @@ def fault_of(error: Exception, during: str) -> tuple[int, Fault]:
         status, code, message = (
             error.code or 500,
             error.name.lower().replace(" ", "_"),
-            error.description or "",
+            translate(error.description or ""),
         )
     elif isinstance(error, TextkinError):
         status, code, details = _STATUSES.get(error.code, 400), error.code, {**error.details}
-        message = error.spelt(lambda option: "=".join(filter(None, option)))
-        if any(isinstance(part, Option) for part in error.parts):
+        message = translate(error.message.with_options(lambda option: "=".join(filter(None, option))))
+        parts = list(error.message.parts(LANGUAGE.get()))
+        if any(isinstance(part, Option) for part in parts):
             details["parts"] = [
-                part._asdict() if isinstance(part, Option) else _readable(part) for part in error.parts
+                part._asdict() if isinstance(part, Option) else _readable(part) for part in parts
             ]
     else:
         # Where it happened, but not its message, which may quote a user's text.
         place = "".join(traceback.format_tb(error.__traceback__))
         log.error("%s failed with %s at\n%s", during, type(error).__name__, place)
-        message = f"The server failed. Its log has the cause, under {during}."
+        message = translate(t"The server failed. Its log has the cause, under {during}.")
     kind: Any = "invalid_request_error" if status < 500 else "server_error"
     fault = Fault(message=_readable(message), type=kind, param=getattr(error, "param", None), code=code)
     return status, fault | {"details": details} if details else fault

@@ -20,6 +20,7 @@ from textkin.embeddings.reranker import load_reranker
 from textkin.errors import InputError
 from textkin.indexer import fields
 from textkin.indexer.store import Store
+from textkin.messages import Text
 from textkin.server.app import body_allowance, worker_app
 from textkin.server.board import Board
 from textkin.server.service import Service
@@ -29,7 +30,7 @@ from textkin.text.segmenters import load_segmenter
 
 log = logging.getLogger(__name__)
 
-STOPPING = "Stopping, once the accepted requests and jobs are done."
+STOPPING = Text("Stopping, once the accepted requests and jobs are done.")
 _SPARE_THREADS = 32
 """Beyond those that the queues can hold, so that refusals and health checks are always prompt."""
 

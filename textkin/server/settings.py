@@ -7,6 +7,7 @@ from typing import Annotated, Any, get_origin
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from textkin.errors import InputError, Option
+from textkin.server.complaints import complaint
 
 Keys = Annotated[list[str], Field(repr=False)]
 
@@ -40,9 +41,7 @@ class Settings(BaseModel):
             first = error.errors(include_input=False)[0]
             name = str(first["loc"][0])
             spelt = f"TEXTKIN_{name.upper()}" if name in values and given.get(name) is None else Option(name)
-            raise InputError(
-                t"{spelt} is not valid: {first['msg'].removeprefix('Value error, ')}.", param=name
-            ) from None
+            raise InputError(t"{spelt} is not valid: {complaint(first)}.", param=name) from None
 
     @property
     def has_keys(self) -> bool:
@@ -57,7 +56,7 @@ class Settings(BaseModel):
     @classmethod
     def _sendable(cls, keys: list[str]) -> list[str]:
         if not all(re.fullmatch(r"[!-~]+", key) for key in keys):
-            raise ValueError(
+            raise InputError(
                 "a key is ASCII without spaces, and not empty. Make one with `openssl rand -hex 24`"
             )
         return keys
@@ -66,5 +65,5 @@ class Settings(BaseModel):
     @classmethod
     def _origins(cls, origins: list[str]) -> list[str]:
         if not all(re.fullmatch(r"\*|[a-z-]+://[^/\s*]+/?", origin) for origin in origins):
-            raise ValueError("write an origin such as https://example.com, or *")
+            raise InputError("write an origin such as https://example.com, or *")
         return [origin.rstrip("/").lower() for origin in origins]

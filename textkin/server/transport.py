@@ -17,6 +17,7 @@ from granian.rsgi import RSGIProtocolClosed, RSGIProtocolError, RSGIReadError, S
 from werkzeug.exceptions import BadRequest, HTTPException, RequestTimeout, TooManyRequests
 
 from textkin.errors import StorageError
+from textkin.messages import Text
 from textkin.server.board import Board
 from textkin.server.guards import Access
 from textkin.server.schemas import LIGHT_BYTES
@@ -90,7 +91,9 @@ class Transport:
             return body
         except TimeoutError:
             error: Exception = RequestTimeout(
-                f"The body stalled for {self._timeout:g} seconds, so nothing was changed. Send it again."
+                Text(
+                    t"The body stalled for {self._timeout:g} seconds, so nothing was changed. Send it again."
+                )
             )
         except RSGIReadError, RSGIProtocolClosed, RSGIProtocolError:
             error = BadRequest("The body was cut short, so nothing was changed. Send it again.")

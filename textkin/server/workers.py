@@ -26,6 +26,7 @@ import orjson
 
 from textkin.errors import InputError, ModelError, Option, TextkinError
 from textkin.indexer.store import Store
+from textkin.messages import Text
 from textkin.runtime import devices
 from textkin.runtime.tokenizer import open_tokenizer, tokenizers_in_use
 from textkin.server.board import Board
@@ -122,7 +123,7 @@ def _keep_alive(tasks: list[Callable[[], None]], board: Board, on_ready: Callabl
                         t"A worker ended with status {process.exitcode} while starting. "
                         t"If memory ran out, lower {Option('workers')}."
                     )
-                log.warning("A worker ended with status %s, and is being replaced.", process.exitcode)
+                log.warning(Text(t"A worker ended with status {process.exitcode}, and is being replaced."))
                 board.clear(row)
                 processes[row], began[row] = _fork(tasks[row]), time.monotonic()
         log.info(STOPPING)

@@ -7,22 +7,23 @@ import numpy as np
 
 from textkin.errors import InputError, Option
 from textkin.files.source import MAX_TEXT_CHARACTERS
+from textkin.messages import Text
 
 
 def text_fault(text: object, blank_ok: bool = False) -> str | None:
     """Why this is no usable text, worded to follow its name; None if it is one."""
     if not isinstance(text, str):
-        return f"is {type(text).__name__}, not a string. Give text."
+        return Text(t"is {type(text).__name__}, not a string. Give text.")
     if (not text or text.isspace()) and not blank_ok:
-        return "is blank. Give it some text, or leave it out."
+        return Text("is blank. Give it some text, or leave it out.")
     if len(text) > MAX_TEXT_CHARACTERS:
-        return f"has {len(text):,} characters, and the limit is {MAX_TEXT_CHARACTERS:,}. Split it."
+        return Text(t"has {len(text):,} characters, and the limit is {MAX_TEXT_CHARACTERS:,}. Split it.")
     try:
         text.encode()
     except UnicodeEncodeError as error:
-        return (
-            f"has half of a surrogate pair at character {error.start}. "
-            "Decode its source again, or remove that character."
+        return Text(
+            t"has half of a surrogate pair at character {error.start}. "
+            t"Decode its source again, or remove that character."
         )
     return None
 
@@ -50,10 +51,8 @@ def check_count(value: object, param: str, least: int = 1, most: int | None = No
         or not isinstance(value, int | np.integer)
         or not least <= value <= (most or value)
     ):
-        reach = f"to {most:,}" if most else "up"
-        raise InputError(
-            t"{Option(param)} is {value!r}. Give a whole number from {least} {reach}.", param=param
-        )
+        reach = t"from {least} to {most:,}" if most else t"from {least} up"
+        raise InputError(t"{Option(param)} is {value!r}. Give a whole number {reach}.", param=param)
     return min(int(value), 1 << 40)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from textkin.errors import InputError
 from textkin.files.source import Source
+from textkin.messages import Text
 from textkin.text.checks import text_fault
 from textkin.text.folding import fold_words
 
@@ -75,7 +76,7 @@ def check_entries(words: Iterable[str | Entry]) -> tuple[Entry, ...]:
     for position, entry in enumerate(entries):
         fault = text_fault(entry.word)
         if not fault and len(entry.word) > MAX_WORD:
-            fault = f"is over {MAX_WORD} characters long. Leave it out."
+            fault = Text(t"is over {MAX_WORD} characters long. Leave it out.")
         if fault:
             raise InputError(t"Word {position} (counting from 0) {fault}", param="dictionary")
     return entries

@@ -18,6 +18,7 @@ from textkin.errors import InputError, Option, require
 from textkin.evaluation.advice import FEWEST_PAIRS
 from textkin.evaluation.pairs import Pairs, Roles, check_pairs, score_with_each
 from textkin.evaluation.statistics import Interval, Ranked, agreement, interval, resamples
+from textkin.messages import Text
 from textkin.progress import Progress, unwatched
 from textkin.runtime.batching import chunk_texts
 from textkin.runtime.engines import RunOptions
@@ -155,8 +156,8 @@ def _divided(pairs: Pairs, test: Pairs | None, share: float | None) -> tuple[Pai
         )
     else:
         training = without(pairs, test)
-    _labelled(training, "train on")
-    return training, test, _labelled(test, "judge by", training)
+    _labelled(training, Text("train on"))
+    return training, test, _labelled(test, Text("judge by"), training)
 
 
 def _labelled(pairs: Pairs, purpose: str, *others: Pairs) -> Pairs:
@@ -216,13 +217,13 @@ def _count_long(encoder: TransformerEncoder, texts: list[str]) -> int:
 
 
 def _verdict(gain: float, low: float, high: float) -> str:
-    change = f"Spearman changed by {gain:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
+    change = t"Spearman changed by {gain:+.3f} (95% interval {low:+.3f} to {high:+.3f})"
     if low > 0:
-        return f"The trained model is better on the held-out pairs: {change}."
+        return Text(t"The trained model is better on the held-out pairs: {change}.")
     if gain < 0:
-        chance = ", which may be chance" if high >= 0 else ""
-        return (
-            f"The trained model is worse on the held-out pairs: {change}{chance}. "
-            "Keep the original, or try more pairs or a lower learning rate."
+        chance = t", which may be chance" if high >= 0 else ""
+        return Text(
+            t"The trained model is worse on the held-out pairs: {change}{chance}. "
+            t"Keep the original, or try more pairs or a lower learning rate."
         )
-    return f"The trained model is not clearly better: {change}. Try more pairs or more epochs."
+    return Text(t"The trained model is not clearly better: {change}. Try more pairs or more epochs.")

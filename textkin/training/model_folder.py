@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from textkin.atomic import drafting
-from textkin.errors import InputError
+from textkin.errors import InputError, cause
 
 RECORD = "textkin-training.json"
 
@@ -24,7 +24,7 @@ def replacing_model(output: Path) -> Iterator[Path]:
             _check_replaceable(output)  # Again, since training takes long.
     except OSError as error:
         raise InputError(
-            t"Cannot write {output} ({error.strerror}). Free some space, or choose another place.",
+            t"Cannot write {output} ({cause(error)}). Free some space, or choose another place.",
             param="output",
         ) from error
 

@@ -115,7 +115,7 @@ def gensim_process(*arguments: str | Path) -> Iterator[Iterator[str]]:
             raise
         if process.wait():
             errors.seek(0)
-            cause = errors.read().strip().rpartition("\n")[2].strip() or "it was killed"
+            cause = errors.read().strip().rpartition("\n")[2].strip() or t"it was killed"
             raise ModelError(
                 t"gensim failed ({cause}). It runs on Python 3.13, which uv downloads if it finds none. "
                 t"Check the connection, or install Python 3.13, or gensim from conda-forge."

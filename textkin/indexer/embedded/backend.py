@@ -18,6 +18,7 @@ from textkin.indexer.embedded.search import FolderSearcher
 from textkin.indexer.embedded.transaction import FolderMeta, FolderTransaction, collection_names
 from textkin.indexer.search.filters import Condition, Filter
 from textkin.indexer.writing import put
+from textkin.messages import Text
 
 _BATCH = 4096
 _DRAFT = ".draft"
@@ -141,17 +142,17 @@ class FolderBackend:
 
     def check(self, name: str) -> list[str]:
         with self.reading(name) as transaction:
-            faults, count, meta = [], 0, transaction.meta
+            faults, count, meta = list[str](), 0, transaction.meta
             for rows in transaction.blocks():
                 count += len(transaction.keys([row.id for row in rows]))
                 faults += [
-                    f"The vectors of record {row.id!r} are damaged. Delete it and add it again."
+                    Text(t"The vectors of record {row.id!r} are damaged. Delete it and add it again.")
                     for row in rows
                     if len(row.vectors) != 4 * meta.dim * len(row.all_spans())
                     or not np.isfinite(row.matrix(meta.dim)).all()
                 ]
         if count != meta.records:
-            faults.append(f"{count:,} records can be found, of {meta.records:,}. Restore a backup.")
+            faults.append(Text(t"{count:,} records can be found, of {meta.records:,}. Restore a backup."))
         if not faults:
             self.searching(name, FolderSearcher.verify)
             self.optimize(name)

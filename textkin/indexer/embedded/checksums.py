@@ -10,6 +10,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from textkin.atomic import drafting
+from textkin.messages import Text
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -18,7 +19,7 @@ class DamagedError(Exception):
     """A derived file is missing or wrong. The index rebuilds it, so users never see this."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(f"{path} is missing or damaged")
+        super().__init__(Text(t"{path} is missing or damaged"))
         self.path = path
 
 

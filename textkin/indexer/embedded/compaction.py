@@ -9,6 +9,7 @@ import numpy as np
 
 from textkin.errors import NotFoundError, TextkinError
 from textkin.indexer.embedded.transaction import FolderTransaction
+from textkin.messages import Text
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +91,7 @@ class Background:
                 except Exception as error:
                     unforeseen = not isinstance(error, TextkinError | OSError)
                     log.warning(
-                        "An index was not saved, so searches may be slower: %s", error, exc_info=unforeseen
+                        Text(t"An index was not saved, so searches may be slower: {error}"),
+                        exc_info=unforeseen,
                     )
                     self._not_before = time.monotonic() + _RETRY_SECONDS

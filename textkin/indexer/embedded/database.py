@@ -14,6 +14,7 @@ from typing import Any
 from textkin.atomic import copy_mode, drafting
 from textkin.errors import ConflictError, StorageError
 from textkin.indexer.embedded.migrations import FORMAT, migrate, stored_format
+from textkin.messages import Text
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ class Database:
         with self._connection(create=True) as connection:
             if (found := stored_format(connection)) is not None and found < FORMAT:
                 if found:
-                    log.info("Upgrading the store in %s to format %d, once.", folder, FORMAT)
+                    log.info(Text(t"Upgrading the store in {folder} to format {FORMAT}, once."))
                 with self._process_lock:
                     migrate(connection)
             self._check_in_place()
@@ -123,9 +124,9 @@ class Database:
         except (sqlite3.DatabaseError, OSError) as error:
             damaged = type(error) is sqlite3.DatabaseError
             remedy = (
-                "Put a backup in its place with `textkin collections restore`"
+                t"Put a backup in its place with `textkin collections restore`"
                 if damaged
-                else "Check the disk's free space and the folder's permissions"
+                else t"Check the disk's free space and the folder's permissions"
             )
             raise StorageError(t"Cannot use the store in {self.folder}: {error}. {remedy}.") from error
 

@@ -17,6 +17,7 @@ from textkin.indexer.embedded.snapshot import LiveSegment, Snapshot
 from textkin.indexer.embedded.transaction import FolderMeta, FolderTransaction, SavedSegment, segment_names
 from textkin.indexer.search.bm25 import pair_analyser, record_analyser
 from textkin.indexer.search.query import Metric
+from textkin.messages import Text
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ class Index:
 
     def discard(self, damage: DamagedError) -> None:
         """Until the segment has been rebuilt, searches read it from SQLite."""
-        log.info("%s, so it is being rebuilt.", damage)
+        log.info(Text(t"{damage}, so it is being rebuilt."))
         with self._catching_up:
             self._damaged.add(damage.path.parent.name)
             self._snapshot = Snapshot(self._snapshot.version, -1, self._snapshot.segments)

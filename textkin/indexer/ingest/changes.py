@@ -195,9 +195,8 @@ class Changes:
             earlier = (
                 name if reader.sources[0].is_copy or name.startswith(UPLOAD) else str(reader.home / name)
             )
-            taken = (
-                t"The id {row.id!r} has another record, from {f'sheet {sheet!r} of ' * bool(sheet)}{earlier}."
-            )
+            origin = t"sheet {sheet!r} of {earlier}" if sheet else earlier
+            taken = t"The id {row.id!r} has another record, from {origin}."
             remedy = t"change the ids, use another collection, or give {Option('overwrite')}"
             if name in self._steps:
                 raise ConflictError(t"{taken} Nothing was written. To go on, {remedy}.", param="id_field")

@@ -23,6 +23,7 @@ from textkin.indexer.ingest.spool import Spool
 from textkin.indexer.ingest.write import write_batches
 from textkin.indexer.records import Row, Written
 from textkin.indexer.writing import Encode, warn_of_unknown
+from textkin.messages import Text
 from textkin.progress import Progress
 from textkin.runtime.cache import digest
 
@@ -115,7 +116,7 @@ class Load:
                 sources.drop()  # A process may have been killed while it dropped one of this name.
                 collection = self.target()
             absorbed = [each for step in steps if step.given for each in planner.absorbed(step)]
-            with self.progress(f"Indexing {self.name}", survey.records) as advance:
+            with self.progress(t"Indexing {self.name}", survey.records) as advance:
                 # First, so that a run that is cut short is resumed with the same options and predecessors.
                 sources.change([*planner.moved, *read], absorbed)
                 written = write_batches(
@@ -158,7 +159,9 @@ class Load:
             if step.given and step.is_kept:
                 read.append(surveyed(step, survey.contents[start:], now))
             elif step.is_kept and len(steps) > 1 and survey.repeated == repeated:
-                survey.skip("sources without text, whose records are kept", step.reader.sources[0].label)
+                survey.skip(
+                    Text("sources without text, whose records are kept"), step.reader.sources[0].label
+                )
         survey.check_any(step.reader.sources[0] for step in steps)
         return read
 
@@ -178,7 +181,9 @@ class Load:
             if not self.policy.dry_run:
                 raise
             log.warning(
-                "Over half of a source's records would go, so a real run will stop unless it is to sync."
+                Text(
+                    "Over half of a source's records would go, so a real run will stop unless it is to sync."
+                )
             )
         return changes
 
@@ -195,7 +200,7 @@ def remove_source(collection: Collection, given: str) -> int:
             ]
         ):
             names = ", ".join(dict.fromkeys(each.info().name for each in known[:20]))
-            remedy = f"Choose from {names}" if known else "It knows of none"
+            remedy = t"Choose from {names}" if known else t"It knows of none"
             raise NotFoundError(t"{collection.name} has no source {given!r}. {remedy}.", param="source")
         # What lies within it, and is a source of its own, stays.
         owners = Owners([*known, *named])

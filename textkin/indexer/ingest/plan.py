@@ -19,10 +19,11 @@ from textkin.files.source import Source
 from textkin.files.workbooks import sheet_names
 from textkin.indexer.ingest.read import UPLOAD, RecordReader, Survey
 from textkin.indexer.ingest.sources import Kind, KnownSource
+from textkin.messages import Text
 
 log = logging.getLogger(__name__)
 
-ABSENT = "sources that are not there"
+ABSENT = Text("sources that are not there")
 
 _SAMPLE = 128
 _LEAST_SHARED = 3
@@ -236,7 +237,9 @@ class Planner:
         ]
         if len({each.name for each in sure}) == 1:
             log.info(
-                "%s has the content of %s, which is gone, so it takes its place.", source.label, sure[0].path
+                Text(
+                    t"{source.label} has the content of {sure[0].path}, which is gone, so it takes its place."
+                )
             )
             return [each for each in others if each.name == sure[0].name]
         if alike and not keep:
@@ -288,7 +291,8 @@ def _unsure(doubt: Message, earlier: str, *, keep: bool) -> ConflictError:
     """`keep` says whether the collection could hold both."""
     otherwise = t"give {Option('keep')} to hold both" if keep else t"use another collection"
     return ConflictError(
-        t"{doubt}. Nothing was written. If it is the newer version, give {Option('replaces', earlier)}, "
+        t"{Text(doubt)}. Nothing was written. "
+        t"If it is the newer version, give {Option('replaces', earlier)}, "
         t"which removes what only that one gave. If not, {otherwise}.",
         param="replaces",
         earlier=earlier,

@@ -24,6 +24,7 @@ from textkin.files.records import (
 from textkin.files.source import Source
 from textkin.indexer.backend import RecordSource
 from textkin.indexer.records import Row, check_record, packed_outline
+from textkin.messages import Text, joined
 
 DOCUMENT = "document"
 """The origin of every local document. Its id is its path, which says all the rest."""
@@ -67,10 +68,10 @@ class Survey:
     """A hash of each row's text and answer, and of each document's bytes, in the order of reading."""
 
     def skip(self, kind: str, example: str | None = None) -> None:
-        skipped = self.skipped.setdefault(kind, Skipped())
+        skipped = self.skipped.setdefault(str(kind), Skipped())
         skipped.count += 1
         if example and len(skipped.examples) < _EXAMPLES:
-            skipped.examples.append(printable(example))
+            skipped.examples.append(example if printable(example) == example else printable(example))
 
     def check_any(self, sources: Iterable[Source]) -> None:
         if not self.origins:
@@ -79,8 +80,7 @@ class Survey:
 
     def refusal(self, reason: Message) -> InputError:
         """With an account of what was skipped."""
-        account = "".join(f"\n{line}" for line in describe(self.skipped))
-        return InputError(t"{reason}{account}")
+        return InputError(joined("\n", [Text(reason), *describe(self.skipped)]))
 
 
 @dataclass(frozen=True)
@@ -255,8 +255,8 @@ def in_batches[Item](items: Iterable[Item], characters: Callable[[Item], int]) -
 
 def describe(skipped: dict[str, Skipped]) -> Iterator[str]:
     for kind, each in skipped.items():
-        yield f"Skipped {kind}: {each.count:,}"
-        yield from (f"  {example}" for example in each.examples)
+        yield Text(t"Skipped {Text(kind)}: {each.count:,}")
+        yield from (Text(t"  {example}") for example in each.examples)
         if each.count > len(each.examples) > 0:
             yield "  …"
 

@@ -114,7 +114,7 @@ class Catalogue:
         if not 0 < identity.dim <= MAX_DIM:
             raise InputError(
                 t"Milvus holds dense vectors of up to {MAX_DIM:,} numbers, so not those of "
-                t"{identity.spec or 'this size'}. "
+                t"{identity.spec or t'this size'}. "
                 t"Use a dense encoder, and rank by bm25 for keywords, or a store in a folder.",
                 param="encoder" if identity.spec else "dim",
             )

@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 from textkin.errors import InputError, NotFoundError, StorageError, require
+from textkin.messages import Text
 
 Entity = dict[str, Any]
 
@@ -28,7 +29,7 @@ _RETRY_SECONDS = 1
 _UNAVAILABLE, _NOT_FOUND, _NOT_LOADED = 2, 100, 101
 _LOST = ("UNAVAILABLE", "CANCELLED")
 _FILES = {"ca": "ca_pem_path", "cert": "client_pem_path", "key": "client_key_path"}
-_FORM = "Write milvus://HOST:PORT, or milvus+tls://HOST:PORT for TLS, with /DATABASE if you use one."
+_FORM = Text("Write milvus://HOST:PORT, or milvus+tls://HOST:PORT for TLS, with /DATABASE if you use one.")
 
 
 class Client:
@@ -129,9 +130,9 @@ class Client:
         reason = str(error.details() if callable(error.code) else error.message)
         for secret in filter(None, (self._token, self._token.partition(":")[2])):
             reason = reason.replace(secret, "…")
-        return (
-            f"Milvus at {self.location} refused a call: {reason[:300]}. "
-            "Check its log, and the token's rights."
+        return Text(
+            t"Milvus at {self.location} refused a call: {reason[:300]}. "
+            t"Check its log, and the token's rights."
         )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from textkin.errors import InputError, Message
+from textkin.messages import Text
 
 MAX_DEPTH = 16
 MAX_CONDITIONS = 1000
@@ -62,7 +63,7 @@ def conditions(tree: Filter) -> Iterator[Condition]:
 
 
 def _refusal(reason: Message) -> InputError:
-    return InputError(t"The filter is not valid: {reason}", param="where")
+    return InputError(t"The filter is not valid: {Text(reason)}", param="where")
 
 
 def _parse(where: object, depth: int) -> Filter:
@@ -111,5 +112,5 @@ def _scalar(field: str, value: object) -> Scalar:
     plain = value.item() if isinstance(value, np.generic) else value
     if isinstance(plain, str | int) or (isinstance(plain, float) and math.isfinite(plain)):
         return plain
-    hint = "; for several, use $in" if isinstance(plain, list) else ""
+    hint = t"; for several, use $in" if isinstance(plain, list) else ""
     raise _refusal(t"compare {field!r} with a string, a finite number, true or false{hint}.")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from textkin.messages import Text
 from textkin.runtime.cache import cached, shared
 from textkin.runtime.devices import cores
 from textkin.runtime.hub import ModelFiles
@@ -49,7 +50,7 @@ def compile_model(
     def write_int8(folder: Path) -> None:
         from textkin.runtime.onnx.builder import save_graph
 
-        log.info("Compiling %s for this CPU, once.", files.name)
+        log.info(Text(t"Compiling {files.name} for this CPU, once."))
         graph, report = _quantise(Weights(files), inputs, _samples(tokenizer, limit, readout.pairs))
         save_graph(graph, folder / "graph.onnx")
         (folder / "report.json").write_text(json.dumps({"model": files.name, **report}))

@@ -47,11 +47,11 @@ class Embed(Request):
     @classmethod
     def _texts(cls, given: Any) -> Any:
         if isinstance(given, list) and given and isinstance(given[0], int | list):
-            raise ValueError(
+            raise InputError(
                 "send text, not another model's token ids. In LangChain, set check_embedding_ctx_length=False"
             )
         if isinstance(given, list) and not 1 <= len(given) <= MAX_TEXTS:
-            raise ValueError(f"send from 1 to {MAX_TEXTS:,} texts in a request")
+            raise InputError(t"send from 1 to {MAX_TEXTS:,} texts in a request")
         return given
 
 
@@ -159,7 +159,7 @@ def describe_model(model: str) -> Model:
         return Model(names[0])
     if found := next((name for name in names if model.lower() in _aliases(name)), None):
         return Model(model if model in names else found)
-    remedy = f"Use one of {', '.join(names)}" if names else "Ask the operator to enable a dense encoder"
+    remedy = t"Use one of {', '.join(names)}" if names else t"Ask the operator to enable a dense encoder"
     raise NotFoundError(t"There is no such model here. {remedy}.", param="model")
 
 

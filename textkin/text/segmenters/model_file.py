@@ -8,11 +8,12 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from textkin.errors import ModelError
+from textkin.messages import Text
 
 Arrays = dict[str, np.ndarray]
 
 FILE_NAME = "segmenter.safetensors"
-HOW_TO_TRAIN = "Train one with `textkin train segmenter CORPUS -o MODEL`."
+HOW_TO_TRAIN = Text("Train one with `textkin train segmenter CORPUS -o MODEL`.")
 
 _KIND = "textkin-segmenter"
 _FORMAT = "1"
