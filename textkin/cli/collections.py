@@ -143,7 +143,7 @@ def check(
         print_json(found)
     for each, faults in found.items():
         for fault in faults or ["ok"]:
-            say(f"{each}: {fault}")
+            say(t"{each}: {fault}")
     sys.exit(any(found.values()))
 
 

@@ -11,6 +11,7 @@ from textkin.cli import options
 from textkin.cli.inputs import RecordReading
 from textkin.cli.outputs import check_outputs
 from textkin.cli.terminal import excerpt, print_json, print_table, progress, say
+from textkin.messages import Headings
 
 if TYPE_CHECKING:
     from textkin.lists.results import Rows

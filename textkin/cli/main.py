@@ -109,7 +109,12 @@ def main() -> None:
     LANGUAGE.set(language_of_locale())
     show_log()
     try:
-        app(prog_name="textkin")
+        if LANGUAGE.get() == "en":
+            app(prog_name="textkin")
+        else:
+            from textkin.cli.help import run_translated
+
+            run_translated(app)
     except TextkinError as error:
         say(t"Error: {error}")
         sys.exit(1)

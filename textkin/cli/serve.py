@@ -106,7 +106,8 @@ def serve(
         body = '{"query": "forgot my login", "k": 3}' if names else '{"name": "faq"}'
         key, url = " -H 'Authorization: Bearer KEY'" * settings.has_keys, run.url_of(host, port)
         say(t"Serving {location}. Open {url} in a browser (Ctrl+C stops it), or try:\n")
-        say(t"  curl {url}/v1/collections{route}{key} -H 'Content-Type: application/json' -d '{body}'\n")
+        example = f"curl {url}/v1/collections{route}{key} -H 'Content-Type: application/json' -d '{body}'"
+        say(t"  {example}\n")
 
     def work(board: Board, on_ready: Callable[[], None]) -> None:
         with open_store() as opened:

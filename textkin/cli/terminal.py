@@ -52,7 +52,7 @@ class _LogHandler(logging.Handler):
         with LANGUAGE.set(self._language):
             record.msg = shown(record.msg)
         with suppress(OSError):  # A server may outlive the terminal that started it.
-            say(self.format(record))
+            say(t"{self.format(record)}")
 
 
 def show_log(pattern: str = "%(message)s") -> None:

@@ -102,7 +102,7 @@ def choose_device(device: str) -> str:
     kind, _, number = device.partition(":")
     if device != "mps" and not (kind == "cuda" and (number or "0").isdecimal()):
         raise InputError(t"Unknown device {device!r}. Use auto, cpu, cuda, cuda:N or mps.", param="device")
-    torch = require("torch", extra="torch", purpose=f"device={device}")
+    torch = require("torch", extra="torch", purpose=t"device={device}")
     present = (
         torch.backends.mps.is_available() if kind == "mps" else int(number or 0) < torch.cuda.device_count()
     )
