@@ -31,7 +31,7 @@ def test_an_operator_turns_an_unanswered_query_into_an_answered_one(tmp_path):
         advised = judged["answers"]["advised"]
         assert (advised["right"], advised["wrong"], advised["rightly_unanswered"]) == (1, 0, 1)
         assert "min_confidence" in judged["report"]
-        assert server.call("GET", f"{FAQ}/unanswered", None, writer)[1] == {"groups": []}
+        assert server.call("GET", f"{FAQ}/unanswered", None, writer)[1]["groups"] == []
 
     shown = run("search", "faq", "红烧肉怎么做", "--store", store, "--keep-unanswered", 10).stdout
     assert shown.startswith("No close match")

@@ -61,6 +61,8 @@ class Store:
 
             self._backend = MilvusBackend(place, token)
         self._unanswered = UnansweredLog(self._backend, keep_unanswered)
+        self.keep_unanswered = keep_unanswered
+        """How many unanswered queries each collection keeps."""
         self.location = self._backend.location
         """What opens this store again. It never holds a token."""
         self.scratch = self._backend.scratch

@@ -92,25 +92,21 @@ class UnansweredLog:
     def read(self, name: str) -> list[UnansweredQuery]:
         """The most asked first, and among those the latest."""
         self.save()
-        return _most_asked(self._hidden(name).rows())
+        return _most_asked(_hidden(self._backend, name).rows())
 
     def forget(self, name: str, text: str | None = None) -> None:
         """One query, or all."""
         self.save()
         if text is None:
-            self._hidden(name).drop()
+            _hidden(self._backend, name).drop()
         else:
-            with suppress(NotFoundError):
-                self._backend.delete(self._hidden(name).name, [_id_of(" ".join(text.split()))], None)
-
-    def _hidden(self, name: str) -> Hidden:
-        return Hidden(self._backend, f".unanswered.{name}")
+            dismiss(self._backend, name, [text])
 
     def _add(self, name: str, counts: Counter[str]) -> None:
         if name not in self._backend.names():
             return
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        with self._hidden(name).writing() as transaction:
+        with _hidden(self._backend, name).writing() as transaction:
             stored = {row.id: row for block in transaction.blocks() for row in block}
             changed = {}
             for text, count in counts.items():
@@ -122,6 +118,12 @@ class UnansweredLog:
             kept = set([*others, *changed][-max(self._limit, len(stored)) :])
             outdated = transaction.get([id_ for id_ in stored if id_ in changed or id_ not in kept])
             transaction.write([row for row in changed.values() if row.id in kept], [*outdated])
+
+
+def dismiss(backend: Backend, name: str, texts: Iterable[str]) -> None:
+    """Takes saved queries off a collection's list."""
+    with suppress(NotFoundError):
+        backend.delete(_hidden(backend, name).name, [_id_of(" ".join(text.split())) for text in texts], None)
 
 
 def check_limit(limit: int) -> None:
@@ -146,6 +148,10 @@ def grouped(queries: list[UnansweredQuery], encoder: Encoder) -> list[list[Unans
             groups.setdefault(first, []).append(queries[place])
             is_first[first] = True
     return sorted(groups.values(), key=lambda group: -sum(query.count for query in group))
+
+
+def _hidden(backend: Backend, name: str) -> Hidden:
+    return Hidden(backend, f".unanswered.{name}")
 
 
 def _id_of(text: str) -> str:

@@ -22,6 +22,7 @@ from textkin.server.routes import (
     answers,
     browsing,
     collections,
+    entries,
     keywords,
     lists,
     models,
@@ -40,6 +41,7 @@ OPERATIONS = [
     for module in (
         collections,
         browsing,
+        entries,
         answers,
         page,
         uploads,

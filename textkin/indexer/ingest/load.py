@@ -16,6 +16,7 @@ from textkin.files.source import Source, open_sources
 from textkin.indexer.backend import Backend, RecordSource
 from textkin.indexer.collection import Collection
 from textkin.indexer.ingest.changes import Changes, Owners, claims_of, withdraw
+from textkin.indexer.ingest.edits import Edits, Keep
 from textkin.indexer.ingest.plan import ABSENT, Planner, Step, surveyed
 from textkin.indexer.ingest.read import Skipped, Survey
 from textkin.indexer.ingest.sources import KnownSource, Sources
@@ -106,10 +107,12 @@ class Load:
             steps = planner.steps(given, self.policy.replaces, keep=self.policy.keep)
             # Records wait on disk: files are parsed once, and what is written is what was checked.
             spool = stack.enter_context(Spool())
-            read = self._read(steps, survey, spool, collection)
+            edits = Edits(collection, steps, overwrite=self.policy.overwrite)
+            read = self._read(steps, survey, edits.applied(spool.add), collection)
             if not self.policy.keep:
                 planner.check_distinct(read)
             changes = self._checked(collection, steps, survey, spool)
+            edits.check_lost(changes.leaving)
             if self.policy.dry_run:
                 return _foreseen(changes, survey, collection)
             if collection is None:
@@ -137,7 +140,7 @@ class Load:
         return Indexed(**vars(written), removed=removed, records=len(collection), skipped=survey.skipped)
 
     def _read(
-        self, steps: Sequence[Step], survey: Survey, spool: Spool, collection: Collection | None
+        self, steps: Sequence[Step], survey: Survey, keep: Keep, collection: Collection | None
     ) -> list[KnownSource]:
         """Returns what to remember of the steps' sources."""
 
@@ -154,7 +157,7 @@ class Load:
         now, read = datetime.now(UTC).isoformat(timespec="seconds"), []
         for step in steps:
             start, repeated = len(survey.contents), survey.repeated
-            step.reader.survey(spool.add, is_held, survey, is_shared)
+            step.reader.survey(keep, is_held, survey, is_shared)
             step.given = len(survey.contents) - start
             if step.given and step.is_kept:
                 read.append(surveyed(step, survey.contents[start:], now))

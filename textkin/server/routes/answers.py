@@ -10,7 +10,7 @@ from textkin.evaluation.report import html_report
 from textkin.evaluation.retrieval import RankingResult, evaluate
 from textkin.indexer.records import Record
 from textkin.indexer.search.query import RankBy
-from textkin.indexer.unanswered import UnansweredGroup
+from textkin.indexer.unanswered import UnansweredGroup, dismiss
 from textkin.server.api import Routes
 from textkin.server.protocol import within_limit
 from textkin.server.schemas import MAX_ITEMS, Request, Text, check_size
@@ -35,6 +35,10 @@ class Evaluate(Request):
     """Whether to add the HTML report."""
 
 
+class Queries(Request):
+    queries: Annotated[list[Text], Field(max_length=MAX_ITEMS)]
+
+
 class Variant(Request):
     id: str
     text: str
@@ -52,6 +56,13 @@ class Evaluated:
 @dataclass(frozen=True)
 class Unanswered:
     groups: list[UnansweredGroup]
+    keep_unanswered: int
+    """How many this server keeps; 0 if it keeps none."""
+
+
+@dataclass(frozen=True)
+class Dismissed:
+    dismissed: list[str]
 
 
 @route("POST", "/<name>/evaluate", heavy=True)
@@ -68,14 +79,23 @@ def evaluate_collection(name: str, body: Evaluate) -> Evaluated:
 def list_unanswered(name: str) -> Unanswered:
     """List the kept queries that got no sure answer. They are other people's, so this needs a write key."""
     groups = service().store[name].unanswered()
-    return Unanswered(within_limit(groups, "Run `textkin collections unanswered`."))
+    return Unanswered(
+        within_limit(groups, "Run `textkin collections unanswered`."), service().store.keep_unanswered
+    )
 
 
 @route("DELETE", "/<name>/unanswered", access="write", heavy=True)
 def clear_unanswered(name: str) -> Unanswered:
     """Delete the kept queries."""
     service().store[name].clear_unanswered()
-    return Unanswered([])
+    return Unanswered([], service().store.keep_unanswered)
+
+
+@route("POST", "/<name>/unanswered/dismiss", access="write", heavy=True)
+def dismiss_unanswered(name: str, body: Queries) -> Dismissed:
+    """Take some queries off the list."""
+    dismiss(service().store[name].backend, name, body.queries)
+    return Dismissed(body.queries)
 
 
 @route("POST", "/<name>/variants", access="write", heavy=True)
