@@ -62,6 +62,16 @@ def test_the_modes_agree_with_the_jieba_package(jieba, sentences):
     assert load_segmenter(mode="full").cut_many(texts) == [jieba.lcut(text, cut_all=True) for text in texts]
 
 
+@given(st.lists(AWKWARD, max_size=5))
+@example(["北京大学生 ab3-C++ T恤京大\n😀"])
+def test_full_mode_cuts_a_short_text_as_it_does_in_a_batch(texts):
+    for segmenter in (
+        load_segmenter(mode="full"),
+        load_segmenter(mode="full", dictionary=["京大", "北京", "b3"]),
+    ):
+        assert segmenter.cut_many([*texts, "长" * 500])[:-1] == list(map(segmenter.cut, texts))
+
+
 def by_the_book(text, words, method):
     if method == "bimm":
         return min(
@@ -84,7 +94,7 @@ def test_matching_is_the_textbook_s_alone_and_in_a_batch(method):
         letters = draw.choice(["甲乙", "甲乙丙", "甲𠮷\0\n"])
         words, texts = (
             ["".join(draw.choices(letters, k=draw.randint(*sizes))) for _ in range(count)]
-            for sizes, count in (((1, 4), 8), ((0, 14), 60))
+            for sizes, count in (((1, 4), 8), ((0, 14), 90))
         )
         words = [word for word in words if word.strip()]
         segmenter, expected = (

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from textkin.text.segmenters.base import Segmenter, in_chunks, joined, pieces_of
-from textkin.text.segmenters.matching import holds, phrase_spans, word_tries
+from textkin.text.segmenters.matching import SHORT, holds, phrase_spans, short_spans, word_tries
 from textkin.text.segmenters.trie import END, Trie
 from textkin.text.wordlists import Entry
 
 _IN_ONE_BLOCK = re.compile("[\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U0002a6dfa-zA-Z0-9+#&._%-]+")
 """jieba first cuts at every other character, whatever its dictionary holds."""
+_BETWEEN_WORDS = re.compile("[a-zA-Z0-9]+|.", re.DOTALL)
 _LATIN = np.array([chr(point).isalnum() for point in range(128)])
 
 
@@ -75,10 +76,22 @@ class JiebaFull(Segmenter):
         self._tries = word_tries(entries, builtin=True)
 
     def cut_checked(self, texts: list[str]) -> list[list[str]]:
+        if sum(map(len, texts)) <= SHORT:
+            return list(map(self._cut_short, texts))
         return in_chunks(self._cut_chunk, texts)
 
     def knows(self, words: list[str]) -> list[bool]:
         return holds(self._tries, words)
+
+    def _cut_short(self, text: str) -> list[str]:
+        pieces, reach = list[str](), 0
+        for start, end in short_spans(self._tries, text):
+            if start > reach:
+                pieces += text[reach] if start == reach + 1 else _BETWEEN_WORDS.findall(text, reach, start)
+            pieces.append(text[start:end])
+            if end > reach:
+                reach = end
+        return pieces + _BETWEEN_WORDS.findall(text, reach)
 
     def _cut_chunk(self, texts: list[str]) -> list[list[str]]:
         points, edges = joined(texts)

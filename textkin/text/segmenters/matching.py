@@ -20,7 +20,7 @@ from textkin.text.wordlists import MAX_WORD, Entry
 Sizes = NDArray[np.uint8]
 
 _FORMAT = 1
-_SHORT = 200
+SHORT = 400
 """Characters. Up to here, a plain loop is quicker than NumPy."""
 _BLOCK = 1 << 15
 """Characters looked up at once, which keeps the work in a core's cache."""
@@ -35,31 +35,37 @@ class MaximumMatcher(BatchSegmenter):
         return holds(self._tries, words)
 
     def cut_checked(self, texts: list[str]) -> list[list[str]]:
-        if self._keep_latin or sum(map(len, texts)) > _SHORT:
+        if self._keep_latin or sum(map(len, texts)) > SHORT:
             return super().cut_checked(texts)
         return list(map(self._cut_short, texts))
 
     def _cut_short(self, text: str) -> list[str]:
-        starting, ending = bytearray(len(text)), bytearray(len(text))
-        for trie in self._tries:
-            trie.mark_longest(text, starting, ending, leap=self._method == "fmm" and trie is self._tries[-1])
+        starting, ending = [1] * len(text), [1] * len(text)
+        for start, end in short_spans(self._tries, text, leap=self._method == "fmm"):
+            starting[start] = end - start
+            if ending[end - 1] == 1:
+                ending[end - 1] = end - start
         readings = []
         if self._method != "fmm":
-            end, pieces, unknown = len(text), [], 0
+            end, pieces = len(text), []
             while end:
-                unknown += not ending[end - 1]
-                pieces.append(text[(start := end - (ending[end - 1] or 1)) : end])
+                pieces.append(text[(start := end - ending[end - 1]) : end])
                 end = start
-            readings.append((pieces[::-1], unknown))
+            readings.append(pieces[::-1])
         if self._method != "bmm":
-            start, pieces, unknown = 0, [], 0
+            start, pieces = 0, []
             while start < len(text):
-                unknown += not starting[start]
-                pieces.append(text[start : (start := start + (starting[start] or 1))])
-            readings.append((pieces, unknown))
+                pieces.append(text[start : (start := start + starting[start])])
+            readings.append(pieces)
         if readings[0] == readings[-1]:
-            return readings[0][0]
-        return min(readings, key=lambda each: (len(each[0]), each[1], list(map(len, each[0])).count(1)))[0]
+            return readings[0]
+        return min(readings, key=len if len(readings[0]) != len(readings[1]) else self._singles)
+
+    def _singles(self, pieces: list[str]) -> tuple[int, int]:
+        """How many pieces are unknown characters, and how many are single ones."""
+        singles = [piece for piece in pieces if len(piece) == 1]
+        known = {each for trie in self._tries for each in singles if trie.has_character(each)}
+        return len(singles) - sum(map(known.__contains__, singles)), len(singles)
 
     def cuts(self, points: Offsets) -> Flags:
         inside = within_latin(symbols(points)) if self._keep_latin else None
@@ -83,6 +89,13 @@ def word_tries(entries: Sequence[Entry], *, builtin: bool) -> list[Trie]:
     if builtin:
         tries.append(_without(_jieba_trie(), removed) if removed else _jieba_trie())
     return tries
+
+
+def short_spans(tries: Sequence[Trie], text: str, *, leap: bool = False) -> list[tuple[int, int]]:
+    """`Trie.spans` of several tries. Only a lone one may leap, since it cannot know where the others do."""
+    if len(tries) == 1:
+        return tries[0].spans(text, leap=leap)
+    return sorted({span for trie in tries for span in trie.spans(text)})
 
 
 def holds(tries: Sequence[Trie], words: list[str]) -> list[bool]:

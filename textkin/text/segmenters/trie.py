@@ -46,26 +46,19 @@ class Trie:
         numbers[nodes] = np.arange(1, len(words) + 1)
         return Trie(Lookup.of(np.concatenate(levels)), numbers, first)
 
-    def mark_longest(self, text: str, starting: bytearray, ending: bytearray, *, leap: bool) -> None:
-        """Raises each character's entries to the size of the longest word that starts, and ends, with it.
+    def spans(self, text: str, *, leap: bool = False) -> list[tuple[int, int]]:
+        """Where each word of two characters or more starts and ends, in order.
 
         For a short text, on which NumPy's calls would take longer than the work. With `leap`, only the
         places that forward matching reaches are looked at.
         """
         cells, words, multiplier, shift, mask = self._scalars
-        points, first, count = list(map(ord, text)), self.first, len(text)
-        start = 0
-        while start < count:
-            node, end = points[start] + 1 if points[start] < first else first, start + 1
+        points, first, found, reached = [*map(ord, text), END], self.first, [], 0
+        for start, point in enumerate(points):
+            if start < reached or point >= first:
+                continue
+            node, end = point + 1, start + 1
             while True:
-                if words[node]:
-                    size = end - start
-                    if size > starting[start]:
-                        starting[start] = size
-                    if size > ending[end - 1]:
-                        ending[end - 1] = size
-                if end == count:
-                    break
                 key = node << 21 | points[end]
                 slot = key * multiplier >> shift & mask
                 while (held := cells[slot]) and held != key:
@@ -73,7 +66,14 @@ class Trie:
                 if not held:
                     break
                 node, end = cells[slot + 1] + first, end + 1
-            start += (leap and starting[start]) or 1
+                if words[node]:
+                    found.append((start, end))
+                    reached = leap * end
+        return found
+
+    def has_character(self, character: str) -> bool:
+        """Whether it is a word by itself."""
+        return bool(self._scalars[1][min(ord(character) + 1, self.first)])
 
     @cached_property
     def _scalars(self) -> tuple[memoryview, memoryview, int, int, int]:
