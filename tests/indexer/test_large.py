@@ -7,7 +7,7 @@ import pytest
 
 import textkin
 from tests.indexer.lite import folder_only
-from textkin.indexer.embedded.ann import AnnIndex
+from textkin.indexer.embedded.ann import AnnIndex, Builder
 
 pytestmark = pytest.mark.slow
 
@@ -84,6 +84,23 @@ def test_recall_holds_for_both_metrics_under_any_filter(store, kind, monkeypatch
     calls.clear()
     own.search(queries[0], exact=True)
     assert not calls
+
+
+@folder_only
+@pytest.mark.parametrize(("load", "trainings"), [("plain", 1), ("with a deletion", 2), ("sorted by kind", 2)])
+def test_an_index_begun_during_the_load_is_kept_only_if_it_fits(store, load, trainings, monkeypatch):
+    trained, train = [], Builder.__init__
+    monkeypatch.setattr(Builder, "__init__", lambda *given: trained.append(1) or train(*given))
+    monkeypatch.setattr("textkin.indexer.embedded.compaction._QUIET_SECONDS", 60)
+    vectors = KINDS["clustered"](np.random.default_rng(3), SIZE).astype(np.float32)
+    vectors[32_000:] *= -1 if load == "sorted by kind" else 1
+    own, every = store.create("own", encoder=None, dim=DIM), np.arange(SIZE)
+    for part in np.split(every, 10):
+        fill(own, part.tolist(), vectors)
+    gone = own.delete(["0"] * (load == "with a deletion"))
+    own.optimize()
+    assert len(trained) == trainings
+    assert recall(own, vectors, vectors[::800] + 0.3, "cosine", every[gone:]) >= 0.99
 
 
 def test_churn_keeps_recall_and_gives_space_back(copy):

@@ -13,13 +13,16 @@ from textkin.runtime.devices import cores
 from textkin.runtime.network import Floats
 from textkin.text.folding import Flags, Offsets
 
-_BLOCK = 16_384
+_BLOCK = 4096
 _TRIALS = 200
 _RECALL = 0.997
 """The share of true neighbours that each of the two steps, lists and codes, must keep on trial."""
 _LEAST_SCANNED = 20_000
 """Scanning this many codes takes under a tenth of a millisecond, so no search scans fewer."""
 _MOST_CANDIDATES = (512, 8192)
+_CHECKED = 2000
+_DRIFT = 1.05
+"""Vectors may lie this much further from their centroids than the training set's peers did."""
 
 
 class AnnIndex:
@@ -50,37 +53,62 @@ class AnnIndex:
         return found[found >= 0]  # FAISS pads with -1.
 
 
-def build(all_vectors: Floats, norms: Floats, metric: Metric, path: Path) -> None:
-    faiss.omp_set_num_threads(cores())
-    size, width = all_vectors.shape
-    part = 4 if width >= 256 else 2 if width >= 64 else 1
-    parts, lists = 2 * math.ceil(width / (2 * part)), min(int(math.sqrt(size)), 1024)
-    index: Any = faiss.index_factory(parts * part, f"IVF{lists},PQ{parts}x4fs")
-    index.cp.niter, index.pq.cp.niter, index.pq.cp.max_points_per_centroid = 6, 8, 128
+class Builder:
+    """An index that is trained on some vectors, and can then take any number."""
 
-    def points(rows: Offsets | slice) -> Floats:
+    def __init__(self, vectors: Floats, metric: Metric, expected: int, threads: int) -> None:
+        faiss.omp_set_num_threads(threads)
+        width = vectors.shape[1]
+        part = 4 if width >= 256 else 2 if width >= 64 else 1
+        parts, lists = 2 * math.ceil(width / (2 * part)), min(int(math.sqrt(expected)), 1024)
+        self._metric, self._threads = metric, threads
+        index: Any = faiss.index_factory(parts * part, f"IVF{lists},PQ{parts}x4fs")
+        self._index = index
+        index.cp.niter, index.pq.cp.niter, index.pq.cp.max_points_per_centroid = 6, 8, 128
+        sample = np.random.default_rng(0).permutation(len(vectors))
+        index.train(self._points(vectors[np.sort(sample[: 40 * lists])]))
+        self._error = self._mean_error(vectors[sample[-_CHECKED:]])
+
+    def __len__(self) -> int:
+        return int(self._index.ntotal)
+
+    def add(self, vectors: Floats) -> None:
+        faiss.omp_set_num_threads(self._threads)
+        for start in range(0, len(vectors), _BLOCK):
+            self._index.add(self._points(vectors[start : start + _BLOCK]))
+
+    def suits(self, vectors: Floats) -> bool:
+        """Whether these are like those that it was trained on, which a sorted file's last rows are not."""
+        sample = np.random.default_rng(0).integers(len(vectors), size=_CHECKED)
+        return self._mean_error(vectors[sample]) <= _DRIFT * self._error
+
+    def finish(self, vectors: Floats, path: Path) -> None:
+        """Adds those of `vectors` that it lacks, tries searches to learn how wide they must be, and saves."""
+        self._threads, index, size = cores(), self._index, len(vectors)
+        self.add(vectors[len(self) :])
+        sample = np.random.default_rng(0).permutation(size)
+        # Half of the trial queries lie between two records, as users' queries lie off their documents.
+        own, partners = sample[-_TRIALS:], np.r_[sample[-_TRIALS : -_TRIALS // 2], sample[: _TRIALS // 2]]
+        queries = self._points((self._points(vectors[own]) + self._points(vectors[partners])) / 2)
+        nearest = faiss.ResultHeap(_TRIALS, 12)
+        for start in range(0, size, _BLOCK):
+            # For so few queries faiss.knn does without BLAS, and takes several times as long.
+            distances = faiss.pairwise_distances(queries, self._points(vectors[start : start + _BLOCK]))
+            nearest.heaps.addn(distances.shape[1], faiss.swig_ptr(distances), start)
+        nearest.finalize()
+        truth = nearest.I[:, 2:]  # The two nearest are likely the records that the query was made from.
+        widths = _widths(index, queries, truth, self._points(vectors[truth.ravel()]), size)
+        far = np.quantile(index.search(queries, 10)[0][:, -1], [0.9])
+        checksums.save(path, {"index": faiss.serialize_index(index), "widths": np.array(widths), "far": far})
+
+    def _points(self, vectors: Floats) -> Floats:
         # On unit vectors, distance orders as cosine does, and quantises better than a product.
-        vectors = all_vectors[rows]
-        return _padded(vectors / norms[rows, None].clip(1e-30) if metric == "cosine" else vectors, index.d)
+        if self._metric == "cosine":
+            vectors = vectors / np.sqrt(np.vecdot(vectors, vectors)).clip(1e-30)[:, None]
+        return _padded(vectors, self._index.d)
 
-    sample = np.random.default_rng(0).permutation(size)
-    index.train(points(np.sort(sample[: 40 * lists])))
-    # Half of the trial queries lie between two records, as users' queries lie off their documents.
-    own, partners = sample[-_TRIALS:], np.r_[sample[-_TRIALS : -_TRIALS // 2], sample[: _TRIALS // 2]]
-    queries = (points(own) + points(partners)) / 2
-    if metric == "cosine":
-        faiss.normalize_L2(queries)
-    nearest = faiss.ResultHeap(_TRIALS, 12)
-    for start in range(0, size, _BLOCK):
-        block = points(slice(start, start + _BLOCK))
-        index.add(block)
-        distances, places = faiss.knn(queries, block, min(12, len(block)))
-        nearest.add_result(distances, places + start)
-    nearest.finalize()
-    truth = nearest.I[:, 2:]  # The two nearest are likely the records that the query was made from.
-    widths = _widths(index, queries, truth, points(truth.ravel()), size)
-    far = np.quantile(index.search(queries, 10)[0][:, -1], [0.9])
-    checksums.save(path, {"index": faiss.serialize_index(index), "widths": np.array(widths), "far": far})
+    def _mean_error(self, vectors: Floats) -> float:
+        return float(self._index.quantizer.search(self._points(vectors), 1)[0].mean())
 
 
 def _widths(index: Any, queries: Floats, truth: Offsets, true_points: Floats, size: int) -> tuple[int, int]:

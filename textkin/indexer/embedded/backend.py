@@ -71,8 +71,10 @@ class FolderBackend:
     def writing(self, name: str) -> Iterator[FolderTransaction]:
         with self._database.writing() as connection:
             yield (transaction := FolderTransaction(connection, name))
+        index = self._index(transaction.meta)
+        index.committed(transaction)
         if name != _DRAFT:  # A draft's indexes are saved once, at the end.
-            self._background.request(self._index(transaction.meta).save, urgent=False)
+            self._background.request(index.save, urgent=False)
 
     def searching[Result](
         self, name: str, work: Callable[[FolderSearcher], Result], *, write: bool = False

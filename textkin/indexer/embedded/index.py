@@ -12,12 +12,14 @@ from textkin.errors import StorageError
 from textkin.indexer.embedded import compaction
 from textkin.indexer.embedded.checksums import DamagedError
 from textkin.indexer.embedded.database import FILE, Database
+from textkin.indexer.embedded.head_start import HeadStart
 from textkin.indexer.embedded.segments import Segment, ann_file, wants_ann
 from textkin.indexer.embedded.snapshot import LiveSegment, Snapshot
 from textkin.indexer.embedded.transaction import FolderMeta, FolderTransaction, SavedSegment, segment_names
 from textkin.indexer.search.bm25 import pair_analyser, record_analyser
 from textkin.indexer.search.query import Metric
 from textkin.messages import Text
+from textkin.runtime.devices import cores
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,14 @@ class Index:
         )
         self._damaged: set[str] = set()
         self._metrics: frozenset[Metric] = frozenset(["cosine"] if meta.dim else [])
+        self._head_start: HeadStart | None = None
+
+    def committed(self, transaction: FolderTransaction) -> None:
+        for low, high, vectors in transaction.written:
+            if low == transaction.first_key and self._dim:
+                self._head_start = HeadStart(low, self._dim)
+            if head_start := self._head_start:
+                head_start.offer(low, high, vectors)
 
     def snapshot(self, transaction: FolderTransaction) -> Snapshot | None:
         """None if another thread has moved it past this transaction, which should then start again."""
@@ -67,6 +77,7 @@ class Index:
     def save(self) -> None:
         """Saves, merges and indexes what is due. Searches and writes go on meanwhile."""
         if not any(self._due()):
+            self._head_start = None
             return
         with self._database.compaction_lock:
             try:
@@ -116,8 +127,9 @@ class Index:
                 transaction, {name for live in self._snapshot.segments for name in live.segment.fields}
             )
         # The old segments serve until the new one can answer as quickly.
+        head_start, self._head_start = self._head_start, None
         for metric in self._metrics if wants_ann(len(segment.norms), earlier + len(segment.norms)) else ():
-            _build_ann(segment, metric)
+            _build_ann(segment, metric, head_start if metric == "cosine" else None)
         with self._database.writing() as connection:
             saved = SavedSegment(folder.name, *keys, len(segment.keys), len(segment.norms))
             FolderTransaction(connection, self.number).register(saved, meta.version)
@@ -132,8 +144,11 @@ def sweep(database: Database) -> None:
                 shutil.rmtree(path, ignore_errors=True)
 
 
-def _build_ann(segment: Segment, metric: Metric) -> None:
-    from textkin.indexer.embedded.ann import build
+def _build_ann(segment: Segment, metric: Metric, head_start: HeadStart | None = None) -> None:
+    from textkin.indexer.embedded.ann import Builder
 
     assert segment.folder
-    build(segment.vectors(), segment.norms, metric, ann_file(segment.folder, metric))
+    vectors, builder = segment.vectors(), head_start.take(segment) if head_start else None
+    if builder is None:
+        builder = Builder(vectors, metric, len(vectors), cores())
+    builder.finish(vectors, ann_file(segment.folder, metric))

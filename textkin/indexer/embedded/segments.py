@@ -22,6 +22,8 @@ from textkin.text.folding import Flags, Offsets
 
 Blocks = Iterator[tuple[list[int], list[Any]]]
 
+ANN_COLLECTION = 30_000
+"""A collection of fewer vectors has no approximate index."""
 _MOST_PARTS = 1100
 """Enough for every field of the largest filter."""
 
@@ -220,7 +222,7 @@ class Segment:
 
 def wants_ann(passages: int, in_collection: int) -> bool:
     """Smaller segments and collections are scanned whole."""
-    return passages >= 6000 and in_collection >= 30_000
+    return passages >= 6000 and in_collection >= ANN_COLLECTION
 
 
 def ann_file(folder: Path, metric: Metric) -> Path:

@@ -76,6 +76,8 @@ class FolderTransaction:
             raise missing(name_or_number, collection_names(connection))
         self.meta, self._connection = FolderMeta(*row), connection
         self.first_key = self.meta.number << KEY_BITS
+        self.written: list[tuple[int, int, list[bytes]]] = []
+        """The range of keys and the vectors of each write."""
 
     @staticmethod
     def create(connection: sqlite3.Connection, name: str, identity: Identity) -> FolderTransaction:
@@ -182,6 +184,7 @@ class FolderTransaction:
             self._insert("OR FAIL INTO vectors", ((key, row.vectors) for key, row in keyed))
             self._insert("OR FAIL INTO entries", ((key, row.entry) for key, row in keyed if row.entry))
             self._update(version=meta.version + 1, next_key=end, records=meta.records + len(rows))
+            self.written.append((meta.next_key, end, [row.vectors for row in rows]))
 
     def delete(self, keys: Sequence[int]) -> None:
         if keys:
