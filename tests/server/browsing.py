@@ -38,7 +38,7 @@ def visiting(browser, server, address, refusals=False, **options):
 
 
 def upload(page, name, content):
-    page.set_input_files("[type=file]", {"name": name, "mimeType": "text/plain", "buffer": content})
+    page.set_input_files(".drop [type=file]", {"name": name, "mimeType": "text/plain", "buffer": content})
 
 
 def shows(page, server, route, **body):
@@ -47,3 +47,13 @@ def shows(page, server, route, **body):
     assert hits
     expect(page.locator(".hits code")).to_have_text([hit["id"] for hit in hits])
     return hits
+
+
+def add_file(page, name, content, into=None):
+    """Uploads to the open collection, or `into` a new one, and confirms the preview."""
+    upload(page, name, content)
+    preview = page.locator("dialog.preview")
+    if into:
+        preview.get_by_label("Into the collection").select_option(label="A new collection…")
+        preview.get_by_label("Its name").fill(into)
+    preview.locator("> .row > button").last.click()

@@ -10,6 +10,7 @@ import orjson
 from textkin.errors import ConflictError, InputError, Option
 from textkin.indexer.backend import RecordSource
 from textkin.indexer.collection import Collection
+from textkin.indexer.ingest.net import NetCounter
 from textkin.indexer.ingest.plan import Step
 from textkin.indexer.ingest.read import (
     DIGEST,
@@ -42,9 +43,11 @@ class Owners:
 
     def of(self, claim: RecordSource, unread: set[Path]) -> KnownSource | None:
         """A document that lies in or under something `unread` has none."""
+        if claim.origin == UPLOADED_DOCUMENT:
+            owner = self._by_name.get(claim.id) or self._by_name.get(claim.id.partition("/")[0])
+            return None if owner and Path(owner.home, claim.id) in unread else owner
         if claim.origin != DOCUMENT:
-            is_upload = claim.origin == UPLOADED_DOCUMENT
-            return self._by_name.get(claim.id if is_upload else file_and_sheet(claim.origin)[0])
+            return self._by_name.get(file_and_sheet(claim.origin)[0])
         for home, places in self._by_place.items():
             for place in (path := home / claim.id, *path.parents):
                 if place in unread:
@@ -68,6 +71,7 @@ class Changes:
                 sources += [source] * (not step.reader.sources[0].is_pipe or source is not step.own)
         self._owners, self._keep, self._first = Owners(sources), keep, steps[0]
         self.counts, self.examples = Counter[str](), defaultdict[str, list[str]](list)
+        self.net = NetCounter()
         self.leaving: list[RecordSource] = []
         """The claims that these files gave earlier and not this time."""
         self.predecessors: dict[str, str] = {}
@@ -99,10 +103,12 @@ class Changes:
                 elif source and source.origin == DOCUMENT and (moved := self._moved(source)):
                     self.predecessors[row.id] = moved.id
                     self.leaving.append(moved)
+                self.net.add(row, self.predecessors.get(row.id))
             elif old[:5] == row.adding(old.added_variants())[:5]:
                 self.counts["unchanged"] += 1
             else:
                 self._count("replaced", row)
+                self.net.show("replaced", row)
                 if not overwrite and _differs(row, old):
                     self._check_own(row, source, claims[row.id])
 
@@ -118,6 +124,7 @@ class Changes:
             [each.id for each in self.leaving if id_hash(each.id) not in given]
         ):
             self._count("removed", row)
+            self.net.remove(row)
 
     def check_replaced(self, named: Sequence[KnownSource]) -> None:
         for each in named:
@@ -156,6 +163,7 @@ class Changes:
                     self._lost[claim.id] = owner.name
         for row in self._left_without_claims([*self._lost]):
             self._by_text[text_hash(row.text)] = row.id
+            self.net.may_continue(row)
             if row.added_variants() and row.answer() and not self._keep:
                 self._by_answer[row.answer()] = row.id
 
@@ -170,13 +178,8 @@ class Changes:
         )
 
     def _left_without_claims(self, ids: Sequence[str]) -> Iterator[Row]:
-        leaving = set(self.leaving)
-        for block in batched(ids, _PAGE, strict=False):
-            assert self._collection is not None
-            with self._collection.reading() as transaction:
-                staying = {claim.id for claim in transaction.sources(block) if claim not in leaving}
-                rows = transaction.get([id_ for id_ in block if id_ not in staying])
-            yield from rows.values()
+        if self._collection is not None:
+            yield from left_without_claims(self._collection, ids, self.leaving)
 
     def _moved(self, new: RecordSource) -> RecordSource | None:
         """A document of another source with the same bytes, whose file is no longer there."""
@@ -228,6 +231,17 @@ def claims_of(collection: Collection) -> Iterator[RecordSource]:
                 return
         yield from claims
         last = claims[-1]
+
+
+def left_without_claims(
+    collection: Collection, ids: Sequence[str], leaving: Sequence[RecordSource]
+) -> Iterator[Row]:
+    gone = set(leaving)
+    for block in batched(ids, _PAGE, strict=False):
+        with collection.reading() as transaction:
+            staying = {claim.id for claim in transaction.sources(block) if claim not in gone}
+            rows = transaction.get([id_ for id_ in block if id_ not in staying])
+        yield from rows.values()
 
 
 def withdraw(collection: Collection, claims: Sequence[RecordSource]) -> int:

@@ -15,8 +15,9 @@ from textkin.files.records import Fields
 from textkin.files.source import Source, open_sources
 from textkin.indexer.backend import Backend, RecordSource
 from textkin.indexer.collection import Collection
-from textkin.indexer.ingest.changes import Changes, Owners, claims_of, withdraw
+from textkin.indexer.ingest.changes import Changes, Owners, claims_of, left_without_claims, withdraw
 from textkin.indexer.ingest.edits import Edits, Keep
+from textkin.indexer.ingest.net import Net
 from textkin.indexer.ingest.plan import ABSENT, Planner, Step, surveyed
 from textkin.indexer.ingest.read import Skipped, Survey
 from textkin.indexer.ingest.sources import KnownSource, Sources
@@ -48,6 +49,8 @@ class Indexed:
     """What was not read, by kind, such as "empty files"."""
     changes: dict[str, list[str]] = field(default_factory=dict)
     """The ids and beginnings of the first records `added`, `replaced` and `removed`, in a dry run."""
+    net: Net | None = field(default=None, compare=False)
+    """The counts where a record that only gets another id, as in a renamed file, is one and not two."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +140,10 @@ class Load:
         # Otherwise the first search would index these records for itself, while the background did so too.
         self.backend.finish()
         written += Written(unchanged=survey.unchanged)
-        return Indexed(**vars(written), removed=removed, records=len(collection), skipped=survey.skipped)
+        net = changes.net.of(written.added, written.replaced, written.unchanged, removed, dry_run=False)
+        return Indexed(
+            **vars(written), removed=removed, records=len(collection), skipped=survey.skipped, net=net
+        )
 
     def _read(
         self, steps: Sequence[Step], survey: Survey, keep: Keep, collection: Collection | None
@@ -192,26 +198,34 @@ class Load:
 
 
 def remove_source(collection: Collection, given: str) -> int:
-    sources = Sources(collection.backend, collection.name)
     with turn(collection.backend, collection.name):
-        known = sources.read()
-        if not (
-            named := [
-                each
-                for each in known
-                if not {given, Path(given).as_posix()}.isdisjoint((each.info().name, each.path))
-            ]
-        ):
-            names = ", ".join(dict.fromkeys(each.info().name for each in known[:20]))
-            remedy = t"Choose from {names}" if known else t"It knows of none"
-            raise NotFoundError(t"{collection.name} has no source {given!r}. {remedy}.", param="source")
-        # What lies within it, and is a source of its own, stays.
-        owners = Owners([*known, *named])
-        removed = withdraw(
-            collection, [each for each in claims_of(collection) if owners.of(each, set()) in named]
-        )
-        sources.change([], named)
+        named, claims = _claims_of_source(collection, given)
+        removed = withdraw(collection, claims)
+        Sources(collection.backend, collection.name).change([], named)
     return removed
+
+
+def only_from(collection: Collection, given: str) -> int:
+    """How many records `remove_source` would delete."""
+    claims = _claims_of_source(collection, given)[1]
+    return sum(1 for _ in left_without_claims(collection, [*{each.id for each in claims}], claims))
+
+
+def _claims_of_source(collection: Collection, given: str) -> tuple[list[KnownSource], list[RecordSource]]:
+    known = Sources(collection.backend, collection.name).read()
+    if not (
+        named := [
+            each
+            for each in known
+            if not {given, Path(given).as_posix()}.isdisjoint((each.info().name, each.path))
+        ]
+    ):
+        names = ", ".join(dict.fromkeys(each.info().name for each in known[:20]))
+        remedy = t"Choose from {names}" if known else t"It knows of none"
+        raise NotFoundError(t"{collection.name} has no source {given!r}. {remedy}.", param="source")
+    # What lies within it, and is a source of its own, stays.
+    owners = Owners([*known, *named])
+    return named, [each for each in claims_of(collection) if owners.of(each, set()) in named]
 
 
 def _replaced(steps: Sequence[Step]) -> list[KnownSource]:
@@ -226,9 +240,9 @@ def _foreseen(changes: Changes, survey: Survey, collection: Collection | None) -
     )
     records = (0 if collection is None else len(collection)) + added - removed
     examples = dict(changes.examples)
-    return Indexed(
-        added, replaced, unchanged + survey.unchanged, 0, removed, records, survey.skipped, examples
-    )
+    unchanged += survey.unchanged
+    net = changes.net.of(added, replaced, unchanged, removed, dry_run=True)
+    return Indexed(added, replaced, unchanged, 0, removed, records, survey.skipped, examples, net)
 
 
 @contextmanager

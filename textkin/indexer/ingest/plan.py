@@ -18,7 +18,9 @@ from textkin.files.records import Fields, printable
 from textkin.files.source import Source
 from textkin.files.workbooks import sheet_names
 from textkin.indexer.ingest.read import UPLOAD, RecordReader, Survey
+from textkin.indexer.ingest.roles import Roles
 from textkin.indexer.ingest.sources import Kind, KnownSource
+from textkin.indexer.ingest.uploaded import Upload
 from textkin.messages import Text
 
 log = logging.getLogger(__name__)
@@ -154,8 +156,9 @@ class Planner:
             zip(_OF_THE_FILE, (source.stated_encoding, source.stated_format, source.sheet), strict=True)
         )
         stated |= {"text_fields": [*self._fields.text] or None, "id_field": self._fields.id}
+        stated |= source.roles if isinstance(source, Upload) else {}
         options |= {name: value for name, value in stated.items() if value is not None}
-        options = {name: value for name, value in options.items() if value not in ("", [""])}
+        options = {name: value for name, value in options.items() if value not in ("", [""], False)}
         source = replace(source, stated_encoding=options.get("encoding"), stated_format=options.get("format"))
         if source.format != "workbook":
             options.pop("sheet", None)
@@ -167,7 +170,10 @@ class Planner:
         home = next((Path(each.home) for each in near), self._home)
         outer = self._outer(source)
         fields = Fields(options.get("text_fields", ()), options.get("id_field"))
-        reader = RecordReader([source], fields, home, Path(outer.path) if outer and outer.path else None)
+        roles = Roles(**{name: options[name] for name in vars(Roles()) if name in options})
+        reader = RecordReader(
+            [source], fields, home, Path(outer.path) if outer and outer.path else None, roles
+        )
         name = reader.name(replace(source, path=source.path.resolve()) if source.path.is_dir() else source)
         given = place and _absolute(source.path)
         own = KnownSource(name, _kind(source), options, 0, "", printable(str(home)), place, given)

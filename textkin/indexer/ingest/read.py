@@ -23,6 +23,7 @@ from textkin.files.records import (
 )
 from textkin.files.source import Source
 from textkin.indexer.backend import RecordSource
+from textkin.indexer.ingest.roles import Roles
 from textkin.indexer.records import Row, check_record, packed_outline
 from textkin.messages import Text, joined
 
@@ -73,6 +74,11 @@ class Survey:
         if example and len(skipped.examples) < _EXAMPLES:
             skipped.examples.append(example if printable(example) == example else printable(example))
 
+    def include(self, others: dict[str, Skipped]) -> None:
+        for kind, more in others.items():
+            own = self.skipped.get(kind, Skipped())
+            self.skipped[kind] = Skipped(own.count + more.count, [*own.examples, *more.examples][:_EXAMPLES])
+
     def check_any(self, sources: Iterable[Source]) -> None:
         if not self.origins:
             names = ", ".join(source.label for source in sources)
@@ -91,6 +97,7 @@ class RecordReader:
     """Ids name a file under this folder by its path from here, so that moving the folder keeps them."""
     root: Path | None = None
     """The folder from which documents' `folder` counts, if they lie within a larger one than was named."""
+    roles: Roles = field(default_factory=Roles)
     _resolved: dict[Path, Path] = field(default_factory=dict)
 
     def survey(
@@ -199,7 +206,13 @@ class RecordReader:
             origins: dict[str | None, str | None] = {}
             name, has_sheets = self.name(source), source.format == "workbook"
             repeats: Counter[int] = Counter()
-            for row in _merged(read_records(source, self.fields, unchanged)):
+            is_renamed = self.roles.apply_to(source)
+            rows = (
+                self.roles.read(source, self.fields)
+                if is_renamed
+                else read_records(source, self.fields, unchanged)
+            )
+            for row in _merged(rows):
                 id_ = row.id
                 if row.line is None and not source.is_pipe:
                     if (key := id_hash(id_ := self.name(row.source))) not in documents:

@@ -21,7 +21,10 @@ class SourceInfo:
     """Its path from the store's parent, its absolute path, or `upload:NAME`."""
     kind: Kind
     options: dict[str, Any]
-    """Any `text_fields`, `id_field`, `encoding`, `format` and `sheet` with which it is read."""
+    """Any `text_fields`, `id_field`, `encoding`, `format` and `sheet` with which it is read.
+
+    An upload may also have `variant_fields`, `answer_field` and `named_only`.
+    """
     records: int
     """How many it gave in its last run."""
     last_run: str

@@ -2,28 +2,34 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from flask import request
+from pydantic import Field
 from werkzeug.exceptions import UnsupportedMediaType
 
+from textkin.embeddings.encoder import Encoder
 from textkin.evaluation.comparison import compare
 from textkin.evaluation.pairs import load_pairs
 from textkin.evaluation.report import html_report
 from textkin.files.pairs import PairFields
-from textkin.files.source import Source
 from textkin.indexer.ingest.columns import Columns, Purpose, read_columns
-from textkin.indexer.ingest.load import Indexed
+from textkin.indexer.ingest.load import Indexed, only_from
+from textkin.indexer.ingest.read import Skipped, Survey
+from textkin.indexer.ingest.uploaded import Readable, Tree, Upload
 from textkin.indexer.store import check_name
+from textkin.messages import Text
 from textkin.progress import Progress
 from textkin.server import guards
 from textkin.server.api import Routes
 from textkin.server.jobs import Job, Jobs
+from textkin.server.multipart import MAX_PATHS, unpack
 from textkin.server.protocol import body_blocks
 from textkin.server.routes.texts import Compared
-from textkin.server.schemas import MAX_UPLOADED_PAIRS, QueryString
+from textkin.server.schemas import MAX_UPLOADED_PAIRS, QueryString, Request, example
 from textkin.server.service import Service, service
 
 route = Routes("uploads")
@@ -35,8 +41,8 @@ class Reading(QueryString):
     format: str | None = None
     sheet: str | None = None
 
-    def source(self, upload: Path, filename: str, here: Service) -> Source:
-        return Source(
+    def source(self, upload: Path, filename: str, here: Service) -> Upload:
+        return Upload(
             upload,
             filename,
             self.encoding,
@@ -53,8 +59,7 @@ class Viewing(Reading):
     """Whether a table has one; by default, that is told from its rows."""
 
 
-class Indexing(Reading):
-    id_field: str | None = None
+class Writing(QueryString):
     encoder: str | None = None
     """For a collection that does not exist yet."""
     sync: bool = False
@@ -67,6 +72,35 @@ class Indexing(Reading):
     """Only count what would change."""
     replaces: list[str] = []
     """Earlier files whose records this one takes over, such as `upload:old.csv`."""
+
+
+class Indexing(Writing, Reading):
+    id_field: str | None = None
+    variant_field: list[str] = []
+    """Columns of other wordings."""
+    answer_field: str | None = None
+    named_only: bool | None = None
+    """A usual heading no longer makes a column the id, the answer or wordings."""
+
+
+class Paths(Request):
+    model_config = example(paths=["notes/plan.md", "notes/.git/HEAD", "notes/logo.png", "faq.xlsx"])
+
+    paths: Annotated[list[Annotated[str, Field(max_length=1024)]], Field(max_length=MAX_PATHS)]
+
+
+class OneSource(QueryString):
+    source: str
+
+
+@dataclass
+class _Labelled(Skipped):
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class SourceSize:
+    records: int
 
 
 class Comparing(Reading):
@@ -97,23 +131,73 @@ def index_file(name: str, filename: str, query: Indexing) -> UploadJob:
 
     The file's name tells its format. Follow the job at /v1/jobs/{id}.
     """
+    _check_target(name, query)
+    return started(service().jobs["index"], name=name, filename=filename, query=query.model_dump())
+
+
+@route("PUT", "/collections/<name>/files", access="write", status=202, heavy=True)
+def index_documents(name: str, query: Writing) -> UploadJob:
+    """Index several documents and folders as one job.
+
+    The body is multipart/form-data, and each file's name is its path, such as notes/2024/plan.md.
+    """
+    _check_target(name, query)
+    if request.mimetype != "multipart/form-data" or not (boundary := request.mimetype_params.get("boundary")):
+        raise UnsupportedMediaType("Send the files as a form. With curl, that is -F file=@FILE for each.")
+    asked = {"name": name, "boundary": boundary, "query": query.model_dump()}
+    return UploadJob(service().jobs["index"].start(_blocks(), asked, guards.client(service().settings)).id)
+
+
+@route("POST", "/readable", access="write", heavy=True)
+def find_readable(body: Paths) -> Readable:
+    """Tell by their paths which files would be read, so that the others need not be uploaded."""
+    with tempfile.TemporaryDirectory() as place:
+        return _with_labels(Tree(Path(place)).readable(body.paths))
+
+
+@route("GET", "/collections/<name>/sources/size", heavy=True)
+def measure_source(name: str, query: OneSource) -> SourceSize:
+    """Count the records that only this source gave, and that removing it would delete."""
+    return SourceSize(only_from(service().store.open(name), query.source))
+
+
+def _check_target(name: str, query: Writing) -> None:
     check_name(name)
-    here = service()
-    if query.encoder or name not in here.store:
-        here.encoder(query.encoder)
-    return started(here.jobs["index"], name=name, filename=filename, query=query.model_dump())
+    _encoder(service(), name, query)
+
+
+def _encoder(here: Service, name: str, query: Writing) -> Encoder | None:
+    return here.encoder(query.encoder) if query.encoder or name not in here.store else None
 
 
 def _index(here: Service, asked: Mapping[str, Any], upload: Path, progress: Progress) -> Indexed:
     name, query = asked["name"], Indexing(**asked["query"])
-    return here.store.index_files(
+    index = partial(
+        here.store.index_files,
         name,
-        query.source(upload, asked["filename"], here),
-        here.encoder(query.encoder) if query.encoder or name not in here.store else None,
-        text_fields=query.text_field,
-        id_field=query.id_field,
+        encoder=_encoder(here, name, query),
         progress=progress,
         **query.model_dump(include={"sync", "keep", "overwrite", "dry_run", "replaces"}),
+    )
+    if "filename" in asked:
+        roles = query.model_dump(include={"answer_field", "named_only"})
+        roles["variant_fields"] = query.variant_field or None
+        source = replace(query.source(upload, asked["filename"], here), roles=roles)
+        return _with_labels(index(paths=source, text_fields=query.text_field, id_field=query.id_field))
+    # Beside the upload, where whatever a killed worker leaves is cleared away.
+    with tempfile.TemporaryDirectory(dir=upload.parent) as place:
+        tree, passed_over = Tree(Path(place), here.settings.max_upload_mb << 20), Survey()
+        unpack(upload, asked["boundary"], tree.create)
+        result = index(paths=tree.sources(passed_over))
+    passed_over.include(result.skipped)
+    return _with_labels(replace(result, skipped=passed_over.skipped))
+
+
+def _with_labels[Result: (Indexed, Readable)](result: Result) -> Result:
+    """The keys stay in English, for programs."""
+    skipped = result.skipped.items()
+    return replace(
+        result, skipped={kind: _Labelled(**vars(each), label=Text(kind)) for kind, each in skipped}
     )
 
 
@@ -168,4 +252,8 @@ def _file_blocks() -> Iterator[bytes]:
         raise UnsupportedMediaType(
             "Send the file itself as the body, not a form. With curl, that is -T FILE."
         )
+    return _blocks()
+
+
+def _blocks() -> Iterator[bytes]:
     return body_blocks(service().settings.max_upload_mb << 20, "Split the file, or raise --max-upload-mb.")

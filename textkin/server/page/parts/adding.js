@@ -1,55 +1,74 @@
-// Adding files to a collection.
+// Adding files and folders to a collection: each batch is previewed, and then indexed as a job.
 
-import { listCollections } from "../api.js";
-import { h, icon } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { t } from "../words.js";
-import { confirmed, labelled, select } from "./controls.js";
-import { uploader } from "./preview.js";
+import { batchesOf, send } from "./batches.js";
+import { outcome, skippedList } from "./changes.js";
+import { dropZone } from "./drop.js";
+import { jobSlot } from "./job.js";
+import { labelOf, preview } from "./preview.js";
+import { failure, loading } from "./states.js";
+import { checkSize, fileFailure } from "./upload.js";
 
-const COLUMNS = [
-  ["text_field", "textColumn"],
-  ["id_field", "idColumn"],
-];
-
-const nameFor = (file) =>
-  file.name
-    .replace(/(\.[^.]*)?(\.gz|\.bz2|\.xz|\.zst)?$/i, "")
-    .replace(/[^\p{L}\p{N}_.-]+/gu, "-")
-    .replace(/^[.-]+|[.-]+$/g, "")
-    .slice(0, 128) || "input";
-
-function outcome(result) {
-  const skipped = Object.entries(result.skipped).map(
-    ([kind, { count }]) => ` ${t("skipped", { n: count, kind })}`,
-  );
-  const unknown = result.unknown > 0 && ` ${t("unknownRecords", { n: result.unknown })}`;
-  return h("p.success", {}, icon("done"), h("span", {}, t("indexed", result), skipped, unknown));
-}
+// These outlive the view, which is drawn again after each batch.
+const earlier = h("div.earlier");
+let [latest, isAccepting] = [null, false];
 
 /** `collection` is the open one, if any. `onChange(name)` refreshes the view and shows that collection. */
 export function adding({ service, collection, onChange }) {
-  const name = h("input", { placeholder: t("fileName"), maxlength: 128 });
-  const encoder = select(service.encoders.filter((each) => !/^blend\b/.test(each)));
+  const zone = dropZone({ name: "dropFile", many: true, onFiles: accept });
+  const choose = (isFolder) => latest.choose(isFolder);
+  // The job's end is known whether or not the list of collections can be fetched just then.
+  const refresh = (name) => onChange(name).catch(() => {});
+  latest = zone;
+  const slot = jobSlot("adding", {
+    onBusy: zone.disable,
+    async onDone(result, about) {
+      await refresh(about.into);
+      return outcome(result, about);
+    },
+    async onFailed(error, { into }) {
+      await refresh(into);
+      if (error.code === "cancelled") return h("p.hint", {}, t("indexingCancelled"));
+      return fileFailure(error, choose);
+    },
+  });
 
-  async function target(file) {
-    const into = name.value.trim() || nameFor(file);
-    const path = ["collections", into, "files"];
-    const exists = (await listCollections()).some((each) => each.name === into);
-    if (!exists) return { path, query: [["encoder", encoder.value]], into };
-    const agreed = await confirmed(t("addTo", { name: into }), t("addToHint"), t("add"), "primary");
-    return agreed && { path, query: [], into };
+  async function index(batches) {
+    let open = collection?.name;
+    for (const [number, batch] of batches.entries()) {
+      fill(slot.element, loading());
+      const place = batches.length > 1 && `${t("batchOf", { n: number + 1, total: batches.length })} `;
+      try {
+        checkSize(batch.files.map(([, file]) => file), service);
+        const agreed = await preview({ batch, service, open, place, choose });
+        if (!agreed) return void fill(slot.element);
+        open = agreed.into;
+        const about = { into: open, label: labelOf(batch), unsent: batch.skipped };
+        if (!(await slot.run(about.label, about, (signal) => send(batch, agreed, signal)))) return;
+      } catch (error) {
+        fill(slot.element, fileFailure(error, choose));
+      }
+      if (number + 1 < batches.length) earlier.append(h("div.outcome", {}, [...slot.element.children]));
+    }
   }
 
-  async function onDone(result, file, { into }) {
-    await onChange(into);
-    return outcome(result);
+  async function accept(dropped) {
+    if (isAccepting) return;
+    isAccepting = true;
+    fill(earlier);
+    fill(slot.element, loading());
+    try {
+      const { batches, skipped } = await batchesOf(await dropped);
+      if (batches.length) await index(batches);
+      else fill(slot.element, failure({ message: t("nothingReadable") }), skippedList(skipped));
+    } catch (error) {
+      fill(slot.element, failure(error));
+    } finally {
+      isAccepting = false;
+    }
   }
 
-  return h(
-    "section.card.adding",
-    {},
-    h("h2", {}, t("addFile")),
-    h("div.fields", {}, labelled(t("into"), name), labelled(t("newEncoder"), encoder)),
-    uploader({ name: "dropFile", service, columns: COLUMNS, target, onDone }),
-  );
+  const hint = collection ? t("addsTo", collection) : t("addsToNew");
+  return h("section.card.adding", {}, h("h2", {}, t("addFiles")), h("p.hint", {}, hint), zone.element, earlier, slot.element);
 }

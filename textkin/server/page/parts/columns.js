@@ -14,6 +14,7 @@ const CONTROLS = {
   encoding: "encoding",
   format: "format",
   sheet: "sheet",
+  overwrite: "overwriteEdits",
 };
 
 /** Whether another choice in the form could mend this. */
@@ -29,6 +30,7 @@ export function inFormsWords({ message, details }) {
 /**
  * `roles` are [option, phrase, whether several columns may have it]. Each `text_field` needs a column.
  * `load(earlier)` reads the file, and starts from any options, as {option: [values]}, that still fit it.
+ * `recall(options)` does so for a file that is loaded, with the options of an earlier version of it.
  * `onChange(reading)` follows each choice, with a promise that rejects if the file cannot be read so.
  */
 export function columnChooser({ file, purpose, roles, onChange }) {
@@ -38,9 +40,9 @@ export function columnChooser({ file, purpose, roles, onChange }) {
 
   function assigned(names) {
     const left = structuredClone(names);
-    const take = ([option, , many], role) =>
+    const claim = ([option, , many], role) =>
       (left[option] ?? []).splice(0, many ? Infinity : 1).map((column) => [column, role]);
-    return new Map(roles.flatMap(take).filter(([column]) => seen.columns.includes(column)));
+    return new Map(roles.flatMap(claim).filter(([column]) => seen.columns.includes(column)));
   }
 
   const named = (option, map = chosen) =>
@@ -54,12 +56,28 @@ export function columnChooser({ file, purpose, roles, onChange }) {
     try {
       seen = null;
       seen = await call("PUT", ["columns", file.name], { body: file, query, signal });
-      const fitting = Object.entries(earlier).filter(([, names]) => names.every((each) => seen.columns.includes(each)));
-      chosen = assigned({ ...seen.roles, ...Object.fromEntries(fitting) });
+      take(earlier);
     } finally {
       if (!signal.aborted) draw();
     }
   }
+
+  function recall({ sheet, encoding, format, ...names }) {
+    // A file that has since been saved in UTF-8 would be garbled by its old encoding.
+    const isUnicode = seen.encoding?.startsWith("utf");
+    const ofFile = { sheet: seen.sheets.includes(sheet) && sheet, encoding: !isUnicode && encoding, format };
+    const stated = Object.entries(ofFile).filter(([, value]) => value);
+    if (stated.length) return load({ ...names, ...Object.fromEntries(stated.map(([name, value]) => [name, [value]])) });
+    take(names);
+    draw();
+  }
+
+  function take(earlier) {
+    const fitting = Object.entries(earlier).filter(([, names]) => fits([names]));
+    chosen = assigned({ ...seen.roles, ...Object.fromEntries(fitting) });
+  }
+
+  const fits = (names) => Object.values(names).every((each) => each.every((name) => seen.columns.includes(name)));
 
   function reread(name, value) {
     reading[name] = value;
@@ -133,5 +151,5 @@ export function columnChooser({ file, purpose, roles, onChange }) {
     return { isChanged, named, query: [...pairs, ...Object.entries(ofFile)] };
   }
 
-  return { element, load, lacking, options, kind: () => seen?.kind };
+  return { element, load, recall, fits, lacking, options, kind: () => seen?.kind };
 }

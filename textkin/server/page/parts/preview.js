@@ -1,162 +1,231 @@
-// A drop zone, the progress of its job, and a form for a file that could be read in several ways.
+// The dialog that shows how an upload is read and what it would change, before anything is written.
 
-import { call, followJob } from "../api.js";
-import { fill, h, icon } from "../dom.js";
+import { call, cancelJob, followJob, listCollections } from "../api.js";
+import { fill, h } from "../dom.js";
 import { t } from "../words.js";
-import { labelled, select } from "./controls.js";
-import { failure } from "./states.js";
+import { namesApart, send } from "./batches.js";
+import { foreseen } from "./changes.js";
+import { columnChooser, inFormsWords, isAboutReading } from "./columns.js";
+import { labelled, onTyping, select, tick } from "./controls.js";
+import { sourceName } from "./sources.js";
+import { failure, region } from "./states.js";
+import { fileFailure } from "./upload.js";
 
-const ENCODINGS = ["utf-8", "gb18030", "big5", "utf-16", "cp1252"];
-const FORMATS = ["csv", "tsv", "jsonl", "json", "lines", "text", "html", "xlsx", "parquet", "pdf", "docx", "pptx", "epub"];
-const FIELDS = {
-  text_field: "textColumn",
-  id_field: "idColumn",
-  label_field: "labelColumn",
-  encoding: "encoding",
-  format: "format",
-  sheet: "sheet",
-};
+const ROLES = [
+  ["text_field", "questionRole", true],
+  ["variant_field", "wordingsRole", true],
+  ["answer_field", "answerRole"],
+  ["id_field", "idRole"],
+];
+// Neither can be a collection's or a source's name.
+const [NEW, APART, SAME] = ["/new", "/apart", "/same"];
 
-/** An error's message, with each option that it names as the form's field for it. */
-function inFormsWords({ message, details }) {
-  const spell = ({ name, value }) => `“${FIELDS[name] ? t(FIELDS[name]) : name}”${value ? ` ${value}` : ""}`;
-  return details.parts?.map((part) => (typeof part === "string" ? part : spell(part))).join("") ?? message;
+const collectionName = (name) =>
+  name
+    .replace(/(\.[^.]*)?(\.gz|\.bz2|\.xz|\.zst)?$/i, "")
+    .replace(/[^\p{L}\p{N}_.-]+/gu, "-")
+    .replace(/^[.-]+|[.-]+$/g, "")
+    .slice(0, 120) || "input";
+
+export const labelOf = ({ names, files }) =>
+  names.length > 1 ? t("fileCount", { n: files.length }) : names[0];
+
+/** A source's columns, as the chooser names them. */
+function columnsOf({ text_fields, variant_fields, answer_field, id_field, named_only }) {
+  const stated = { variant_field: variant_fields, answer_field, id_field };
+  const names = Object.entries(stated).filter(([, value]) => value || named_only);
+  if (text_fields) names.push(["text_field", text_fields]);
+  return Object.fromEntries(names.map(([option, value]) => [option, [value ?? []].flat()]));
 }
-
-function clarify(file, error, columns, earlier, onChosen) {
-  const automatic = ["", t("automatic")];
-  const names = error.details.columns;
-  // The list in a refusal may be cut short, and a file without a header takes numbers, so these are free text.
-  const typed = (name, place, list) =>
-    h("input", { name, list, value: earlier[place]?.[1], placeholder: t("automatic") });
-  const menu = (name, options, place) => select([automatic, ...options], earlier[place]?.[1], { name });
-  const fields = [
-    ...columns.map(([name, label], place) => labelled(t(label), typed(name, place, "columns"))),
-    labelled(t("encoding"), menu("encoding", ENCODINGS, columns.length)),
-    labelled(t("format"), menu("format", FORMATS, columns.length + 1)),
-    /\.(xls[xmb]?|ods)$/i.test(file.name) && labelled(t("sheet"), typed("sheet", columns.length + 2)),
-  ];
-  const take = (name) => {
-    const boxes = [...form.querySelectorAll("[list]")];
-    (boxes.find((box) => !box.value) ?? boxes[0]).value = name;
-  };
-  const onsubmit = (event) => {
-    event.preventDefault();
-    onChosen([...new FormData(form)]);
-  };
-  const form = h(
-    "form.clarify",
-    { onsubmit, autocomplete: "off" },
-    h("h3", {}, t("unclear")),
-    h("p", { role: "alert" }, inFormsWords(error)),
-    names &&
-      h(
-        "div.row",
-        {},
-        names.map((name) => h("button.chip", { type: "button", onclick: () => take(name) }, name)),
-      ),
-    h(
-      "datalist",
-      { id: "columns" },
-      names?.map((value) => h("option", { value })),
-    ),
-    h("div.fields", {}, fields),
-    h("button.primary", {}, t("retry")),
-  );
-  return form;
-}
-
-/** The file is in doubt, and nothing was written. Each choice is its button's phrase and the option to add. */
-function offerChoices({ param, details }, onChosen) {
-  const { earlier = "" } = details ?? {};
-  const choices = {
-    replaces: [["replaceIt", "replaces", earlier], ...(details?.keep ? [["keepBoth", "keep", "true"]] : [])],
-    sync: [
-      ["removeThem", "sync", "true"],
-      ["keepThem", "keep", "true"],
-    ],
-    overwrite: [["overwrite", "overwrite", "true"]],
-  }[param];
-  const doubt = details?.keep ? "copyDoubt" : `${param}Doubt`;
-  return h(
-    "div.clarify",
-    {},
-    h("h3", {}, t("nothingWritten")),
-    h("p", { role: "alert" }, t(doubt, { ...details, earlier: earlier.replace(/^upload:/, "") })),
-    choices.map(([phrase, ...option], place) =>
-      h(place ? "button" : "button.danger", { onclick: () => onChosen(option) }, t(phrase)),
-    ),
-  );
-}
-
-// A job goes on when its view is left, so each zone's status outlives the view that drew it.
-const zones = new Map();
 
 /**
- * `name` is the zone's phrase.
- * `target(file)` resolves to the job's {path, query}, or to nothing if the person thinks better of it.
- * `columns` are the [option, phrase] that may need naming. What `onDone` returns is shown under the zone.
+ * Resolves to {into, query, renamed}, with which `send` does what was shown, or to nothing if it is cancelled.
+ * It rejects, without a dialog, for a file that no choice could make readable.
+ * `open` names the collection to propose, `place` says which of several batches this is, and `choose` opens the picker.
  */
-export function uploader({ name, service, columns, target, onDone }) {
-  const input = h("input.unseen", {
-    type: "file",
-    disabled: zones.get(name)?.input.disabled,
-    onchange: () => accept(input.files),
+export async function preview({ batch, service, open, place, choose }) {
+  const { file, names } = batch;
+  const existing = (await listCollections()).map((each) => each.name);
+  const chooser = file && columnChooser({ file, purpose: "records", roles: ROLES, onChange: foresee });
+  let reading = chooser ? chooser.load() : Promise.resolve();
+  await reading.catch((error) => isAboutReading(error) || Promise.reject(error));
+
+  let [sources, relation, doubt, isKept, isOverwritten, shown, mayKeep] = [[]];
+  let isReadAsProposed = true;
+  const taken = () => sources.filter(({ name }) => name.startsWith("upload:")).map(sourceName);
+  const clashes = () => names.filter((name) => taken().includes(name));
+
+  const target = select([...existing, [NEW, t("aNewCollection")]], existing.includes(open) ? open : NEW, {
+    onchange: retarget,
   });
-  const status = zones.get(name)?.status ?? h("div.outcome", { "aria-live": "polite" });
-  zones.set(name, { input, status, onDone });
-  const latest = () => zones.get(name);
+  let proposed = collectionName(names.length > 1 ? "" : names[0]);
+  for (let [stem, n] = [proposed, 2]; existing.includes(proposed); n++) proposed = `${stem}-${n}`;
+  const name = onTyping(h("input", { value: proposed, maxlength: 128 }), 400, foresee);
+  name.addEventListener("input", () => (confirm.disabled = true));
+  const encoder = select(service.encoders.filter((each) => !/^blend\b/.test(each)));
+  const ofNew = [labelled(t("newName"), name), labelled(t("newEncoder"), encoder)];
+  const [relations, terms, changes] = [h("div.relation"), h("div.terms"), region(h("div.changes", { "aria-live": "polite" }))];
+  const confirm = h("button.primary", { disabled: true, onclick: () => dialog.close("yes") }, t("add"));
+  const isNew = () => target.value === NEW;
 
-  async function run(file, job, reading = []) {
-    const [bar, said] = [h("progress", { "aria-label": file.name }), h("span", {}, t("uploading"))];
-    fill(status, h("div.job", {}, h("strong", {}, file.name), said, bar));
-    latest().input.disabled = true;
+  async function fetchSources() {
+    const into = target.value;
+    const found = isNew() ? [] : (await call("GET", ["collections", into, "sources"])).sources;
+    if (into !== target.value) return;
+    sources = found;
+    if (!chooser?.kind() || !isReadAsProposed) return;
+    const same = sources.find((each) => each.name === `upload:${file.name}`);
+    // A sheet under a new name most likely has the columns of an earlier one.
+    const alike = sources
+      .toSorted((one, other) => other.last_run.localeCompare(one.last_run))
+      .map(({ options }) => columnsOf(options))
+      .find((columns) => Object.values(columns).flat().length && chooser.fits(columns));
+    const { sheet, encoding, format } = same?.options ?? {};
+    await chooser.recall(same ? { sheet, encoding, format, ...columnsOf(same.options) } : (alike ?? {}));
+  }
+
+  let known;
+  function retarget() {
+    for (const field of ofNew) field.hidden = !isNew();
+    [sources, relation, doubt, isKept, isOverwritten, mayKeep, known] = [[]];
+    foresee();
+  }
+
+  function request() {
+    const { query = [], isChanged } = chooser ? chooser.options() : {};
+    const isApart = relation === APART;
+    const options = {
+      named_only: chooser && Boolean(isChanged),
+      replaces: ![APART, SAME].includes(relation) && relation,
+      keep: isApart || isKept,
+      overwrite: isOverwritten,
+    };
+    const stated = Object.entries(options).filter(([option, value]) => value || (chooser && option === "named_only"));
+    return {
+      into: isNew() ? name.value.trim() : target.value,
+      query: [...query, ...stated],
+      renamed: isApart ? namesApart(batch, taken()) : new Map(),
+    };
+  }
+
+  async function dryRun(signal) {
+    const asked = request();
+    const job = await send(batch, { ...asked, query: [...asked.query, ["dry_run", true]] }, signal);
     try {
-      const query = [...job.query, ...reading].filter(([, value]) => value);
-      const result = await followJob(await call("PUT", [...job.path, file.name], { body: file, query }), ({ done, total }) => {
-        fill(said, total ? t("progress", { done, total }) : t("working"));
-        if (total) Object.assign(bar, { max: total, value: done });
-      });
-      fill(status, await latest().onDone(result, file, job));
+      return { asked, result: await followJob(job, undefined, signal) };
     } catch (error) {
-      const again = (chosen) => run(file, job, chosen);
-      const isAboutReading = error.code === "invalid_input" && !error.status;
-      if (isAboutReading) fill(status, clarify(file, error, columns, reading, again));
-      else if (!["replaces", "sync", "overwrite"].includes(error.param)) fill(status, failure(error));
-      else fill(status, offerChoices(error, (option) => again([...reading, option])));
-    } finally {
-      latest().input.disabled = false;
+      if (signal.aborted) cancelJob(job.id).catch(() => {});
+      if (signal.aborted || error.param !== "replaces" || !error.details.earlier) throw error;
+      doubt = error.details;
+      if (relation || !doubt.keep) return { question: t("replacesDoubt", { earlier: sourceName({ name: doubt.earlier }) }) };
+      relation = doubt.earlier;
+      return dryRun(signal);
     }
   }
 
-  async function accept([file, ...others]) {
-    if (!file || input.disabled) return;
-    input.value = "";
-    const n = service.max_upload_mb;
-    const objection = others.length ? t("oneFile") : file.size > n * 2 ** 20 && t("tooLarge", { n });
-    if (objection) return void fill(status, failure({ message: objection }));
+  async function look(signal) {
     try {
-      const job = await target(file);
-      if (job) run(file, job);
+      await reading;
+      await (known ??= fetchSources());
+      if (chooser && chooser.lacking()) return { question: chooser.lacking() };
+      if (isNew() && !name.value.trim()) return { question: t("needsName") };
+      if (isNew() && (await listCollections()).some((each) => each.name === name.value.trim()))
+        return { question: t("nameTaken") };
+      return await dryRun(signal);
     } catch (error) {
-      fill(status, failure(error));
+      if (error.code === "unreachable") known = null;
+      return { error };
     }
   }
 
-  const zone = h(
-    "label.drop",
-    {
-      ondragover: () => zone.classList.add("over"),
-      ondragleave: () => zone.classList.remove("over"),
-      ondrop(event) {
-        zone.classList.remove("over");
-        accept(event.dataTransfer.files);
-      },
-    },
-    input,
-    icon("upload"),
-    h("strong", {}, t(name)),
-    h("span", {}, t(`${name}Hint`)),
+  function foresee(reread) {
+    if (reread) [reading, isReadAsProposed] = [reread, false];
+    confirm.disabled = true;
+    changes.load(look, draw);
+  }
+
+  function drawRelations() {
+    const clashing = clashes();
+    const mayReplace = ({ name, kind }) =>
+      name === doubt?.earlier || (names.length === 1 && name !== `upload:${names[0]}` && (kind === "folder") === !file);
+    const others = new Map(sources.filter(mayReplace).map((each) => [each.name, sourceName(each)]));
+    const listed = clashing.slice(0, 3).join(", ") + (clashing.length > 3 ? "…" : "");
+    const renamed = [...namesApart(batch, taken()).values()];
+    const options = [
+      ...(clashing.length ? [[SAME, t("newerVersion", { name: listed })]] : []),
+      [APART, clashing.length ? t("keepBothAs", { name: renamed[0] }) : t("somethingNew")],
+      ...[...others].map(([value, name]) => [value, t("newerVersion", { name })]),
+    ];
+    const onchange = ({ target }) => {
+      [relation, isKept, mayKeep] = [target.value];
+      foresee();
+    };
+    const isCopy = doubt?.keep && relation === doubt.earlier;
+    const notice =
+      (clashing.length > 0 && relation !== APART && t("nameClash", { name: listed })) ||
+      (isCopy && t("copyDoubt", { earlier: sourceName({ name: relation }) }));
+    const hadFocus = relations.contains(document.activeElement);
+    const menu = select(options, relation, { onchange });
+    fill(relations, notice && h("p.notice", {}, notice), options.length > 1 && labelled(t("relation"), menu));
+    if (hadFocus) menu.focus();
+  }
+
+  function draw({ asked, result, question, error }) {
+    drawRelations();
+    const net = result?.net;
+    // Each box stays once it has appeared, so that it can be cleared again.
+    if (error?.param === "overwrite") isOverwritten ??= false;
+    mayKeep ||= net?.removed > 0;
+    const focused = terms.contains(document.activeElement) && document.activeElement.name;
+    const term = (name, isOn, set) => tick(t(name), isOn, (value) => foresee(void set(value)), { name });
+    fill(
+      terms,
+      mayKeep && term("keepMissing", isKept, (value) => (isKept = value)),
+      isOverwritten !== undefined && term("overwriteEdits", isOverwritten, (value) => (isOverwritten = value)),
+    );
+    if (focused) terms.querySelector(`[name=${focused}]`)?.focus();
+    if (question) return h("p.notice", { role: "alert" }, question);
+    if (error) return refusal(error);
+    shown = { ...asked, query: [...asked.query, ...(net.removed && !isKept ? [["sync", true]] : [])] };
+    const isReplacing = net.replaced + net.removed > 0;
+    fill(confirm, t(isReplacing ? "applyChanges" : "add")).className = net.removed ? "danger" : "primary";
+    confirm.disabled = false;
+    return foreseen(result, batch.skipped);
+  }
+
+  function refusal(error) {
+    if (error.param === "overwrite") return h("p.notice", { role: "alert" }, inFormsWords(error));
+    if (error.param === "name") return h("p.notice", { role: "alert" }, error.message);
+    if (error.code === "unreachable" || error.status === 429) return failure(error, () => foresee(chooser && !chooser.kind() && chooser.load()));
+    const again = () => {
+      dialog.close();
+      choose(!file && batch.files[0][0].includes("/"));
+    };
+    return fileFailure(error, again);
+  }
+
+  const title = labelOf(batch);
+  const dialog = h(
+    "dialog.preview",
+    { "aria-label": t("previewOf", { name: title }) },
+    h("div", {}, h("h2", { tabindex: -1, autofocus: true }, title), h("p.hint", {}, place, t("nothingYet"))),
+    h(
+      "div.sheet",
+      {},
+      h("div.fields", {}, labelled(t("into"), target), ofNew),
+      chooser && chooser.element,
+      relations,
+      changes.element,
+      terms,
+    ),
+    h("div.row", {}, h("button", { onclick: () => dialog.close() }, t("cancel")), confirm),
   );
-  return [zone, status];
+  document.body.append(dialog);
+  dialog.showModal();
+  retarget();
+  await new Promise((resolve) => dialog.addEventListener("close", resolve));
+  dialog.remove();
+  changes.show();
+  if (dialog.returnValue !== "yes") return undefined;
+  return { ...shown, query: [...shown.query, ...(isNew() ? [["encoder", encoder.value]] : [])] };
 }
