@@ -2,12 +2,16 @@
 
 import csv
 import json
+import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import chdir
+from html import escape
+from itertools import batched
 from pathlib import Path
 
 import features
@@ -26,15 +30,26 @@ _MEASURE = (
 
 def prepare(texts, stored, vectors):
     """`stored` and their `vectors` fill the collection, so that it need not be encoded."""
+    import docx
     from index import records
 
     import textkin
 
-    Path("folder").mkdir()
+    for folder in ("folder", "edited"):
+        Path(folder).mkdir()
+    sections = [(part[0][:20], "。".join(part)) for part in batched(texts, 5, strict=False)]
+    manual, word = "".join(f"## {title}\n\n{body}\n\n" for title, body in sections), docx.Document()
+    end, heading = word.add_paragraph(), word.styles["Heading 2"].style_id
+    for title, body in sections:
+        end.insert_paragraph_before(title)._p.style = heading
+        end.insert_paragraph_before(body)
+    word.save("manual.docx")
     files = {
+        "manual.md": manual,
+        "edited/manual.md": manual.replace("\n\n", "\n\nA new sentence. ", 1),
+        "manual.html": "".join(f"<h2>{escape(title)}</h2><p>{escape(body)}</p>" for title, body in sections),
         "texts.txt": "\n".join(texts),
         "long.txt": "。".join(texts),
-        "long.md": "。".join(texts),
         "unbroken.txt": "".join(filter(str.isalpha, "".join(texts))),
         "one.txt": "yet another record",
         **{f"folder/{start}.txt": "\n".join(texts[start : start + 10]) for start in range(0, len(texts), 10)},
@@ -43,6 +58,19 @@ def prepare(texts, stored, vectors):
         Path(name).write_text(content, encoding="utf-8")
     tables = {
         "records.csv": [("id", "text", "shard"), *((n, text, n % 100) for n, text in enumerate(texts))],
+        "edited/records.csv": [
+            ("id", "text", "shard"),
+            *((n, text + " again" * (n % 100 == 0), n % 100) for n, text in enumerate(texts)),
+        ],
+        "partners.csv": [("text",), *((text[:30],) for text in reversed(texts))],
+        "examples.csv": [
+            ("text", "label"),
+            *((text, f"label {n % 10}") for n, text in enumerate(texts[:50])),
+        ],
+        "faq.csv": [
+            ("id", "question", "similar question 1", "similar question 2", "answer"),
+            *((n, *part) for n, part in enumerate(batched(texts, 4, strict=True))),
+        ],
         "pairs.csv": [
             ("text1", "text2", "label"),
             *((texts[n], texts[n - n % 2][:12], 1 - n % 2) for n in range(len(texts) // 2)),
@@ -78,12 +106,28 @@ def request(port, *asked):
     return f"{time.perf_counter() - start:.3f} s"
 
 
+def measure(name, port):
+    each = FEATURES[name]
+    if each.edits:
+        shutil.copy(Path("edited", each.edits), each.edits)
+    cells = (
+        each.python and process(sys.executable, __file__, "--run", name, "python"),
+        each.command and process(*COMMAND, *shlex.split(each.command)),
+        each.http and request(port, *each.http()),
+        each.peer and process(sys.executable, __file__, "--run", name, "peer"),
+    )
+    return [cell or "" for cell in cells]
+
+
 def main():
     from harness import arguments, corpus, heading, row
     from index import embedded
     from load import served
 
-    options = arguments(__doc__, only="", vectors=Path("models/benchmark-vectors.npy"))
+    options = arguments(
+        __doc__, only="", most=max(SIZES[False]), vectors=Path("models/benchmark-vectors.npy")
+    )
+    os.environ["TEXTKIN_STORE"] = "store"
     stored = embedded(options.data, options.vectors)
     # No setting or fast path was tuned on these two.
     both = zip(corpus(options.data, "zh_reviews"), corpus(options.data, "en_agnews"), strict=False)
@@ -96,30 +140,19 @@ def main():
     ]
     assert len(source) >= max(SIZES[False])
     rows = {name: [] for name in FEATURES if options.only in name}
-    for size in sorted({size for name in rows for size in SIZES[FEATURES[name].encodes]}):
+    for size in sorted(
+        {size for name in rows for size in SIZES[FEATURES[name].encodes] if size <= options.most}
+    ):
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             prepare(source[:size], *stored)
             for loaded in (features.texts, features.text):
                 loaded.cache_clear()
-            with served([*COMMAND, "serve", "--store", "store", "--port"]) as (_, port):
+            encoders = [f"--encoder={name}" for name in ("sbert", "granite", "tfidf", "word2vec")]
+            with served([*COMMAND, "serve", *encoders, "--port"]) as (_, port):
                 for name, found in rows.items():
-                    if size in SIZES[(each := FEATURES[name]).encodes]:
-                        on_store = each.command and each.command.split()[0] in (
-                            "index",
-                            "search",
-                            "collections",
-                            "dedupe",
-                        )
-                        cells = (
-                            each.python and process(sys.executable, __file__, "--run", name, "python"),
-                            each.command
-                            and process(
-                                *COMMAND, *shlex.split(each.command), *["--store", "store"] * on_store
-                            ),
-                            each.http and request(port, *each.http()),
-                            each.peer and process(sys.executable, __file__, "--run", name, "peer"),
-                        )
-                        found.append((f"{size:,}", *(cell or "" for cell in cells)))
+                    if size in SIZES[FEATURES[name].encodes]:
+                        found.append((f"{size:,}", *measure(name, port)))
+                        print(name, *found[-1], sep=" | ", file=sys.stderr)
     heading("feature", "texts", "Python", "command", "HTTP", "peer")
     for name, found in rows.items():
         for cells in found:

@@ -1,5 +1,6 @@
 """What whitening and int8 do to bert, and the classic encoders' speed beside their peers."""
 
+import tempfile
 import time
 from functools import partial
 
@@ -42,13 +43,26 @@ def speed(data):
     word2vec, start = textkin.load_encoder("word2vec"), time.perf_counter()
     word2vec.encode(texts)
     row("word2vec, no word cached", f"{len(texts) / (time.perf_counter() - start):,.0f}", "", "", "")
-    words, keyed = list({word for text in texts for word in jieba.lcut(text)}), KeyedVectors(word2vec.dim)
-    keyed.add_vectors(words, np.random.default_rng(0).random((len(words), word2vec.dim), np.float32))
 
-    def gensim(texts):
+    def gensim_of(texts, dim):
+        words, keyed = list({word for text in texts for word in jieba.lcut(text)}), KeyedVectors(dim)
+        keyed.add_vectors(words, np.random.default_rng(0).random((len(words), dim), np.float32))
+        return keyed
+
+    def mean_vectors(keyed, texts):
         return np.array([keyed.get_mean_vector(jieba.lcut(text), pre_normalize=False) for text in texts])
 
+    gensim = partial(mean_vectors, gensim_of(texts, word2vec.dim))
     race("word2vec; jieba + gensim", word2vec.encode, gensim, texts, 10, 20)
+    paragraphs = corpus(data, "zh_peoples_daily_199801", 10_000)
+    keyed = gensim_of(paragraphs, 300)
+    with tempfile.TemporaryDirectory() as folder:
+        spelt = [word for word in keyed.index_to_key if word.strip()]
+        keyed.vectors_for_all(spelt).save_word2vec_format(f"{folder}/words.bin", binary=True)
+        ours = textkin.load_encoder(f"word2vec:{folder}/words.bin").encode
+    race(
+        "word2vec:FILE on paragraphs; jieba + gensim", ours, partial(mean_vectors, keyed), paragraphs, 10, 20
+    )
 
     def scikit(texts):
         return TfidfVectorizer(tokenizer=jieba.lcut, token_pattern=None).fit_transform(texts)

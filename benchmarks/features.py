@@ -5,6 +5,7 @@ Each runs in a folder that holds the inputs of one size, and a store with the co
 
 import csv
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -25,6 +26,8 @@ class Feature:
     peer: Callable | None = None
     encodes: bool = False
     """Whether a transformer reads all of the input, which is then smaller."""
+    edits: str | None = None
+    """A file that is first replaced by its copy in `edited`."""
 
 
 @cache
@@ -43,9 +46,9 @@ def text(name="long.txt"):
     return Path(name).read_text(encoding="utf-8")
 
 
-def indexed(name, path, encoder=None):
+def indexed(name, path, encoder, dry_run):
     with textkin.Store("store") as store:
-        store.index_files(name, path, encoder)
+        store.index_files(name, path, encoder, dry_run=dry_run)
 
 
 def on_collection(call):
@@ -56,6 +59,33 @@ def on_collection(call):
 def exported():
     with textkin.Store("store") as store:
         store.export_collection("texts", "export.jsonl")
+
+
+def backed_up():
+    with textkin.Store("store") as store:
+        store.backup("backup-python")
+
+
+def retrieved():
+    from textkin.langchain import TextkinVectorStore
+
+    with textkin.Store("store") as store:
+        TextkinVectorStore(collection="texts", store=store).similarity_search(QUERY)
+
+
+def asked_by_assistant():
+    import asyncio
+
+    from mcp import Client, StdioServerParameters
+
+    async def ask():
+        server = StdioServerParameters(
+            command=sys.executable, args=["-m", "textkin", "mcp", "--store", "store"]
+        )
+        async with Client(server) as client:
+            assert not (await client.call_tool("search", {"collection": "texts", "query": QUERY})).is_error
+
+    asyncio.run(ask())
 
 
 def post(path, **body):
@@ -78,13 +108,14 @@ def jieba_keywords():
     return [extract_tags(each, 5) for each in texts()]
 
 
-def indexing(name, file, encoder, **more):
+def indexing(name, file, encoder, dry_run=False, edited=False, **more):
     return Feature(
-        lambda: indexed(f"{name}-python", file, encoder),
-        f"index {name}-command {file} --encoder {encoder}",
-        (lambda: put(f"/v1/collections/{name}-http/files/{file}?encoder={encoder}", file))
+        lambda: indexed(f"{name}-python", file, encoder, dry_run),
+        f"index {name}-command {file} --encoder {encoder}{' --dry-run' * dry_run}",
+        (lambda: put(f"/v1/collections/{name}-http/files/{file}?encoder={encoder}&dry_run={dry_run}", file))
         if "." in file
         else None,
+        edits=file if edited else None,
         **more,
     )
 
@@ -101,10 +132,35 @@ def searching(**options):
     )
 
 
+def on_list(job, encoder, second=None, **more):
+    """`second` is the name of the other list's argument, and its file."""
+    name, file = second or (None, "")
+    flag = f"--examples {file}" if job == "classify" else file
+
+    def request():
+        other = Path(file).read_bytes() if file else b""
+        query = f"&{name}={file}&second_bytes={len(other)}" if file else ""
+        body = Path("records.csv").read_bytes() + other
+        return "PUT", f"/v1/{job}/records.csv?encoder={encoder}&csv=true&preview=20{query}", body
+
+    return Feature(
+        lambda: getattr(textkin, job)("records.csv", *[file] * bool(file), encoder=encoder),
+        f"{job} records.csv {flag} --encoder {encoder} --json",
+        request,
+        **more,
+    )
+
+
 def one_text(file, call, command, path):
     return Feature(lambda: call(text(file)), f"{command} {file}", lambda: post(path, text=text(file)))
 
 
+LISTS = {
+    "match": ("partners", "partners.csv"),
+    "classify": ("examples", "examples.csv"),
+    "cluster": None,
+    "dedupe": None,
+}
 ONE = {"id": "one", "text": "one more record"}
 FEATURES = {
     "--help": Feature(command="--help"),
@@ -119,8 +175,11 @@ FEATURES = {
         lambda: post("/v1/embeddings", input=texts()),
         encodes=True,
     ),
-    "index": indexing("dense", "texts.txt", "sbert", encodes=True),
-    "index one long text": indexing("long", "long.md", "sbert", encodes=True),
+    "index": indexing("dense", "texts.txt", "granite", encodes=True),
+    "index an FAQ with variants and answers": indexing("faq", "faq.csv", "granite", encodes=True),
+    "index a manual": indexing("manual", "manual.md", "granite", encodes=True),
+    "index it after one edit": indexing("manual", "manual.md", "granite", edited=True, encodes=True),
+    **{job: on_list(job, "granite", second, encodes=True) for job, second in LISTS.items()},
     "compare, with the report": Feature(
         lambda: textkin.html_report(textkin.compare(pairs())),
         "compare --pairs pairs.csv --report out.html",
@@ -130,16 +189,27 @@ FEATURES = {
     "rerank": Feature(http=lambda: post("/v1/rerank", query=QUERY, documents=texts()), encodes=True),
     "reopen and search": searching(),
     "the same, by cosine with a filter": searching(rank_by="cosine", where={"shard": 7}),
+    "the same, through LangChain": Feature(retrieved),
+    "the same, through MCP": Feature(asked_by_assistant),
     "write one record": Feature(
         lambda: on_collection(lambda each: each.upsert([ONE])),
         "index texts one.txt",
         lambda: post(f"{COLLECTION}/records", records=[{**ONE, "id": "two"}]),
+    ),
+    "add a variant": Feature(
+        lambda: on_collection(lambda each: each.add_variant("3", "another wording")),
+        http=lambda: post(f"{COLLECTION}/variants", id="4", text="another wording"),
     ),
     "delete 1% by a filter": Feature(
         lambda: on_collection(lambda each: each.delete(where={"shard": 1})),
         http=lambda: ("DELETE", f"{COLLECTION}/records", {"where": {"shard": 2}}),
     ),
     "export": Feature(exported, "collections export texts export.jsonl"),
+    "back up": Feature(backed_up, "collections backup backup-command"),
+    "restore": Feature(
+        lambda: textkin.Store.restore("backup-python", "restored-python"),
+        "collections restore backup-command --store restored-command",
+    ),
     "duplicates": Feature(
         lambda: on_collection(lambda each: each.duplicates()),
         "dedupe texts --json",
@@ -148,6 +218,18 @@ FEATURES = {
     "map": Feature(http=lambda: ("GET", f"{COLLECTION}/map", None)),
     "index a CSV, tfidf": indexing("csv", "records.csv", "tfidf"),
     "index it again": indexing("csv", "records.csv", "tfidf"),
+    "a dry run of it, 1% edited": indexing("csv", "records.csv", "tfidf", edited=True, dry_run=True),
+    "index it, 1% edited": indexing("csv", "records.csv", "tfidf", edited=True),
+    "list its sources": Feature(
+        lambda: textkin.Store("store").sources("csv-python"),
+        "collections sources csv-command",
+        lambda: ("GET", "/v1/collections/csv-http/sources", None),
+    ),
+    **{
+        f"index a manual, {kind}, tfidf": indexing(kind, f"manual.{kind}", "tfidf")
+        for kind in ("md", "html", "docx")
+    },
+    **{f"{job}, tfidf": on_list(job, "tfidf", second) for job, second in LISTS.items()},
     "index a folder, tfidf": indexing("folder", "folder", "tfidf"),
     "index the folder again": indexing("folder", "folder", "tfidf"),
     "compare, tfidf": Feature(

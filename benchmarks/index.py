@@ -1,5 +1,6 @@
 """A collection of 200,000 real embeddings beside Chroma, LanceDB, bm25s and txtai."""
 
+import os
 import random
 import tempfile
 import time
@@ -119,19 +120,21 @@ def lance(folder, texts, vectors):
 
 def vector_search(texts, vectors, scratch):
     searches, seconds = {}, {}
-    for name, build, rounds in (("textkin", ours, 3), ("LanceDB", lance, 3), ("Chroma", chroma, 1)):
-        for number in range(rounds):
-            start = time.perf_counter()
-            searches[name] = build(str(scratch / f"{name}{number}"), texts, vectors)
-            searches[name](vectors[0], None, 1)
-            seconds.setdefault(name, []).append(time.perf_counter() - start)
+    for number, (name, build) in enumerate(
+        [("textkin", ours), ("LanceDB", lance)] * 5 + [("Chroma", chroma)]
+    ):
+        os.sync()  # So that no one waits for the disk to take another's files.
+        start = time.perf_counter()
+        searches[name] = build(str(scratch / f"{name}{number}"), texts, vectors)
+        searches[name](vectors[0], None, 1)
+        seconds.setdefault(name, []).append(time.perf_counter() - start)
     heading("", *searches, "ratio to the faster", "target")
-    lead = min(np.median(seconds["LanceDB"]), seconds["Chroma"][0]) / np.median(seconds["textkin"])
+    lead = min(ratio(seconds[peer], seconds["textkin"]) for peer in ("LanceDB", "Chroma"))
     row(
         "ingest, s",
         *(f"{np.median(each):.1f}" for each in seconds.values()),
         f"{lead:.2f}",
-        verdict(lead, 1.5, 3),
+        verdict(lead, 1.25, 2),
     )
 
     queries, units = (

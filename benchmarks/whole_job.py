@@ -1,7 +1,7 @@
-"""From a file to a first answer and beyond, beside txtai and Chroma + sentence-transformers, on one model.
+"""From a file to a right answer, beside txtai and Chroma: as they come, and on textkin's default model.
 
-Each runs in a process of its own, with the model downloaded and, for textkin, compiled. A system is a
-function that indexes a file, and returns its search and the most tokens that it reads of a text.
+Each runs in a process of its own, with its model downloaded and, for textkin, compiled. A system is a
+function that indexes a file and returns its search. The peers get a record for each wording of an entry.
 """
 
 import json
@@ -12,22 +12,28 @@ import time
 from importlib import metadata
 from pathlib import Path
 
+QUERIES = 300
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+"""The default of both peers."""
 
-def textkin_search(path, model):
+
+def textkin_search(path, _model):
     import textkin
 
     store = textkin.Store(path.with_name("textkin"))
-    store.index_files("texts", path, f"sbert:{model}")
-    return lambda query: [hit.id for hit in store["texts"].search(query)], sys.maxsize
+    store.index_files("texts", path)
+    return lambda query: [hit.id for hit in store["texts"].search(query)]
 
 
 def txtai_search(path, model):
     from txtai import Embeddings
 
-    index = Embeddings(path=model, hybrid=True, content=True, gpu=False)
-    index.index((each["id"], each["text"], None) for each in read(path))
+    # Left to itself, the model loads in bf16, which is slower on a CPU that lacks it.
+    chosen = {"path": model, "hybrid": True, "method": "sentence-transformers", "vectors": FLOAT32}
+    index, (owners, texts) = Embeddings(content=True, gpu=False, **(chosen if model else {})), wordings(path)
+    index.index(texts)
     index.save(str(path.with_name("txtai")))
-    return lambda query: [hit["id"] for hit in index.search(query, 10)], index.model.model.maxlength
+    return lambda query: [owners[int(hit["id"])] for hit in index.search(query, 10)]
 
 
 def chroma_search(path, model):
@@ -37,22 +43,31 @@ def chroma_search(path, model):
     client = chromadb.PersistentClient(
         path.with_name("chroma"), chromadb.Settings(anonymized_telemetry=False)
     )
-    encode = SentenceTransformerEmbeddingFunction(model)
-    collection = client.create_collection(
-        "texts", embedding_function=encode, metadata={"hnsw:space": "cosine"}
-    )
-    records = read(path)
-    for start in range(0, len(records), 5000):
-        batch = records[start : start + 5000]
-        collection.add([each["id"] for each in batch], documents=[each["text"] for each in batch])
-    return lambda query: collection.query(query_texts=[query])["ids"][0], encode._model.max_seq_length
+    chosen = model and {
+        "embedding_function": SentenceTransformerEmbeddingFunction(model, **FLOAT32),
+        "metadata": {"hnsw:space": "cosine"},
+    }
+    collection, (owners, texts) = client.create_collection("texts", **(chosen or {})), wordings(path)
+    for start in range(0, len(texts), 5000):
+        batch = texts[start : start + 5000]
+        collection.add([str(start + n) for n in range(len(batch))], documents=batch)
+    return lambda query: [owners[int(n)] for n in collection.query(query_texts=[query])["ids"][0]]
 
 
+FLOAT32 = {"model_kwargs": {"dtype": "float32"}}
 SYSTEMS = {
-    "textkin": (textkin_search, ["textkin"]),
-    "txtai": (txtai_search, ["txtai"]),
-    "Chroma": (chroma_search, ["chromadb", "sentence-transformers"]),
+    "textkin": (textkin_search, ["textkin"], True),
+    "txtai as it comes": (txtai_search, ["txtai"], False),
+    "Chroma as it comes": (chroma_search, ["chromadb"], False),
+    "txtai on granite, hybrid": (txtai_search, ["txtai", "sentence-transformers"], True),
+    "Chroma on granite": (chroma_search, ["chromadb", "sentence-transformers"], True),
 }
+"""Each one's function and packages, and whether it runs textkin's model."""
+
+
+def wordings(path):
+    pairs = [(each["id"], text) for each in read(path) for text in (each["text"], *each.get("variants", ()))]
+    return map(list, zip(*pairs, strict=True))
 
 
 def read(path):
@@ -61,16 +76,14 @@ def read(path):
 
 def child(system, folder, model, began):
     queries = json.loads(Path(folder, "queries.json").read_bytes())
-    search, limit = SYSTEMS[system][0](Path(folder, "corpus.jsonl"), model)
+    search = SYSTEMS[system][0](Path(folder, "corpus.jsonl"), model)
     search("a first question")
     first, start = time.time() - float(began), time.perf_counter()
-    run = {
-        id_: {hit: -float(place) for place, hit in enumerate(search(text))} for id_, text in queries.items()
-    }
+    found = list(map(search, queries))
     rate = len(queries) / (time.perf_counter() - start)
     # getrusage would count the parent's memory at the fork.
     peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
-    Path(folder, "result.json").write_text(json.dumps([first, rate, peak / 1024, limit, run]))
+    Path(folder, "result.json").write_text(json.dumps([first, rate, peak / 1024, found]))
 
 
 def installed_megabytes(names):
@@ -91,63 +104,63 @@ def installed_megabytes(names):
     return sum(path.stat().st_size for path in set().union(*files.values()) if path.exists()) / 1e6
 
 
+def job(data, name):
+    """The records, and queries that have an answer, each with its right ids."""
+    import random
+
+    import faq
+    from harness import documents, json_lines
+
+    if name in faq.SETS:
+        entries, asked = faq.read(data, name, "test")
+        records = faq.records(entries, 5)
+        queries = [(each["text"], {each["answer"]}) for each in asked if each["kind"] == "answerable"]
+    else:
+        folder, right = data / "retrieval" / name, {}
+        for query, document, grade in map(str.split, (folder / "qrels.tsv").read_text().splitlines()[1:]):
+            if int(grade) > 0:
+                right.setdefault(query, set()).add(document)
+        records = [{"id": id_, "text": text} for id_, text in documents(data, name).items()]
+        asked = json_lines(folder / "queries.jsonl")
+        queries = [(each["text"], right[each["_id"]]) for each in asked if each["_id"] in right]
+    return records, random.Random(0).sample(queries, min(QUERIES, len(queries)))
+
+
 def main():
-    import pytrec_eval
-    from harness import arguments, corpus, documents, heading, json_lines, row
+    from harness import arguments, heading, row, verdict
 
     import textkin
-    from textkin.embeddings.sbert import DEFAULT_MODEL
+    from textkin.embeddings.granite import CHECKPOINTS
     from textkin.runtime.hub import locate
 
-    data, encoder, judged = arguments(__doc__).data, textkin.load_encoder(), {}
-    for line in (data / "retrieval/scifact/qrels.tsv").read_text().splitlines()[1:]:
-        query, document, grade = line.split("\t")
-        judged.setdefault(query, {})[document] = int(grade)
-    claims = {each["_id"]: each["text"] for each in json_lines(data / "retrieval/scifact/queries.jsonl")}
-    jobs = {
-        "Chinese titles": (
-            dict(enumerate(corpus(data, "zh_thucnews_titles"))),
-            dict(enumerate(corpus(data, "zh_nlpcc2017_headlines", 300))),
-        ),
-        "scifact": (documents(data, "scifact"), {id_: claims[id_] for id_ in judged}),
-    }
-    for name, (texts, queries) in jobs.items():
-        lengths = [len(ids) for ids in encoder.tokenizer.ids(list(texts.values()))]
-        heading(
-            name,
-            "first answer, s",
-            "queries a second",
-            "nDCG@10",
-            "peak MB",
-            "text tokens encoded",
-            "installed MB",
+    given = arguments(__doc__, jobs="cic,banking77,xquad-zh,cranfield")
+    textkin.load_encoder("granite").encode(["Compiles the model."])
+    ours = locate(CHECKPOINTS["granite"].model, CHECKPOINTS["granite"].revision).folder
+    heading("", "installed MB", "model MB")
+    for system, (_, packages, on_ours) in SYSTEMS.items():
+        files = [*(ours if on_ours else locate(MINILM).folder).glob("*.*")]
+        row(
+            system,
+            f"{installed_megabytes(packages):,.0f}",
+            f"{sum(f.stat().st_size for f in files) / 1e6:.0f}",
         )
-        for system, (_, packages) in SYSTEMS.items():
+    for name in given.jobs.split(","):
+        (records, queries), times = job(given.data, name), []
+        heading(
+            f"{name}: {len(records):,}", "first answer, s", "queries a second", "first hit right", "peak MB"
+        )
+        for system, (*_, on_ours) in SYSTEMS.items():
             with tempfile.TemporaryDirectory() as folder:
-                lines = (json.dumps({"id": str(id_), "text": text}) for id_, text in texts.items())
-                Path(folder, "corpus.jsonl").write_text("\n".join(lines))
-                Path(folder, "queries.json").write_text(json.dumps(queries))
-                line = [__file__, "--child", system, folder, locate(DEFAULT_MODEL).folder, str(time.time())]
+                Path(folder, "corpus.jsonl").write_text("\n".join(map(json.dumps, records)))
+                Path(folder, "queries.json").write_text(json.dumps([text for text, _ in queries]))
+                line = [__file__, "--child", system, folder, ours if on_ours else "", str(time.time())]
                 subprocess.run([sys.executable, *line], check=True, stdout=subprocess.DEVNULL)
-                first, rate, peak, limit, run = json.loads(Path(folder, "result.json").read_bytes())
-            scores = pytrec_eval.RelevanceEvaluator(judged, {"ndcg_cut.10"}).evaluate(
-                run if name == "scifact" else {}
-            )
-            ndcg = (
-                f"{100 * sum(each['ndcg_cut_10'] for each in scores.values()) / len(judged):.1f}"
-                if scores
-                else ""
-            )
-            tokens = sum(min(length, limit - 2) for length in lengths)
-            row(
-                system,
-                f"{first:.1f}",
-                f"{rate:.0f}",
-                ndcg,
-                f"{peak:,.0f}",
-                f"{tokens:,}",
-                f"{installed_megabytes(packages):,.0f}",
-            )
+                first, rate, peak, found = json.loads(Path(folder, "result.json").read_bytes())
+            right = sum(ids[0] in wanted for ids, (_, wanted) in zip(found, queries, strict=True))
+            row(system, f"{first:.1f}", f"{rate:.0f}", f"{100 * right / len(found):.1f}", f"{peak:,.0f}")
+            times.append((first, 1 / rate))
+        leads = [min(peers) / own for own, *peers in zip(*times, strict=True)]
+        row("against the fastest", *(f"{lead:.1f}x; {verdict(lead, 2)}" for lead in leads), "", "")
 
 
 if __name__ == "__main__":
