@@ -18,6 +18,7 @@ from textkin.progress import Progress, unwatched
 from textkin.runtime.network import Doubles, Floats
 from textkin.text.checks import check_count, check_number
 from textkin.text.codes import codes, numbers_conflict
+from textkin.text.contrasts import other_things
 from textkin.text.folding import Offsets
 from textkin.text.weights import top_entries
 
@@ -162,7 +163,7 @@ def _ranked(
             own, other = ours.records[block.start + row].text, theirs.records[places[row, rank]].text
             if own.casefold() == other.casefold():
                 chances[row, rank] = 1
-            elif numbers_conflict(own, other) or _letters_conflict(own, other):
+            elif numbers_conflict(own, other) or _letters_conflict(own, other) or other_things(own, other):
                 chances[row, rank] *= SURE
         yield _Partners(places, scores[kept], cosines[kept], chances)
 
