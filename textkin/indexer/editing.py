@@ -73,7 +73,7 @@ def add_entry(collection: Collection, id_: str | None, edit: Edit) -> Entry:
     """Never replaces a record. Without an id it gets one that no sheet's numbering will reach."""
     if not collection.info().encoder:
         raise InputError(t"{collection.name} holds your own vectors. Write the record with its vector.")
-    [id_] = check_ids([id_ or f"new-{secrets.token_hex(4)}"])
+    [id_] = check_ids([id_ or secrets.token_hex(8)])
     row = _edited(Row(id_, "", "{}"), edit, needs_text=True)
     while not (stored := _write(collection, None, row, [])):
         if id_ in collection:

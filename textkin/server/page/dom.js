@@ -39,6 +39,8 @@ const ICONS = {
   upload: "M12 16V4M7 9l5-5 5 5M4 16v4h16v-4",
   download: "M12 4v12M7 11l5 5 5-5M4 16v4h16v-4",
   trash: "M4 7h16M9 7V4h6v3M6.5 7l1 13h9l1-13",
+  edit: "M4 20l1-4.5L16.5 4 20 7.5 8.5 19zM14 6.5l3.5 3.5",
+  plus: "M12 5v14M5 12h14",
   close: "M6 6l12 12M18 6 6 18",
   alert: "M12 4 2.5 20h19zM12 10v4.5m0 2.5v.1",
   done: "m5 12.5 4.5 4.5L19 7.5",

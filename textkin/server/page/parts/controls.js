@@ -3,7 +3,7 @@
 import { h } from "../dom.js";
 import { t } from "../words.js";
 
-const DOUBLE_CLICK_MS = 600;
+export const DOUBLE_CLICK_MS = 600;
 
 let serial = 0;
 

@@ -9,6 +9,7 @@ import { mapCard } from "../parts/map.js";
 import { recordsCard } from "../parts/records.js";
 import { sourcesCard } from "../parts/sources.js";
 import { empty, failure } from "../parts/states.js";
+import { unansweredCard } from "../parts/unanswered.js";
 import { t } from "../words.js";
 
 const facts = ({ records, encoder }) => [
@@ -23,7 +24,9 @@ function mapTab({ collection }) {
 
 export function collections({ params, service, collections: all }) {
   const mayWrite = service.access === "write";
-  const cards = { records: recordsCard, sources: sourcesCard, map: mapTab };
+  // The queries are other people's, so the server shows them only to a key that may write.
+  const queries = mayWrite && { unanswered: unansweredCard };
+  const cards = { records: recordsCard, ...queries, sources: sourcesCard, map: mapTab };
   const [shelf, intake] = [h("ul.shelf"), h("div.intake", { tabindex: -1 }, h("p.hint", {}, t("readOnly")))];
   const [about, trouble] = [h("p.hint"), h("div.outcome")];
   const detail = h("div.detail", { tabindex: -1 });
