@@ -75,6 +75,13 @@ def test_an_edit_follows_its_question_to_other_ids_and_is_not_dropped_unasked(st
     assert "Refund time" not in answers()
 
 
+def test_an_edit_stays_with_its_own_of_two_rows_that_ask_the_same(store, index):
+    index(rows := ROWS | {"5": "Reset my password,,Ask your manager,account"})
+    edit_entry(store["faq"], "5", Edit(metadata={"topic": "staff"}))
+    assert index(rows).unchanged == 5
+    assert [each.metadata["topic"] for each in store["faq"].get(["3", "5"])] == ["account", "staff"]
+
+
 def test_a_document_keeps_its_outline_and_comes_back_whole(store, quick, tmp_path):
     (tmp_path / "guide.md").write_text("# Guide\n\n## Refunds\n\n" + "They take five days. " * 200)
     store.index_files("docs", tmp_path / "guide.md", quick)

@@ -29,7 +29,7 @@ class Entry:
     version: str
     """Give it with an edit, which is then refused if the record has changed meanwhile."""
     files: list[str]
-    """Those that gave it."""
+    """The names of those that gave it."""
     is_document: bool
     """Whether it is a whole file, whose text cannot be edited."""
     is_edited: bool
@@ -140,7 +140,7 @@ def _stored(transaction: Transaction, id_: str) -> tuple[Row, list[RecordSource]
 
 def _entry(row: Row, claims: Sequence[RecordSource]) -> Entry:
     tables, outline = [file_and_sheet(claim.origin)[0] for claim in claims], row.read_outline()
-    files = [(name or row.id).removeprefix(UPLOAD) for name in tables]
+    files = [(name or row.id).removeprefix(UPLOAD).rpartition("/")[2] for name in tables]
     is_document = not all(tables) or bool(outline.pages or outline.lines)
     return Entry(row.record(), digest(row[:4]), files, is_document, any(map(is_edited, claims)))
 

@@ -44,7 +44,7 @@ class Edits:
     """Those made to the records of the sources that a load reads or takes over."""
 
     def __init__(self, collection: Collection | None, steps: Sequence[Step], *, overwrite: bool) -> None:
-        self._overwrite = overwrite
+        self._collection, self._overwrite = collection, overwrite
         wanted = {source.name for step in steps for source in (step.own, *step.earlier)}
         self._waiting: dict[str, tuple[Row, Base]] = {}
         if collection is not None:
@@ -66,9 +66,8 @@ class Edits:
         def merging(row: Row, claim: RecordSource | None) -> None:
             if row.id in self._waiting:
                 self._taken.add(row.id)
-            ids = [id_ for id_ in self._by_text.get(_digest(row.text), ()) if id_ in self._waiting]
-            if claim and ids:
-                merged = self._merged(row, *self._waiting.pop(row.id if row.id in ids else ids[0]))
+            if claim and (id_ := self._edited_as(row)):
+                merged = self._merged(row, *self._waiting.pop(id_))
                 row, claim = merged, stamped(claim, row, merged)
             keep(row, claim)
 
@@ -84,6 +83,15 @@ class Edits:
                 t"row. Nothing was written. To give up that edit, give {Option('overwrite')}.",
                 param="overwrite",
             )
+
+    def _edited_as(self, row: Row) -> str | None:
+        """The id of the edited record that this row gave. Several rows may have one text."""
+        ids = [id_ for id_ in self._by_text.get(_digest(row.text), ()) if id_ in self._waiting]
+        if not ids or self._collection is None:
+            return None
+        if row.id in ids:
+            return row.id
+        return None if any(each.text == row.text for each in self._collection.get([row.id])) else ids[0]
 
     def _merged(self, given: Row, edited: Row, base: Base) -> Row:
         parts, own = _parts(given), _parts(edited)

@@ -51,15 +51,20 @@ export function onTyping(box, pause, callback) {
   return box;
 }
 
+/** Disables a new button for a moment, since the second half of a double tap may land on it. */
+export function afterDoubleClick(button) {
+  button.disabled = true;
+  setTimeout(() => (button.disabled = false), DOUBLE_CLICK_MS);
+  return button;
+}
+
 /** Resolves to whether the person agreed. */
 export function confirmed(title, text, action, kind = "danger") {
   // A double click can start two requests that each lead here.
   if (document.querySelector("dialog.question[open]")) return Promise.resolve(false);
   const button = (selector, label, value) => h(selector, { onclick: () => dialog.close(value) }, label);
   const agree = button(`button.${kind}`, action, "yes");
-  // The second half of a double tap lands on whatever has just appeared under the finger.
-  agree.disabled = kind === "danger";
-  setTimeout(() => (agree.disabled = false), DOUBLE_CLICK_MS);
+  if (kind === "danger") afterDoubleClick(agree);
   const dialog = h(
     "dialog.question",
     { "aria-label": title },

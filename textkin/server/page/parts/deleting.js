@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { t } from "../words.js";
-import { confirmed } from "./controls.js";
+import { afterDoubleClick, confirmed } from "./controls.js";
 import { cut } from "./record.js";
 
 const EXAMPLES = 3;
@@ -57,8 +57,8 @@ export function deletedRecords(name, onChange) {
     return fill(
       element,
       h("span", {}, [message, offer].filter(Boolean).join(" ")),
-      last && h("button", { onclick: (event) => event.detail < 2 && restore(last) }, t("undo")),
-      h("button.quiet", { onclick: close, title: label, "aria-label": label }, icon("close")),
+      last && afterDoubleClick(h("button", { onclick: () => restore(last) }, t("undo"))),
+      afterDoubleClick(h("button.quiet", { onclick: close, title: label, "aria-label": label }, icon("close"))),
     );
   }
 

@@ -61,8 +61,8 @@ export function recordsCard({ collection, mayWrite, recount, state, remember }) 
     };
     const action =
       mayWrite && h("div.actions", {}, button("editRecord", "edit", edit), button("deleteRecord", "trash", remove));
-    const { id, text, metadata, variants, passage, matches, variant } = record;
-    const shown = recordItem(name, { id, text, metadata, passage, matches, variant }, { action, answerFields });
+    const shown = recordItem(name, { ...record, cosine: null, confidence: null }, { action, answerFields });
+    const { variants } = record;
     if (variants?.length) {
       const wordings = h("p.note", {}, h("span.name", {}, t("variant")), " ", cut(variants.join(" · "), 240));
       shown.querySelector(".tags").before(wordings);

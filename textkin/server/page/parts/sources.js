@@ -8,7 +8,7 @@ import { empty, failure, region } from "./states.js";
 
 export const sourceName = ({ name }) => name.replace(/^upload:/, "");
 
-const when = (time) =>
+export const when = (time) =>
   new Date(time).toLocaleString(isChinese() ? "zh-Hans" : "en-GB", { dateStyle: "medium", timeStyle: "short" });
 
 /** `onChange(name)` refreshes the view and shows that collection. */

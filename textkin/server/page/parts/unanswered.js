@@ -2,11 +2,12 @@
 
 import { call } from "../api.js";
 import { fill, h, icon } from "../dom.js";
-import { isChinese, t } from "../words.js";
+import { t } from "../words.js";
 import { DOUBLE_CLICK_MS, choices, onTyping } from "./controls.js";
 import { editRecord } from "./editor.js";
 import { findRecords, likelyRecords } from "./finding.js";
 import { cut } from "./record.js";
+import { when } from "./sources.js";
 import { empty, region } from "./states.js";
 
 const AT_ONCE = 10;
@@ -14,8 +15,7 @@ const LIKELY = 3;
 
 function howOften({ count, queries }) {
   const last = new Date(Math.max(...queries.map((query) => Date.parse(query.last_asked))));
-  const date = last.toLocaleDateString(isChinese() ? "zh-Hans" : "en-GB", { dateStyle: "medium" });
-  return `${t("timesAsked", { n: count })} · ${t("lastAsked", { date })}`;
+  return `${t("timesAsked", { n: count })} · ${t("lastAsked", { date: when(last) })}`;
 }
 
 function groupItem(group, likely, { collection, answerField, recount }) {
@@ -86,12 +86,13 @@ function groupItem(group, likely, { collection, answerField, recount }) {
   entries.show(draw(likely));
 
   const options = texts.slice(1).map((text) => [text, cut(text, 80)]);
+  const alike = choices(t("askedAlike"), options, texts, (ticked) => (chosen = [texts[0], ...ticked]));
   const heading = h("h3", { dir: "auto" }, cut(texts[0], 300));
   const item = h(
     "li.asked",
     {},
     h("div", {}, heading, h("p.hint", {}, howOften(group))),
-    options.length > 0 && choices(t("askedAlike"), options, texts, (ticked) => (chosen = [texts[0], ...ticked])),
+    options.length > 0 && h("div.row", {}, h("span.hint", {}, t("askedAlike")), alike),
     entries.element,
     h(
       "div.row.finder",

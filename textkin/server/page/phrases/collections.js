@@ -79,7 +79,7 @@ export default {
   ],
   timesAsked: ["Asked once|Asked {n} times", "提问 {n} 次"],
   lastAsked: ["last on {date}", "最近一次 {date}"],
-  askedAlike: ["Wordings to add", "要添加的问法"],
+  askedAlike: ["Together with", "一并处理"],
   likelyEntries: ["Likely entries", "可能对应的记录"],
   noLikelyEntry: ["No entry is like it.", "没有相近的记录。"],
   findOtherEntry: ["Find another entry", "查找其他记录"],
