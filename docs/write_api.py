@@ -40,7 +40,7 @@ INTERNAL = {
     "Segmenter": "cut_runs cut_checked",
     "Store": "encoders scratch handle",
     "TextCorpus": "doc_freqs",
-    "TextkinError": "parts spelt",
+    "TextkinError": "__init__ message parts spelt change_options",
 }
 SOURCE_FIELDS = "path label stated_encoding is_copy stated_format sheet max_bytes"
 WIDTH = 100
