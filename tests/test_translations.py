@@ -71,7 +71,8 @@ def test_no_message_escapes_the_catalogue(messages):
     ],
 )
 def test_the_ways_around_the_catalogue_are_noticed(source):
-    assert len(Messages({"example.py": source}).escapes) == 1
+    sources = {"errors.py": "class InputError(TextkinError): ...", "example.py": source}
+    assert len(Messages(sources).escapes) == 1
 
 
 def test_an_error_is_english_until_it_is_shown_and_its_values_are_never_translated():

@@ -325,7 +325,7 @@ class Collection:
             try:
                 self.bind()
             except (ModelError, ConflictError, InputError) as error:
-                faults.append(str(error))
+                faults.append(error.message)
         return faults
 
     def optimize(self) -> None:

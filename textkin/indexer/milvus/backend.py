@@ -81,7 +81,7 @@ class MilvusBackend(Catalogue):
                 records.read(keys)
             except DamagedRecordError as error:
                 half = len(keys) // 2
-                return faults_in(keys[:half]) + faults_in(keys[half:]) if half else [str(error)]
+                return faults_in(keys[:half]) + faults_in(keys[half:]) if half else [error.message]
             return []
 
         if not (faults := [fault for keys in records.key_pages() for fault in faults_in(keys)]):
