@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.browsing import upload, visiting
+from tests.server.browsing import add_file, upload, visiting
 from tests.support import serving
 
 _NUMBERS = count()
@@ -31,18 +31,30 @@ def sizes(server):
     return {each["name"]: each["records"] for each in server.call("GET", "/v1/collections")[1]["collections"]}
 
 
+def held_upload(page, name):
+    """Confirms an upload to a new collection, and returns its request, which waits to be let through."""
+    held = []
+
+    def writes(url):
+        return f"/collections/{name}/files" in url and "dry_run" not in url
+
+    page.route(writes, lambda route: held.append(route))
+    with page.expect_request(lambda request: writes(request.url)):
+        add_file(page, f"{name}.csv", b"id,text\na,fresh", into=name)
+    expect(page.locator(".job")).to_be_visible()
+    return held[0]
+
+
 @pytest.mark.parametrize(("button", "left"), [("Delete the collection", None), ("Delete the record", 0)])
 def test_an_upload_that_ends_behind_the_question_is_not_what_gets_deleted(
     browser, server, name, button, left
 ):
     write(server, name, {"id": "a", "text": "old"})
     with visiting(browser, server, f"collections?c={name}") as page:
-        held = []
-        page.route("**/files/*", lambda route: held.append(route))
-        with page.expect_request("**/files/*"):
-            upload(page, f"new-{name}.csv", b"id,text\na,fresh")
+        held = held_upload(page, f"new-{name}")
         page.get_by_role("button", name=button).click()
-        held[0].continue_()
+        expect(page.locator("dialog.question")).to_be_visible()
+        held.continue_()
         expect(page.locator(".success")).to_contain_text("1 added")
         with page.expect_response(lambda answer: answer.request.method == "DELETE"):
             page.get_by_role("dialog").get_by_role("button", name="Delete").click()
@@ -54,30 +66,19 @@ def test_an_upload_is_followed_to_its_end_after_a_visit_to_another_view(
     browser, server, name, ends_while_away
 ):
     with visiting(browser, server, "collections") as page:
-        held = []
-        page.route("**/files/*", lambda route: held.append(route))
-        with page.expect_request("**/files/*"):
-            upload(page, f"{name}.csv", b"id,text\na,fresh")
+        held = held_upload(page, name)
         page.get_by_role("link", name="Analyse").click()
         expect(page.locator(".summary")).to_be_visible()
         if ends_while_away:
             with page.expect_response("**/v1/collections"):
-                held[0].continue_()
+                held.continue_()
         page.get_by_role("link", name="Collections").click()
         if not ends_while_away:
-            expect(page.locator("[type=file]")).to_be_disabled()
-            held[0].continue_()
+            expect(page.locator(".drop [type=file]")).to_be_disabled()
+            held.continue_()
         expect(page.locator(".success")).to_contain_text("1 added")
         expect(page.locator(".shelf")).to_contain_text(name)
-        expect(page.locator("[type=file]")).to_be_enabled()
-
-
-def test_it_asks_before_adding_to_a_collection_made_since_it_loaded(browser, server, name):
-    with visiting(browser, server, "collections") as page:
-        expect(page.locator(".drop")).to_be_visible()
-        write(server, name, {"id": "a", "text": "theirs"})
-        upload(page, f"{name}.csv", b"id,text\na,mine")
-        expect(page.get_by_role("dialog")).to_contain_text("This collection exists")
+        expect(page.locator(".drop [type=file]")).to_be_enabled()
 
 
 def test_another_view_shows_records_as_they_now_are(browser, server, name):
@@ -113,23 +114,31 @@ def test_a_long_text_of_one_passage_is_cut_around_its_match(browser, server, nam
         assert len(page.locator(".text").inner_text()) < 2000
 
 
-def test_it_asks_before_one_file_overwrites_another_s_records(browser, server, name):
+def test_an_edit_outlasts_the_next_upload_and_a_clash_with_it_is_named(browser, server, name):
+    sheet = b"id,question,answer\n1,parcel,Track it\n2,refund,Five days\n3,invoice,Ask us\n"
     with visiting(browser, server, "collections") as page:
-        page.get_by_label("Into the collection").fill(name)
-        upload(page, "旧 v1.csv", b"id,text\n1,before")
-        expect(page.locator(".text")).to_have_text(["before"])
-        expect(page.locator(".success")).to_be_visible()
-        upload(page, "v2.csv", b"id,text\n1,after\n2,b\n3,c")
-        page.get_by_role("dialog").get_by_role("button", name="Add").click()
-        expect(page.get_by_role("alert")).to_contain_text("旧 v1.csv gave some of these ids")
-        page.get_by_role("button", name="Replace it").click()
-        expect(page.locator(".text")).to_have_text(["after", "b", "c"])
-        for file, content, choice, left in (
-            ("v3.csv", b"text\nafter\nb\nc", "Keep both", 6),
-            ("v3.csv", b"text\nb", "Remove them", 4),
-        ):
-            expect(page.locator(".success")).to_be_visible()
-            upload(page, file, content)
-            page.get_by_role("dialog").get_by_role("button", name="Add").click()
-            page.get_by_role("button", name=choice).click()
-            expect(page.locator(".text")).to_have_count(left)
+        records, tally = page.locator(".record"), page.locator(".tally strong")
+        add_file(page, f"{name}.csv", sheet, into=name)
+        expect(page.locator(".title h2")).to_have_text(name)
+        page.get_by_role("button", name="Edit the record 2").click()
+        expect(page.locator(".editor")).to_contain_text(f"From {name}.csv.")
+        page.locator(".editor").get_by_role("textbox", name="Answer").fill("Three days")
+        page.get_by_role("button", name="Save").click()
+        expect(records.nth(1)).to_contain_text("Three days")
+
+        upload(page, f"{name}.csv", sheet := sheet.replace(b"Ask us", b"In your orders"))
+        expect(tally).to_have_text(["0", "1", "0", "2"])
+        page.get_by_role("button", name="Apply the changes").click()
+        expect(records).to_contain_text(["Track it", "Three days", "In your orders"])
+
+        expect(page.locator(".adding .success")).to_contain_text("1 changed")
+        upload(page, f"{name}.csv", sheet.replace(b"Five", b"Ten"))
+        expect(page.get_by_role("alert")).to_contain_text("'answer' of the record 'refund' was edited here")
+        page.get_by_role("checkbox", name="Take the file").check()
+        page.get_by_role("button", name="Apply the changes").click()
+        expect(records.nth(1)).to_contain_text("Ten days")
+
+        expect(page.locator(".adding .success")).to_contain_text("1 changed")
+        upload(page, "other.csv", b"id,text\n1,unrelated")
+        expect(page.get_by_role("alert")).to_contain_text(f"{name}.csv")
+        expect(page.locator(".preview > .row > button").last).to_be_disabled()

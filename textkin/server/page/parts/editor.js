@@ -87,11 +87,11 @@ function entryForm({ entry, answer_field: answerField, usual_fields: usual }, dr
     h("h2", {}, entry ? t("editRecord", { id: cut(record.id, 48) }) : t("newRecord")),
     entry?.is_document
       ? h("span.quoted", {}, cut(record.text, 160))
-      : labelled(t("entryText"), text.control),
+      : labelled(t("questionRole"), text.control),
     labelled(t("entryWordings"), wordings.control),
-    labelled(t("entryAnswer"), answer.control),
+    labelled(t("answerRole"), answer.control),
     others.elements,
-    !entry && labelled(t("entryId"), id),
+    !entry && labelled(t("idRole"), id),
     h("p.hint", {}, provenance(entry)),
   ];
   return { elements, changes };
