@@ -8,11 +8,12 @@ import { failure, loading } from "./parts/states.js";
 import { analyse } from "./views/analyse.js";
 import { collections } from "./views/collections.js";
 import { compare } from "./views/compare.js";
+import { lists } from "./views/lists.js";
 import { search } from "./views/search.js";
 import { unlock } from "./views/unlock.js";
 import { isChinese, t } from "./words.js";
 
-const VIEWS = { search, compare, analyse, collections };
+const VIEWS = { search, compare, analyse, lists, collections };
 const [header, main, footer] = document.body.children;
 let visits = 0;
 let lastShown;

@@ -36,6 +36,9 @@ export default {
     "With labelled pairs, the report names the best encoder and a threshold.",
     "提供带标签的句对，报告会给出最佳编码器和阈值。",
   ],
+  tickedEncoders: ["It compares those ticked above: {names}.", "参与比较的是上方勾选的编码器：{names}。"],
+  tickEncoder: ["Tick at least one encoder above.", "请先在上方勾选至少一个编码器。"],
+  makeReport: ["Make the report", "生成报告"],
   dropPairs: ["Drop a file of pairs here, or choose one", "将句对文件拖到这里，或点击选择"],
   dropPairsHint: [
     "Two texts a row, with or without a label: CSV, Excel, JSON Lines…",

@@ -4,6 +4,7 @@ export default {
   search: ["Search", "搜索"],
   compare: ["Compare", "比较"],
   analyse: ["Analyse", "分析"],
+  lists: ["Lists", "列表"],
   collections: ["Collections", "集合"],
   views: ["Views", "页面"],
   otherLanguage: ["中文", "English"],

@@ -2,7 +2,7 @@
 
 import { note } from "../address.js";
 import { call } from "../api.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { choices } from "../parts/controls.js";
 import { draft } from "../parts/draft.js";
 import { aboutEncoder, heatmap, legend, pairsOf } from "../parts/heatmap.js";
@@ -20,7 +20,7 @@ const COLUMNS = [
 ];
 
 export function compare({ params, service }) {
-  const maps = region(h("div.heatmaps"));
+  const [maps, ticked] = [region(h("div.heatmaps")), h("span")];
   const linked = service.encoders.filter((each) => params.getAll("e").includes(each));
   // Unless it is the default, bert is left for the person to choose: it is another download.
   let encoders = linked.length ? linked : service.encoders.filter((each, place) => !["bert", "granite-fast"].includes(each) || !place);
@@ -30,6 +30,7 @@ export function compare({ params, service }) {
 
   function run() {
     remember();
+    fill(ticked, encoders.length ? t("tickedEncoders", { names: encoders.join(", ") }) : t("tickEncoder"));
     const lines = box.value
       .split("\n")
       .map((line) => line.trim())
@@ -85,12 +86,17 @@ export function compare({ params, service }) {
     h("div.row.toolbar", {}, measureChoice, encoderChoice, link),
     maps.element,
     h("h2.section", {}, t("pairsTitle")),
-    h("p.lead", {}, t("pairsHint")),
+    h("p.lead", {}, t("pairsHint"), " ", ticked),
     uploader({
       name: "dropPairs",
       service,
       columns: COLUMNS,
-      target: () => ({ path: ["compare"], query: encoders.map((each) => ["encoder", each]) }),
+      action: "makeReport",
+      target() {
+        // Given none, the server would take its usual ones.
+        if (!encoders.length) throw new Error(t("tickEncoder"));
+        return { path: ["compare"], query: encoders.map((each) => ["encoder", each]) };
+      },
       onDone: (result, file) => report(t("report", { n: result.pairs }), result.report, file.name),
     }),
   ];
