@@ -9,7 +9,13 @@ from playwright.sync_api import expect
 from tests.server.browsing import HTML, ODD, shows, upload, visiting
 from tests.support import serving
 
-VIEWS = {"search?q=refund": ".record", "compare": ".heatmap", "analyse": ".words", "collections": ".record"}
+VIEWS = {
+    "search?q=refund": ".record",
+    "compare": ".heatmap",
+    "analyse": ".words",
+    "lists": ".drop",
+    "collections": ".record",
+}
 
 
 def test_html_is_shown_as_text_in_every_view(visit):
@@ -51,16 +57,20 @@ def test_no_view_scrolls_sideways_on_a_phone(visit, locale):
         expect(page.locator(f"nav [aria-current=page][href^='#{address[:6]}']")).to_be_visible()
         expect(page.locator(ready).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 320, address
+    spills = "links => links.filter(link => link.scrollWidth > link.clientWidth).length"
+    for width in (320, 740, 870):
+        page.set_viewport_size({"width": width, "height": 640})
+        assert page.locator("header :is(a, nav)").evaluate_all(spills) == 0, width
 
 
 def test_language_and_theme_follow_the_browser_until_chosen(visit):
     page = visit("search?q=refund", locale="zh-CN", color_scheme="dark")
-    expect(page.locator("nav a")).to_have_text(["搜索", "比较", "分析", "集合"])
+    expect(page.locator("nav a")).to_have_text(["搜索", "比较", "分析", "列表", "集合"])
     expect(page.locator("body")).to_have_css("background-color", "rgb(16, 20, 22)")
     page.get_by_role("button", name="切换浅色与深色").click()
     page.get_by_role("button", name="English").click()
     page.reload()
-    expect(page.locator("nav a")).to_have_text(["Search", "Compare", "Analyse", "Collections"])
+    expect(page.locator("nav a")).to_have_text(["Search", "Compare", "Analyse", "Lists", "Collections"])
     expect(page.locator("body")).to_have_css("background-color", "rgb(246, 247, 246)")
     expect(page.get_by_role("searchbox")).to_have_value("refund")
     phrases = page.evaluate("import('./page/phrases.js').then(module => module.PHRASES)")

@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 import textkin
-from tests.server.browsing import upload
 from tests.support import cosines
 
 
@@ -73,15 +72,36 @@ def test_a_link_carries_the_view_and_a_text_too_long_for_one_stays_in_the_tab(vi
     expect(other.get_by_placeholder("too long for this link")).to_be_empty()
 
 
-def test_a_pairs_file_with_unclear_columns_becomes_a_report(visit, faq):
+def test_a_pairs_file_is_corrected_and_becomes_a_report_on_the_ticked_encoders(visit, faq, tmp_path):
     rows = [f'"{faq[n]["text"]}","{faq[n - n % 2]["text"]}!",{1 - n % 2}' for n in range(30)]
-    page = visit("compare")
-    upload(page, "句对.csv", "\n".join(["ours,theirs,same", *rows]).encode())
-    for column in ("ours", "theirs", "same"):
-        page.get_by_role("button", name=column).click()
-    assert "--" not in page.get_by_role("alert").inner_text()
-    page.get_by_role("button", name="Try again").click()
+    page, path = visit("compare", refusals=True), tmp_path / "句对.csv"
+    start, alert = page.get_by_role("button", name="Make the report"), page.get_by_role("alert")
+
+    def choose(*more):
+        path.write_text("\n".join(["ours,theirs,same", *rows, *more]), encoding="utf-8")
+        page.set_input_files("[type=file]", path)
+        for column, role in {"ours": "First text", "theirs": "Second text", "same": "Label"}.items():
+            page.get_by_label(f"Role of the column {column}").select_option(label=f"{role} column")
+
+    choose("a,b,perhaps")
+    expect(alert).to_have_count(0)
+    for name in ("sbert", "tfidf"):
+        page.get_by_role("checkbox", name=name).uncheck()
+    start.click()
+    expect(alert).to_contain_text("Tick at least one encoder")
+    page.get_by_role("checkbox", name="tfidf").check()
+    start.click()
+    expect(alert).to_contain_text("line 32")
+    path.write_text("saved again")
+    start.click()
+    expect(alert).to_contain_text("句对.csv has changed")
+    expect(page.get_by_role("button", name="Choose the file again")).to_be_visible()
+    choose()
+    start.click()
     expect(page.get_by_text("Report on 30 pairs")).to_be_visible()
+    expect(page.frame_locator("iframe").locator("table").first.locator("td:first-child")).to_have_text(
+        ["tfidf"]
+    )
     assert page.locator("iframe").get_attribute("sandbox") == ""
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
