@@ -3,6 +3,7 @@
 import csv
 import json
 import time
+from io import BytesIO
 from pathlib import Path
 
 import pytest
@@ -158,8 +159,8 @@ def test_the_service_runs_each_job_on_json_files_and_collections(store, examples
     def post(job, **body):
         return finished(client.post(f"/v1/{job}", json=body))
 
-    def put(path, second=b""):
-        return finished(client.put(f"/v1/{path}", data=Path("orders.csv").read_bytes() + second))
+    def put(path):
+        return finished(client.put(f"/v1/{path}", data=Path("orders.csv").read_bytes()))
 
     expected = json.loads(textkin.match(["late parcel"], store["examples"], 2).to_json())
     assert post("match", rows=["late parcel"], partners="examples", k=2) == expected
@@ -178,12 +179,18 @@ def test_the_service_runs_each_job_on_json_files_and_collections(store, examples
     assert put("classify/orders.csv?text_field=商品&examples=examples")["tested"] == 15
     assert put("match/orders.csv?text_field=商品&partners=examples&min_cosine=0.9")["unmatched"] == 4
     assert put("cluster/orders.csv")["details"]["columns"] == ORDERS[0]
-    second = "kind,words\nphone,手机\ncable,数据线\n".encode("gb18030")
-    both = f"orders.csv?text_field=商品&second_bytes={len(second)}&second_encoding=gb18030"
-    assert "second_text_field" in put(f"match/{both}&partners=b.csv", second)["message"]
-    brief = put(f"classify/{both}&examples=b.csv&second_text_field=words&preview=1&csv=true", second)
+
+    def put_form(path, *contents):
+        files = [(BytesIO(each), "list.csv") for each in contents]
+        return finished(client.put(f"/v1/{path}", data={"file": files}))
+
+    both = Path("orders.csv").read_bytes(), "kind,words\nphone,手机\ncable,数据线\n".encode("gb18030")
+    reading = "text_field=商品&second_encoding=gb18030"
+    assert "second_text_field" in put_form(f"match?{reading}", *both)["message"]
+    brief = put_form(f"classify?{reading}&second_text_field=words&preview=1&csv=true", *both)
     assert (len(brief["rows"]), brief["counts"]["rows"], brief["csv"].count("\r\n")) == (1, 4, 5)
-    assert put("match/orders.csv?partners=b.csv&second_bytes=9999")["param"] == "second_bytes"
+    for files in (both[:1], both * 2):
+        assert "Send two files" in put_form("match", *files)["message"]
     # A client's string is never a path.
     assert client.post("/v1/cluster", json={"rows": "examples.csv"}).status_code == 404
     assert client.post("/v1/cluster", json={"rows": ["a"], "encoder": "sbert"}).status_code == 400

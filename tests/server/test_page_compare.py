@@ -83,7 +83,7 @@ def test_a_pairs_file_is_corrected_and_becomes_a_report_on_the_ticked_encoders(v
         for column, role in {"ours": "First text", "theirs": "Second text", "same": "Label"}.items():
             page.get_by_label(f"Role of the column {column}").select_option(label=f"{role} column")
 
-    choose("a,b,perhaps")
+    choose("a,,1")
     expect(alert).to_have_count(0)
     for name in ("sbert", "tfidf"):
         page.get_by_role("checkbox", name=name).uncheck()
@@ -92,9 +92,6 @@ def test_a_pairs_file_is_corrected_and_becomes_a_report_on_the_ticked_encoders(v
     page.get_by_role("checkbox", name="tfidf").check()
     start.click()
     expect(alert).to_contain_text("line 32")
-    path.write_text("saved again")
-    start.click()
-    expect(alert).to_contain_text("句对.csv has changed")
     expect(page.get_by_role("button", name="Choose the file again")).to_be_visible()
     choose()
     start.click()

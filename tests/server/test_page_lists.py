@@ -1,6 +1,7 @@
 """The page's Lists view."""
 
 import csv
+import os
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,7 @@ def test_a_list_is_matched_and_classified_and_downloads_as_the_command_writes_it
     run(page, "Match the rows")
     expect(page.get_by_role("alert")).to_contain_text("faq.csv, line 3")
     Path("faq.csv").write_text("id,wording\nr,退款多久到账\np,my parcel is late\n", encoding="utf-8")
+    os.utime("faq.csv", (1e9, 1e9))  # Chromium misses a change within the same second.
     run(page, "Match the rows")
     expect(page.get_by_role("alert")).to_contain_text("faq.csv has changed")
     with page.expect_file_chooser() as chooser:

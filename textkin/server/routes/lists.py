@@ -1,17 +1,18 @@
 """Matching, classifying, clustering and deduplicating, as jobs. A list is JSON, a file or a collection."""
 
-import os
-import shutil
 import tempfile
 from collections.abc import Callable, Mapping
 from itertools import accumulate
 from pathlib import Path
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 import orjson
+from flask import request
 from pydantic import BaseModel, Field
+from werkzeug.exceptions import UnsupportedMediaType
 
 from textkin.errors import InputError
+from textkin.files.source import Source
 from textkin.lists.classifying import classify
 from textkin.lists.clustering import MAX_CLUSTERS, cluster
 from textkin.lists.deduplicating import dedupe
@@ -22,6 +23,8 @@ from textkin.progress import Progress
 from textkin.server import guards
 from textkin.server.api import Routes
 from textkin.server.list_preview import preview
+from textkin.server.multipart import unpack
+from textkin.server.protocol import body_blocks
 from textkin.server.routes import uploads
 from textkin.server.routes.uploads import UploadJob
 from textkin.server.schemas import MAX_REPLY_BYTES, Request, example
@@ -76,13 +79,15 @@ class _Deduplicating(_Options):
 class _File(uploads.Reading):
     id_field: str | None = None
 
+    @staticmethod
+    def taken_from(options: dict[str, Any], prefix: str = "") -> _File:
+        return _File(**{name: options.pop(prefix + name) for name in _File.model_fields})
+
     def columns(self) -> Reading:
         return Reading(text_fields=self.text_field, id_field=self.id_field)
 
 
 class _TwoFiles(_File):
-    second_bytes: Annotated[int, Field(ge=1)] | None = None
-    """If the other list is a file too: its size. It follows the first in the body."""
     second_text_field: list[str] = []
     second_id_field: str | None = None
     second_encoding: str | None = None
@@ -124,14 +129,22 @@ class DedupeList(_Deduplicating, Request):
     rows: Listed
 
 
-class MatchFile(_Matching, _TwoFiles):
+class MatchFile(_Matching, _File):
     partners: str
-    """A collection's name or, with `second_bytes`, the second file's."""
+    """A collection's name."""
 
 
-class ClassifyFile(_Classifying, _TwoFiles):
+class ClassifyFile(_Classifying, _File):
     examples: str
-    """A collection's name or, with `second_bytes`, the second file's."""
+    """A collection's name."""
+
+
+class MatchFiles(_Matching, _TwoFiles):
+    pass
+
+
+class ClassifyFiles(_Classifying, _TwoFiles):
+    pass
 
 
 class ClusterFile(_Clustering, _File):
@@ -150,8 +163,17 @@ def match_lists(body: MatchLists) -> UploadJob:
 
 @route("PUT", "/match/<filename>", status=202, heavy=True)
 def match_file(filename: str, query: MatchFile) -> UploadJob:
-    """Find the best partners in a collection, or in a second file, for each row of a file."""
+    """Find the best partners in a collection for each row of a file."""
     return _started("match", query, filename)
+
+
+@route("PUT", "/match", status=202, heavy=True)
+def match_files(query: MatchFiles) -> UploadJob:
+    """Find the best partners in one file for each row of another.
+
+    The body is multipart/form-data, with the rows first and the partners second.
+    """
+    return _started("match", query, second="partners")
 
 
 @route("POST", "/classify", status=202, heavy=True)
@@ -162,8 +184,17 @@ def classify_list(body: ClassifyList) -> UploadJob:
 
 @route("PUT", "/classify/<filename>", status=202, heavy=True)
 def classify_file(filename: str, query: ClassifyFile) -> UploadJob:
-    """Label each row of a file from the examples in a collection, or in a second file."""
+    """Label each row of a file from the examples in a collection."""
     return _started("classify", query, filename)
+
+
+@route("PUT", "/classify", status=202, heavy=True)
+def classify_files(query: ClassifyFiles) -> UploadJob:
+    """Label each row of a file from the examples in another.
+
+    The body is multipart/form-data, with the rows first and the examples second.
+    """
+    return _started("classify", query, second="examples")
 
 
 @route("POST", "/cluster", status=202, heavy=True)
@@ -199,13 +230,20 @@ _JOBS: dict[str, Callable[..., Rows[Any]]] = {
 _LISTS = ("rows", "partners", "examples")
 
 
-def _started(job: str, given: _Options, filename: str | None = None) -> UploadJob:
+def _started(job: str, given: _Options, filename: str | None = None, second: str | None = None) -> UploadJob:
+    """`second` is the list that a form's second file holds."""
     here, options = service(), given.model_dump()
     if given.encoder:
         here.encoder(given.encoder)
     for name in _LISTS:
-        if isinstance(options.get(name), str) and not options.get("second_bytes"):
+        if isinstance(options.get(name), str):
             here.store.open(options[name])
+    if second:
+        if not (boundary := request.mimetype_params.get("boundary")):
+            raise UnsupportedMediaType("Send the files as a form. With curl, that is -F file=@FILE for each.")
+        asked = {"job": job, "second": second, "boundary": boundary, "options": options}
+        blocks = body_blocks(here.settings.max_upload_mb << 20, "Split the file, or raise --max-upload-mb.")
+        return UploadJob(here.jobs["lists"].start(blocks, asked, guards.client(here.settings)).id)
     if filename is not None:
         return uploads.started(here.jobs["lists"], job=job, filename=filename, options=options)
     try:
@@ -221,7 +259,10 @@ def work(here: Service, asked: Mapping[str, Any], upload: Path, progress: Progre
     options = dict(asked.get("options") or orjson.loads(upload.read_bytes()))
     wants = {name: options.pop(name, None) for name in ("csv", "kept_csv", "report", "preview")}
     spec = options.pop("encoder")
-    lists = _from_files(here, asked["filename"], upload, options) if "filename" in asked else {}
+    lists = _from_form(here, asked, upload, options) if "second" in asked else {}
+    if "filename" in asked:
+        file = _File.taken_from(options)
+        lists["rows"] = read_items(file.source(upload, asked["filename"], here), file.columns(), MAX_ROWS)
     # A client's string is only ever a collection's name, never a path.
     lists |= {
         name: read_items(here.store[given] if isinstance(given, str) else given, {}, MAX_ROWS)
@@ -250,30 +291,25 @@ def work(here: Service, asked: Mapping[str, Any], upload: Path, progress: Progre
     return result
 
 
-def _from_files(here: Service, filename: str, upload: Path, options: dict[str, Any]) -> dict[str, Items]:
-    """The one or two lists in an upload. What says how to read them is taken out of `options`."""
-    first, second = (
-        _File(**{name: options.pop(key) for name in _File.model_fields if (key := prefix + name) in options})
-        for prefix in ("", "second_")
-    )
-    if not (size := options.pop("second_bytes", None)):
-        return {"rows": read_items(first.source(upload, filename, here), first.columns(), MAX_ROWS)}
-    if (start := upload.stat().st_size - size) < 0:
-        raise InputError(
-            "The body is shorter than second_bytes. Send both files, one after the other.",
-            param="second_bytes",
-        )
-    name = "partners" if "partners" in options else "examples"
-    # The upload stays whole, for the worker that takes over if this one is killed.
-    with tempfile.TemporaryDirectory(dir=upload.parent) as folder, upload.open("rb") as body:
-        os.truncate(rows := shutil.copyfile(upload, Path(folder, "rows")), start)
-        body.seek(start)
-        with (others := Path(folder, name)).open("wb") as file:
-            shutil.copyfileobj(body, file)
-        other = second.source(others, options.pop(name), here)
+def _from_form(
+    here: Service, asked: Mapping[str, Any], upload: Path, options: dict[str, Any]
+) -> dict[str, Items]:
+    readings, sources = [_File.taken_from(options), _File.taken_from(options, "second_")], list[Source]()
+    miscount = InputError("Send two files in the form: the rows first, and then the other list.")
+    with tempfile.TemporaryDirectory(dir=upload.parent) as folder:
+
+        def create(filename: str) -> IO[bytes]:
+            if (place := len(sources)) == len(readings):
+                raise miscount
+            sources.append(readings[place].source(path := Path(folder, str(place)), filename, here))
+            return path.open("wb")
+
+        unpack(upload, asked["boundary"], create)
+        if len(sources) < len(readings):
+            raise miscount
         return {
-            "rows": read_items(first.source(rows, filename, here), first.columns(), MAX_ROWS),
-            name: read_second(other, {}, "second", second.columns(), MAX_ROWS),
+            "rows": read_items(sources[0], readings[0].columns(), MAX_ROWS),
+            asked["second"]: read_second(sources[1], {}, "second", readings[1].columns(), MAX_ROWS),
         }
 
 

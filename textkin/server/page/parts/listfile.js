@@ -52,7 +52,8 @@ export function listFile(name, roles) {
       const [[, next] = [], ...others] = await dropped;
       if (!next || others.length) throw new Error(t("oneFile"));
       checkSize([next], service);
-      const earlier = next.name === file?.name ? query() : [];
+      // A corrected file has its old columns, but may have been saved in another encoding.
+      const earlier = next.name === file?.name ? query().filter(([option]) => option !== "encoding") : [];
       file = next;
       chooser = columnChooser({ file, purpose: "records", roles, onChange: settle });
       reload(earlier);

@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { t } from "../words.js";
 import { downloadButton } from "./report.js";
 
-const SURE = 0.5;
+export const SURE = 0.5;
 const MOST_IN_GROUP = 6;
 const MOST_LABELS = 12;
 

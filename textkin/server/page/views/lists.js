@@ -7,7 +7,7 @@ import { inFormsWords } from "../parts/columns.js";
 import { choices, labelled, select, tick } from "../parts/controls.js";
 import { jobSlot } from "../parts/job.js";
 import { listFile } from "../parts/listfile.js";
-import { listResult } from "../parts/listresult.js";
+import { listResult, SURE } from "../parts/listresult.js";
 import { failure } from "../parts/states.js";
 import { checkSize } from "../parts/upload.js";
 import { t } from "../words.js";
@@ -15,7 +15,7 @@ import { t } from "../words.js";
 const PREVIEWED = 30;
 const TEXT = ["text_field", "textColumn", true];
 const ID = ["id_field", "idColumn"];
-const ONLY_SURE = ["min_confidence", 0.5, "onlySure"];
+const ONLY_SURE = ["min_confidence", SURE, "onlySure"];
 
 // The files, the choices and the last result stay while other views are visited.
 const rows = listFile("dropList", [TEXT, ID]);
@@ -50,14 +50,18 @@ function secondFile(job) {
 const filesOf = (job) => [rows, secondFile(job)].filter(Boolean);
 
 function queryOf(job) {
-  const { second, always } = JOBS[job];
-  const options = { ...chosen[job], ...always, csv: true, preview: PREVIEWED };
-  const query = [...rows.query(), ...Object.entries(options).filter(([, value]) => value)];
-  const other = secondFile(job);
-  if (!other) return query;
+  const options = { ...chosen[job], ...JOBS[job].always, csv: true, preview: PREVIEWED };
   const asSecond = ([name, value]) => [name === "label_field" ? name : `second_${name}`, value];
-  const { name, size } = other.file();
-  return [...query, [second.option, name], ["second_bytes", size], ...other.query().map(asSecond)];
+  const ofSecond = secondFile(job)?.query().map(asSecond) ?? [];
+  return [...rows.query(), ...ofSecond, ...Object.entries(options).filter(([, value]) => value)];
+}
+
+function send(job, files, signal) {
+  const query = queryOf(job);
+  if (files.length === 1) return call("PUT", [job, files[0].name], { body: files[0], query, signal });
+  const body = new FormData();
+  for (const file of files) body.append("file", file);
+  return call("PUT", [job], { body, query, signal });
 }
 
 /** A browser will not send a file again once it has been corrected, so each can be chosen anew. */
@@ -122,12 +126,12 @@ export function lists({ params, service, collections }) {
 
   async function run() {
     if (form.querySelector(":invalid")?.reportValidity() === false) return;
-    const [files, query] = [filesOf(job).map((source) => source.file()), queryOf(job)];
-    const about = { job, file: files[0].name, other: new Map(query).get(JOBS[job].second?.option) };
+    const files = filesOf(job).map((source) => source.file());
+    const about = { job, file: files[0].name, other: files[1]?.name ?? chosen[job][JOBS[job].second?.option] };
     last = null;
     const ended = slot.run(about.file, about, async (signal) => {
       checkSize(files, service);
-      return call("PUT", [about.job, about.file], { body: new File(files, about.file), query, signal });
+      return send(job, files, signal);
     });
     slot.element.scrollIntoView({ block: "nearest" });
     await ended;
