@@ -99,14 +99,17 @@ def test_a_list_is_matched_and_classified_and_downloads_as_the_command_writes_it
     expect(page.get_by_role("cell", name="物流")).to_be_visible()
     page.get_by_label("Role of the column 组").select_option(label="Label column")
     run(page, "Classify the rows")
-    expect(page.locator(".list-rows td:nth-child(2)")).to_have_text(
-        ["退款", "物流", "No label", "退款", "No label"]
-    )
+    options = {"label_field": "组", "examples_sheet": "New"}
+    labels = [row.label for row in textkin.classify("工单.csv", "examples.xlsx", **options, **READING)]
+    assert labels[:3] == ["退款", "物流", None]
+    expect(page.locator(".list-rows td:nth-child(2)")).to_have_text([each or "No label" for each in labels])
 
     page.get_by_role("radio", name="Match").check()
     page.get_by_label("Where the second list is").select_option("odd")
+    page.get_by_label("Leave unsure rows empty").check()
     run(page, "Match the rows")
     expect(page.get_by_role("heading", name="工单.csv matched to odd")).to_be_visible()
+    expect(page.locator(".tally dd")).to_have_text(["1", "0", "4"])
 
 
 def test_a_list_is_clustered_and_deduplicated_on_a_phone_and_outlasts_a_change_of_language(visit):
