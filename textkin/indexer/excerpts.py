@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from textkin.errors import NotFoundError
+from textkin.files.entries import is_answer
 from textkin.indexer.backend import Backend
 from textkin.indexer.ingest.read import file_and_sheet
 from textkin.indexer.records import check_ids
@@ -43,6 +44,7 @@ class Part:
     """Those that start in this part; likewise the pages."""
     pages: list[PageAt]
     metadata: dict[str, Any]
+    answer_fields: list[str]
     variants: list[str]
     sources: list[str]
     """The tables that gave the record. A document's id is its path."""
@@ -57,6 +59,7 @@ def read_part(backend: Backend, name: str, id: str, start: int, end: int) -> Par
     outline, start, end = row.read_outline(), _line_start(row.text, start), _line_start(row.text, end)
     first, last = (bisect_left(outline.headings, at, key=itemgetter(0)) for at in (start, end))
     pages = range(bisect_left(outline.pages, start), bisect_left(outline.pages, end))
+    metadata = orjson.loads(row.metadata)
     tables = (file_and_sheet(source.origin) for source in sources)
     return Part(
         id,
@@ -67,7 +70,8 @@ def read_part(backend: Backend, name: str, id: str, start: int, end: int) -> Par
         outline.title,
         [HeadingAt(*each) for each in outline.headings[first:last]],
         [PageAt(outline.pages[place], place + 1) for place in pages],
-        orjson.loads(row.metadata),
+        metadata,
+        [*filter(is_answer, metadata)],
         row.variant_texts(),
         [f"{file} ({sheet})" if sheet else file for file, sheet in tables if file],
     )

@@ -22,11 +22,12 @@ export function href(view, state = {}) {
   return `#${view}${query && "?"}${query}`;
 }
 
-/** Notes the state without a new step in the history. */
-export function note(view, state) {
+/** Notes the state. Only with `isStep` does Back return to the state before. */
+export function note(view, state, { isStep = false } = {}) {
   if (hasMoved() || (current().view || "search") !== view) return;
   left.set(view, href(view, state));
-  history.replaceState(null, "", left.get(view));
+  if (isStep && left.get(view) !== known) history.pushState(null, "", left.get(view));
+  else history.replaceState(history.state, "", left.get(view));
   known = location.hash;
 }
 

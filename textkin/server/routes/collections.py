@@ -130,11 +130,6 @@ class Dropped:
 
 
 @dataclass(frozen=True)
-class Records:
-    records: list[Record]
-
-
-@dataclass(frozen=True)
 class Deleted:
     deleted: int
 
@@ -152,6 +147,10 @@ class Warned(TypedDict, total=False):
 class Annotations(Warned, total=False):
     answer_fields: list[str]
     """Only if some of these records' fields hold answers."""
+
+
+class Records(Annotations):
+    records: list[Record]
 
 
 class Found(Annotations):
@@ -218,7 +217,14 @@ def read_records(name: str, query: Page) -> Records:
 
     chosen = chain.from_iterable(map(collection.get, batched(query.id, _READ_AT_ONCE, strict=False)))
     records = chosen if query.id else paged(query.after, query.limit)
-    return Records(within_limit(records, "Ask for fewer records at a time."))
+    answers = set[str]()
+
+    def noting(record: Record) -> Record:
+        answers.update(filter(is_answer, record.metadata))
+        return record
+
+    page: Records = {"records": within_limit(map(noting, records), "Ask for fewer records at a time.")}
+    return {**page, "answer_fields": sorted(answers)} if answers else page
 
 
 @route("DELETE", "/<name>/records", access="write", heavy=True)

@@ -4,7 +4,6 @@ import { mapOf } from "../api.js";
 import { fill, h, svg } from "../dom.js";
 import { t } from "../words.js";
 import { select } from "./controls.js";
-import { fieldsOf } from "./filters.js";
 import { likeLink } from "./record.js";
 import { region } from "./states.js";
 
@@ -14,6 +13,17 @@ const MARGIN = 18;
 const REACH = 28;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const chosenFields = new Map();
+
+/** Each field's values among these records, commonest first. */
+function fieldsOf(records) {
+  const counts = new Map();
+  for (const [name, value] of records.flatMap((record) => Object.entries(record.metadata))) {
+    if (!counts.has(name)) counts.set(name, new Map());
+    counts.get(name).set(value, (counts.get(name).get(value) ?? 0) + 1);
+  }
+  const ranked = (seen) => [...seen.keys()].sort((a, b) => seen.get(b) - seen.get(a));
+  return new Map([...counts].map(([name, seen]) => [name, ranked(seen)]));
+}
 
 function least(items, cost) {
   const costs = items.map(cost);
@@ -34,7 +44,7 @@ function tellingField(fields, dots) {
   });
 }
 
-function plot(collection, points, [width, height]) {
+function plot(points, [width, height], linkTo) {
   const scale = (axis, size) => {
     const values = points.map((point) => point[axis]);
     const [low, high] = [Math.min(...values), Math.max(...values)];
@@ -66,7 +76,7 @@ function plot(collection, points, [width, height]) {
     return least(dots, (dot) => (gap(dot) < REACH ? gap(dot) : Infinity));
   }
 
-  const open = () => (location.hash = likeLink(collection.name, active.id));
+  const open = () => (location.hash = linkTo(active.id));
 
   function onkeydown(event) {
     if (event.key === "Enter" && active) open();
@@ -133,7 +143,7 @@ function colouring(collection, dots) {
 }
 
 /** `pin(ids)` numbers the first of these records on the map. */
-export function mapCard(collection, size) {
+export function mapCard(collection, size, linkTo = (id) => likeLink(collection.name, id)) {
   const card = region(h("section.card.map", { "aria-label": t("map") }));
   let [drawn, pinned] = [null, []];
 
@@ -153,7 +163,7 @@ export function mapCard(collection, size) {
   card.load(
     () => mapOf(collection),
     (points) => {
-      drawn = plot(collection, points, size);
+      drawn = plot(points, size, linkTo);
       const { legend, picker } = colouring(collection, drawn.dots);
       const sampled =
         points.length < collection.records && t("mapSample", { n: points.length, total: collection.records });

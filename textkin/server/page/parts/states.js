@@ -3,6 +3,8 @@
 import { fill, h, icon } from "../dom.js";
 import { t } from "../words.js";
 
+const PATIENCE_MS = 400;
+
 export const empty = (picture, title, hint, ...more) =>
   h("div.state", {}, icon(picture), h("h2", {}, title), hint && h("p", {}, hint), more);
 
@@ -30,18 +32,25 @@ export function region(element = h("div")) {
     fill(element, content).removeAttribute("aria-busy");
   }
 
-  async function load(fetch, draw) {
+  /** If the answer is slow, `waiting()` gives what to show in place of the last one. */
+  async function load(fetch, draw, waiting) {
     newest?.abort();
     const { signal } = (newest = new AbortController());
     if (!holdsAnswer) fill(element, loading());
     element.setAttribute("aria-busy", true);
+    const giveWay = () => {
+      if (signal.aborted) return;
+      holdsAnswer = false;
+      fill(element, waiting());
+    };
+    if (waiting) setTimeout(giveWay, PATIENCE_MS);
     try {
       const answer = await fetch(signal);
       if (signal.aborted) return;
       show(draw(answer));
       holdsAnswer = true;
     } catch (error) {
-      if (!signal.aborted) show(failure(error, () => load(fetch, draw)));
+      if (!signal.aborted) show(failure(error, () => load(fetch, draw, waiting)));
     }
   }
 

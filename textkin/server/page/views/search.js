@@ -1,4 +1,4 @@
-// Search as you type, and "more like this".
+// Search as you type, "more like this", and the records that pass a filter.
 
 import { href, note } from "../address.js";
 import { call, mapOf } from "../api.js";
@@ -6,17 +6,23 @@ import { fill, h, icon } from "../dom.js";
 import { toJson } from "../json.js";
 import { choices, onTyping, select } from "../parts/controls.js";
 import { filters, readConditions, whereOf } from "../parts/filters.js";
+import { byRecord, hitLists, isSure } from "../parts/hits.js";
 import { copyButton } from "../parts/link.js";
 import { mapCard } from "../parts/map.js";
-import { cut, recordItem } from "../parts/record.js";
-import { empty, region } from "../parts/states.js";
+import { followPlace, place } from "../parts/place.js";
+import { cut, likeLink } from "../parts/record.js";
+import { empty, loading, region } from "../parts/states.js";
+import { followTyping } from "../parts/typing.js";
 import { t } from "../words.js";
 
-const SURE = 0.5;
 const RANKINGS = ["hybrid", "cosine", "euclidean", "bm25"];
 const PAGE = 10;
 const MOST_HITS = 200;
+const MOST_LISTED = 1000;
+const PASSAGES = 3;
+const OPENING = 500;
 const MAPPED_WHOLE = 1000;
+let wasPicked = false;
 
 export function search({ params, service, collections }) {
   const name = params.get("c");
@@ -36,74 +42,117 @@ export function search({ params, service, collections }) {
   return [h("h1.unseen", {}, t("search")), content];
 }
 
+/** Neither hits nor listed records come with their whole text, which may be megabytes long. */
+async function fetchHits(name, { query, like, k, where, rank_by }, signal) {
+  const ask = (route, body) => call("POST", ["collections", name, route], { body: { where, ...body }, signal });
+  const options = { k, rank_by, omit_text: true };
+  if (query) return ask("search", { ...options, query, per_record: PASSAGES, draft: true });
+  if (!like) {
+    const { records, ...rest } = await ask("list", { limit: k, characters: OPENING });
+    return { hits: records, ...rest };
+  }
+  const [found, liked] = await Promise.all([
+    ask("neighbours", { ...options, id: like }),
+    call("GET", ["collections", name, "text"], { query: { id: like, end: 2 * OPENING }, signal }),
+  ]);
+  return { ...found, liked };
+}
+
+function collectionPicker(collections, chosen, state) {
+  const onchange = () => {
+    wasPicked = true;
+    location.hash = href("search", { c: picker.value, ...state() });
+  };
+  const names = collections.map((each) => each.name);
+  const picker = select(names, chosen, { "aria-label": t("collection"), onchange });
+  // Picking draws the view anew, and the next arrow key must still find the picker.
+  if (wasPicked) queueMicrotask(() => picker.focus());
+  wasPicked = false;
+  return picker;
+}
+
+/** The first click changes what lies under the pointer, so the second would act on something else. */
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("a, button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
 function searching(params, collection, collections) {
-  const path = ["collections", collection.name];
+  const { name } = collection;
   const conditions = readConditions(params.getAll("f"));
   const [results, count] = [region(h("div.results")), h("p.hint.count", { role: "status" })];
-  const isSmall = collection.records > 2 && collection.records <= MAPPED_WHOLE;
-  const map = isSmall && matchMedia("(min-width: 60rem)").matches ? mapCard(collection, [380, 400]) : null;
+  const visit = followPlace();
   let like = params.get("like");
   let rank = RANKINGS.find((each) => each === params.get("rank"));
+  let answered;
   // Among a person's own vectors, a text can only be matched by its words.
   const ranking = () => (like ? (rank ?? "cosine") : collection.encoder ? (rank ?? "hybrid") : "bm25");
+  const kept = () => ({ rank: collection.encoder ? ranking() : rank, f: conditions.map(toJson) });
+  const isSmall = collection.records > 2 && collection.records <= MAPPED_WHOLE;
+  const hasMap = isSmall && matchMedia("(min-width: 60rem)").matches;
+  const map = hasMap ? mapCard(collection, [380, 400], (id) => likeLink(name, id, kept())) : null;
 
-  function run(k = PAGE) {
+  /** `before` is how many records were shown when more were asked for. */
+  function run({ isStep = false, k = PAGE, before } = {}) {
+    if (visit.signal.aborted) return;
     const query = like ? "" : box.value.trim();
-    note("search", { c: collection.name, q: query, like, rank, f: conditions.map(toJson) });
+    note("search", { c: name, q: query, like, rank, f: conditions.map(toJson) }, { isStep });
+    place().shown = k;
     for (const radio of rankings.querySelectorAll("input")) {
       radio.checked = radio.value === ranking();
       radio.disabled = !(like || collection.encoder || radio.checked);
     }
-    if (!query && !like) {
-      announce([]);
+    if (!query && !like && !conditions.length) {
+      announce();
+      visit.restore();
       return results.show(invitation());
     }
-    const options = { k, rank_by: ranking(), where: whereOf(conditions) };
-    const ask = (route, body, signal) =>
-      call("POST", [...path, route], { body: { ...options, ...body }, signal });
-    const original = (signal) => call("GET", [...path, "records"], { query: { id: like }, signal });
+    const asked = { query, like, k, where: whereOf(conditions), rank_by: ranking() };
     async function find(signal) {
       const started = performance.now();
-      const asked = like
-        ? [ask("neighbours", { id: like }, signal), original(signal)]
-        : [ask("search", { query }, signal)];
       try {
-        const [{ hits }, liked] = await Promise.all(asked);
-        return { hits, liked, ms: Math.round(performance.now() - started) };
+        return { ...(await fetchHits(name, asked, signal)), ms: Math.round(performance.now() - started) };
       } catch (error) {
-        if (!signal.aborted) announce([]);
+        if (!signal.aborted) announce();
         throw error;
       }
     }
-    results.load(find, ({ hits, liked, ms }) => {
-      announce(hits, ms);
-      return [liked && likeBanner(liked.records[0]), hitList(hits, k)];
-    });
+    function waiting() {
+      announce();
+      return [h("p.hint", {}, query ? t("searchingFor", { query: cut(query, 80) }) : t("loading")), loading()];
+    }
+    results.load(find, (found) => draw(found, asked, before), !before && waiting);
   }
 
-  function announce(hits, ms) {
-    fill(count, hits.length > 0 && t("found", { n: hits.length, ms }));
-    map?.pin(hits.map((hit) => hit.id));
-  }
-
-  function hitList(hits, k) {
-    if (!hits.length) return empty("search", t("noHits"), t("noHitsHint"));
-    const onFilter = (field, value) => filter.add(field, "$eq", value);
-    const items = hits.map((hit) => recordItem(collection.name, hit, { onFilter }));
-    if (k > PAGE)
-      queueMicrotask(() => items[k - 2 * PAGE]?.querySelector("a").focus({ preventScroll: true }));
-    const hasMore = hits.length === k && k < MOST_HITS;
-    const isUnsure = hits.every((hit) => hit.confidence != null && hit.confidence < SURE);
+  function draw({ hits, total, liked, warnings, answer_fields: answerFields, ms }, { query, k }, before) {
+    const [groups, isListing] = [byRecord(hits), !query && !liked];
+    const n = total ?? groups.length;
+    announce(groups, isListing ? total != null && t("passing", { n }) : t("found", { n, ms }));
+    if (hits.some(isSure)) answered = query;
+    visit.restore();
+    if (before) queueMicrotask(() => results.element.querySelectorAll(".onward button")[before]?.focus({ preventScroll: true }));
+    const onFilter = (field, value) => filter.add([field, "$eq", value]);
+    const advice = conditions.length > 0 && (warnings || !hits.length) && filter.advice(warnings);
+    const hasMore = hits.length === k && k !== total && k < (isListing ? MOST_LISTED - 2 * PAGE : MOST_HITS);
+    const more = () => run({ k: k + 2 * PAGE, before: groups.length });
     return [
-      isUnsure && h("p.note.unsure", {}, t("noCloseMatch")),
-      h("ol.card.hits", {}, items),
-      hasMore && h("button.more", { onclick: () => run(k + 2 * PAGE) }, t("more")),
+      liked && likeBanner(liked),
+      hits.length
+        ? [advice, hitLists(name, groups, { onFilter, answerFields, kept: kept() })]
+        : empty("search", t("noHits"), t(isListing ? "noneListedHint" : "noHitsHint"), advice),
+      hasMore && h("button.more", { onclick: more }, t("more")),
     ];
+  }
+
+  function announce(groups = [], words) {
+    fill(count, groups.length > 0 && words);
+    map?.pin(groups.map(([hit]) => hit.id));
   }
 
   function likeBanner(record) {
     const clear = { onclick: () => enter(""), "aria-label": t("remove", { what: t("like") }) };
-    const text = cut(record?.text || like, 160);
+    const text = cut(record.text || like, 160);
     return h(
       "div.row.liked",
       {},
@@ -131,14 +180,27 @@ function searching(params, collection, collections) {
   }
 
   function typed() {
+    const isStep = typing.isNewSearch() || Boolean(like);
     like = null;
-    run();
+    run({ isStep });
   }
 
   function enter(text) {
     box.value = text;
     box.focus();
     typed();
+  }
+
+  function onkeydown(event) {
+    if (event.key !== "Enter" || event.isComposing || like) return;
+    typed();
+    typing.finish();
+  }
+
+  /** What the list shows is a draft. A finished query is asked in earnest, and kept if nothing answers it. */
+  function askInEarnest(query) {
+    const body = { query, k: 1, omit_text: true };
+    if (query !== answered) call("POST", ["collections", name, "search"], { body }).catch(() => {});
   }
 
   const box = h("input", {
@@ -148,30 +210,22 @@ function searching(params, collection, collections) {
     "aria-label": t("search"),
     autocomplete: "off",
     "data-first": !like,
+    onkeydown,
   });
-  const filter = filters(conditions, () => mapOf(collection), run);
-  const rankings = choices(
-    t("ranking"),
-    RANKINGS.map((each) => [each, t(each), t(`${each}Hint`)]),
-    rank,
-    (chosen) => {
-      rank = chosen;
-      run();
-    },
-  );
-  const picker = select(
-    collections.map((each) => each.name),
-    collection.name,
-    {
-      "aria-label": t("collection"),
-      onchange: () => (location.hash = href("search", { c: picker.value, q: box.value, rank })),
-    },
-  );
-  run();
+  const typing = followTyping(box, askInEarnest);
+  const filter = filters(name, conditions, () => run({ isStep: true }));
+  const options = RANKINGS.map((each) => [each, t(each), t(`${each}Hint`)]);
+  const rankings = choices(t("ranking"), options, rank, (chosen) => {
+    rank = chosen;
+    run({ isStep: true });
+  });
+  const picker = collectionPicker(collections, name, () => ({ q: box.value, rank }));
+  const below = h("div", {}, filter.panel, h(map ? "div.beside" : "div", {}, results.element, map?.element));
+  below.addEventListener("click", ignoreSecondClick, { capture: true });
+  run({ k: place().shown });
   return [
     h("div.query", { role: "search" }, icon("search"), onTyping(box, 120, typed), picker),
     h("div.row.toolbar", {}, rankings, filter.button, count, copyButton()),
-    filter.panel,
-    h(map ? "div.beside" : "div", {}, results.element, map?.element),
+    below,
   ];
 }

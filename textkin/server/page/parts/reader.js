@@ -1,0 +1,117 @@
+// A record in full, opened at a hit's passage. A long one is fetched a part at a time.
+
+import { call } from "../api.js";
+import { fill, h, icon } from "../dom.js";
+import { t } from "../words.js";
+import { metadataParts } from "./metadata.js";
+import { citation, cut, marker, shownRange } from "./passage.js";
+import { failure, region } from "./states.js";
+
+const REACH = 12_000;
+
+/** The text, with its headings set apart, its pages numbered and the passage tinted. */
+function drawPart({ text, start, end, headings, pages }, [from, to], matches) {
+  const [points, marked] = [[...text], marker(text, start, matches)];
+  const within = (at, low, high) => Math.min(Math.max(at, low), high);
+  function runs(low, high) {
+    while (low < high && points[low - start] === "\n") low++;
+    while (low < high && points[high - start - 1] === "\n") high--;
+    const [first, last] = [within(from, low, high), within(to, low, high)];
+    return [marked(low, first), first < last && h("span.passage", {}, marked(first, last)), marked(last, high)];
+  }
+  const breaks = [...new Set([start, ...[...headings, ...pages].map((each) => each.start)])].sort((a, b) => a - b);
+  return breaks.map((at, place) => {
+    const stop = breaks[place + 1] ?? end;
+    const [page, heading] = [pages, headings].map((all) => all.findLast((each) => each.start === at));
+    const line = points.slice(at - start, stop - start).join("").split("\n", 1)[0];
+    const hashes = line.match(/^#+ +/)?.[0].length ?? 0;
+    const below = heading ? at + [...line].length : at;
+    return [
+      page && h("p.page-break", {}, t("onPage", { page: page.number })),
+      heading && h(`h${Math.min(heading.level + 2, 5)}`, { dir: "auto" }, runs(at + hashes, below)),
+      below < stop && h("p", { dir: "auto" }, runs(below, stop)),
+    ];
+  });
+}
+
+function drawRecord(first, fetchPart, draw, scroller) {
+  /** A button that gives way to the part before or after `edge`. */
+  function further(edge, isEarlier) {
+    if (edge === (isEarlier ? 0 : first.characters)) return null;
+    async function onclick() {
+      button.disabled = true;
+      try {
+        const part = await (isEarlier ? fetchPart(edge - REACH, edge) : fetchPart(edge, edge + REACH));
+        const [height, top] = [scroller.scrollHeight, scroller.scrollTop];
+        const next = part.start < part.end && further(isEarlier ? part.start : part.end, isEarlier);
+        fill(place, isEarlier ? [next, draw(part)] : [draw(part), next]);
+        if (isEarlier) scroller.scrollTop = top + scroller.scrollHeight - height;
+      } catch (error) {
+        fill(place, failure(error, onclick));
+      }
+      scroller.focus({ preventScroll: true });
+    }
+    const button = h("button.more", { onclick }, t(isEarlier ? "readEarlier" : "readOn"));
+    const place = h("div", {}, button);
+    return place;
+  }
+
+  const { answers, notes, tags } = metadataParts(first.metadata, {
+    answerFields: first.answer_fields,
+    isWhole: true,
+  });
+  const wording = (text) => h("li", { dir: "auto" }, text);
+  return [
+    h("div.document", {}, further(first.start, true), draw(first), further(first.end, false)),
+    answers,
+    first.variants.length > 0 && h("div.note", {}, h("span.name", {}, t("variant")), h("ul", {}, first.variants.map(wording))),
+    notes,
+    tags.length > 0 && h("div.row.tags", {}, tags),
+  ];
+}
+
+/** It takes a step in the history, so that Back closes it and leaves the search as it is. */
+function showAsStep(dialog) {
+  const listening = new AbortController();
+  addEventListener("popstate", () => dialog.close(), listening);
+  dialog.addEventListener("close", () => {
+    listening.abort();
+    dialog.remove();
+    if (history.state?.isReading) history.back();
+  });
+  dialog.addEventListener("pointerdown", (event) => event.target === dialog && dialog.close());
+  history.pushState({ ...history.state, isReading: true }, "");
+  document.body.append(dialog);
+  dialog.showModal();
+}
+
+/** `record` may be a hit. */
+export function openReader(collection, record) {
+  const range = record.passage ? shownRange(record) : [0, 0];
+  const body = region(h("div.reading", { tabindex: 0, autofocus: true }));
+  const [title, place] = [h("h2", {}, cut(record.id, 120)), h("p.hint", {}, citation(record))];
+  const fetchPart = (start, end, signal) =>
+    call("GET", ["collections", collection, "text"], {
+      query: { id: record.id, start: Math.max(start, 0), end },
+      signal,
+    });
+  const close = h("button.quiet", { onclick: () => dialog.close(), "aria-label": t("closeReader") }, icon("close"));
+  const dialog = h(
+    "dialog.reader",
+    { "aria-label": record.id },
+    h("div.caption", {}, h("div", {}, title, place), close),
+    body.element,
+  );
+  showAsStep(dialog);
+  body.load(
+    (signal) => fetchPart(range[0] - REACH, range[1] + REACH, signal),
+    (first) => {
+      const names = first.sources.map((name) => name.replace(/^upload:/, ""));
+      const source = names.length > 0 && t("fromSource", { name: names.join(", ") });
+      fill(place, [first.title, citation(record), source].filter(Boolean).join(" · "));
+      const tinted = range[1] - range[0] < first.characters ? range : [0, 0];
+      queueMicrotask(() => dialog.querySelector(".passage")?.scrollIntoView({ block: "start" }));
+      return drawRecord(first, fetchPart, (part) => drawPart(part, tinted, record.matches), body.element);
+    },
+  );
+}
