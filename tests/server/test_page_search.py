@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.browsing import BOOK, shows
+from tests.server.browsing import BOOK, shows, visiting
+from tests.support import serving
 
 
 def test_results_follow_typing_ranking_and_filters_and_a_link_restores_them(visit, server):
@@ -14,6 +15,7 @@ def test_results_follow_typing_ranking_and_filters_and_a_link_restores_them(visi
     for name in ("cosine", "euclidean"):
         expect(page.locator(f"dd.{name}")).to_have_text([f"{hit[name]:.3f}" for hit in hits])
     expect(page.locator(".pin")).to_have_count(5)
+    expect(page.locator(".figures dt").first).to_have_text("Confidence")
 
     page.get_by_role("radio", name="Euclidean").check()
     page.get_by_role("button", name="lang zh").first.click()
@@ -88,8 +90,8 @@ def test_highlights_count_code_points_and_a_long_text_shows_its_passage(visit):
     page = visit("search?c=odd&q=zebra")
     expect(page.locator("mark")).to_have_text(["zebra"])
     page.get_by_role("searchbox").fill("giraffe")
-    expect(page.locator(".passage mark")).to_have_text(["giraffe"])
-    assert len(page.locator("[data-id=book] .text").inner_text()) < len(BOOK) / 2
+    expect(page.locator(".of-document mark")).to_have_text(["giraffe"])
+    assert len(page.locator("[data-id=book] .text").first.inner_text()) < len(BOOK) / 2
 
 
 def test_a_filter_on_digits_matches_a_field_of_strings(visit):
@@ -107,9 +109,9 @@ def test_the_keyboard_alone_reaches_rankings_neighbours_and_the_map(visit, serve
     for key in ("Tab", "Tab", "ArrowRight"):
         page.keyboard.press(key)
     first = shows(page, server, "search", query="password", rank_by="cosine")[0]["id"]
-    for key in ["Tab"] * 6 + ["Enter"]:
+    for key in ["Tab"] * 8 + ["Enter"]:
         page.keyboard.press(key)
-    shows(page, server, "neighbours", id=first)
+    shows(page, server, "neighbours", id=first, rank_by="cosine")
     page.keyboard.press("/")
     expect(page.get_by_role("searchbox")).to_be_focused()
     page.get_by_role("application").press("ArrowLeft")
@@ -154,3 +156,148 @@ def test_among_own_vectors_a_text_is_matched_by_its_words(visit, server):
     page.get_by_role("link", name="More like this").click()
     expect(page.locator("dd.cosine")).to_have_text(["0.600"])
     server.call("DELETE", path)
+
+
+STEPS = "1. Open Orders.\n2. Choose Return.\n" + "Keep the box. " * 60 + "That is all."
+SHOP = [
+    {"id": "ship", "text": "Do you ship to Canada?", "variants": ["parcel for Toronto"]}
+    | {"metadata": {"answer": "Yes.", "Team": "Shipping", "tags": ["abroad", "post"]}},
+    {"id": "return", "text": "How do I return an item?", "metadata": {"answer": STEPS, "Team": "Returns"}},
+    {"id": "sunday", "text": "Are you open on Sunday?", "metadata": {"Team": "shipping "}},
+    {"id": "shops", "text": "Where are your shops?", "metadata": {"Team": "Sales"}},
+]
+MANUAL = "".join(
+    f"## Chapter {n}\n\n{'😀 The pump runs well. ' * 30}\n\n" + "The giraffe rings.\n\n" * (n in (40, 90))
+    for n in range(100)
+)
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    options = "--store", tmp_path_factory.mktemp("desk"), "--encoder", "tfidf", "--keep-unanswered", 50
+    with serving(*options) as running:
+        for name, records in {"shop": SHOP, "manuals": [{"id": "pump", "text": MANUAL}]}.items():
+            running.call("POST", "/v1/collections", {"name": name})
+            assert running.call("POST", f"/v1/collections/{name}/records", {"records": records})[0] == 200
+        yield running
+
+
+def test_an_answer_is_told_from_weak_hits_and_is_copied_and_read_whole(browser, desk):
+    clipboard = ["clipboard-read", "clipboard-write"]
+    with visiting(browser, desk, "search?c=shop&q=parcel for Toronto", permissions=clipboard) as page:
+        expect(page.locator(".hits:not(.weak) .answer p")).to_have_text(["Yes."])
+        expect(page.locator(".weak .record")).to_have_count(3)
+        expect(page.locator("[data-id=ship] .tag")).to_have_text(
+            ["Team Shipping", "tags abroad", "tags post"]
+        )
+        page.locator("[data-id=return]").get_by_role("button", name="Copy answer").click()
+        expect(page.get_by_text("Copied")).to_be_visible()
+        assert page.evaluate("navigator.clipboard.readText()") == STEPS
+
+        page.evaluate("navigator.clipboard.writeText = undefined")  # As over plain HTTP.
+        page.locator("[data-id=ship]").get_by_role("button", name="Copy answer").click()
+        assert page.evaluate("navigator.clipboard.readText()") == "Yes."
+
+        page.locator("[data-id=return]").get_by_role("button", name="Read in full").click()
+        assert page.locator("dialog .answer p").inner_text() == STEPS
+        page.go_back()
+        expect(page.get_by_role("dialog")).to_have_count(0)
+
+        held = []
+        page.route("**/search", lambda route: held.append(route), times=1)
+        page.get_by_role("searchbox").fill("volcanoes")
+        expect(page.get_by_text("Searching for “volcanoes”")).to_be_visible()
+        assert page.locator(".record").count() == 0
+        held[0].continue_()
+        expect(page.get_by_role("heading", name="No close match")).to_be_visible()
+
+
+def test_a_long_document_opens_at_each_passage_and_is_never_fetched_whole(browser, desk):
+    with visiting(browser, desk, "search?c=manuals") as page:
+        replies = []
+        page.on("response", lambda reply: replies.append(reply))
+        page.get_by_role("searchbox").fill("giraffe")
+        page.get_by_text("more passages in this document").click()
+        page.locator(
+            ".body:has(> .citation:text('Chapter 90')), .others li:has-text('Chapter 90')"
+        ).get_by_role("button").first.click()
+        expect(page.locator("dialog .passage mark")).to_have_text(["giraffe"])
+        expect(page.locator("dialog mark")).to_be_in_viewport()
+        expect(page.locator("dialog .caption")).to_contain_text("Chapter 90")
+        assert max(len(reply.body()) for reply in replies) < len(MANUAL) / 2
+        shown = page.locator("dialog h4").count()
+        page.get_by_role("button", name="Show what comes before").click()
+        expect(page.locator("dialog h4")).not_to_have_count(shown)
+        headings = page.locator("dialog h4").all_inner_texts()
+        assert headings == [f"Chapter {n}" for n in range(100 - len(headings), 100)]
+        page.keyboard.press("Escape")
+        expect(page.get_by_role("dialog")).to_have_count(0)
+
+
+def test_filters_forgive_and_explain_and_list_their_records(browser, desk):
+    with visiting(browser, desk, "search?c=shop") as page:
+        listed, form = page.locator(".hits code"), page.locator(".condition")
+        page.get_by_role("button", name="Filter").click()
+        page.get_by_label("Field").fill("colour")
+        page.get_by_label("Value").fill("SHIPPING ")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_have_text("No record has the field “colour”.")
+        expect(page.locator(".offers button")).to_have_text(["Team", "answer", "tags"])
+        page.get_by_label("Field").fill(" team")
+        page.keyboard.press("Enter")
+        expect(listed).to_have_text(["ship", "sunday"])
+
+        page.get_by_role("button", name="Filter").click()
+        form.get_by_role("button", name="Team").click()
+        form.get_by_role("button", name="Returns").click()
+        expect(listed).to_have_text(["return", "ship", "sunday"])
+        page.get_by_role("button", name="Remove Team").first.dblclick()
+        expect(listed).to_have_text(["return", "sunday"])
+
+        page.get_by_role("button", name="Filter").click()
+        page.keyboard.press("Escape")
+        expect(form).to_be_hidden()
+        expect(page.get_by_role("button", name="Filter")).to_be_focused()
+
+        page.goto('/#search?c=shop&like=ship&f=["colour","$eq","red"]')
+        expect(page.locator(".advice")).to_have_text(
+            "No record has the field “colour”. Fields: Team, answer, tags"
+        )
+        page.get_by_label("Collection").press("ArrowUp")
+        expect(page.get_by_text("Search 1 record")).to_be_visible()
+        expect(page.get_by_label("Collection")).to_be_focused()
+
+
+def test_only_finished_queries_are_kept_as_unanswered_or_are_steps_in_the_history(browser, desk):
+    path = "/v1/collections/shop/unanswered"
+    desk.call("DELETE", path)
+    with visiting(browser, desk, "search?c=shop") as page:
+        box = page.get_by_role("searchbox")
+        expect(box).to_be_visible()
+        page.evaluate("() => { window.now = 0; performance.now = () => window.now; }")
+        for text, pause in ("vol", 0), ("volcn", 0), ("volc", 9), ("volcano", 9), ("gla", 0), ("glacier", 0):
+            with page.expect_response(lambda reply: (reply.request.post_data or "").count('"draft"')):
+                box.fill(text)
+            page.evaluate(f"window.now += {1000 * pause}")
+        with page.expect_response(lambda reply: '"k":1,' in (reply.request.post_data or "")):
+            box.press("Enter")
+        kept = [query["text"] for group in desk.call("GET", path)[1]["groups"] for query in group["queries"]]
+        assert sorted(kept) == ["glacier", "volcano"]
+        for text in "volcano", "":
+            page.go_back()
+            expect(box).to_have_value(text)
+
+
+def test_more_like_this_keeps_the_filters_and_ranking_and_back_restores_the_place(visit, server):
+    page = visit('search?c=faq&q=refund&rank=euclidean&f=["lang","$eq","en"]')
+    asked = {"rank_by": "euclidean", "where": {"lang": "en"}}
+    page.get_by_role("button", name="Show more").click()
+    hits = shows(page, server, "search", query="refund", k=30, **asked)
+    link = page.get_by_role("link", name="More like this").nth(24)
+    link.scroll_into_view_if_needed()
+    top = page.evaluate("new Promise((done) => requestAnimationFrame(() => done(scrollY)))")
+    link.click()
+    shows(page, server, "neighbours", id=hits[24]["id"], **asked)
+    page.go_back()
+    shows(page, server, "search", query="refund", k=30, **asked)
+    assert page.evaluate("scrollY") == top > 1000

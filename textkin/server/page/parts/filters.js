@@ -60,7 +60,8 @@ function conditionForm(path, known, onAdd) {
       return h("button.chip", { type: "button", onclick }, h("span", {}, String(text)));
     };
     const shown = (fitting.length ? fitting : all).slice(0, box === field ? Infinity : OFFERED);
-    fill(offers, shown.length > 0 && h("span.hint", {}, t(box === field ? "fieldsHere" : "valuesHere")), shown.map(offer));
+    const label = h("span.hint", {}, t(box === field ? "fieldsHere" : "valuesHere"));
+    fill(offers, shown.length > 0 && label, shown.map(offer));
   }
 
   function edited() {
@@ -174,9 +175,12 @@ export function filters(collection, conditions, onChange) {
     setOpen(false);
     add(...added);
   });
-  const button = h("button", { onclick: () => setOpen(form.hidden), "aria-expanded": false }, icon("filter"), t("filter"));
+  const onclick = () => setOpen(form.hidden);
+  const button = h("button", { onclick, "aria-expanded": false }, icon("filter"), t("filter"));
   for (const each of [form, button]) {
-    each.addEventListener("keydown", (event) => event.key === "Escape" && !event.isComposing && setOpen(false));
+    each.addEventListener("keydown", ({ key, isComposing }) => {
+      if (key === "Escape" && !isComposing) setOpen(false);
+    });
   }
   draw();
   return { button, panel: [form, chips], add, advice };

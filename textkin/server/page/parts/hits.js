@@ -15,11 +15,11 @@ export const byRecord = (hits) => [...Map.groupBy(hits, (hit) => hit.id).values(
 export function hitLists(collection, groups, options) {
   const items = groups.map(([best, ...others]) => recordItem(collection, best, { ...options, others }));
   const sure = groups.findLastIndex((hits) => hits.some(isSure)) + 1;
-  const noMatch = h("div.unsure", {}, icon("alert"), h("div", {}, h("h2", {}, t("noCloseMatch")), h("p", {}, t("noCloseMatchHint"))));
+  const warning = h("div", {}, h("h2", {}, t("noCloseMatch")), h("p", {}, t("noCloseMatchHint")));
   return [
     sure > 0 && h("ol.card.hits", {}, items.slice(0, sure)),
     sure < items.length && [
-      sure ? h("h2.weaker", {}, t("weakerHits")) : noMatch,
+      sure ? h("h2.weaker", {}, t("weakerHits")) : h("div.unsure", {}, icon("alert"), warning),
       h("ol.card.hits.weak", { start: sure + 1 }, items.slice(sure)),
     ],
   ];

@@ -46,12 +46,14 @@ function answer(name, text, most) {
 /** With `onFilter`, a tag is a button that filters by it. `answerFields` are named by the server. */
 export function metadataParts(metadata, { answerFields = [], onFilter, isWhole } = {}) {
   const [answers, notes, tags, most] = [[], [], [], isWhole ? WHOLE : BRIEF];
-  const isAnswer = ([name, value]) => answerFields.includes(name) && value !== "" && typeof value !== "object";
+  const isAnswer = ([name, value]) =>
+    answerFields.includes(name) && value !== "" && typeof value !== "object";
   const fields = Object.entries(metadata);
   for (const [name, value] of fields.filter(isAnswer)) answers.push(answer(name, String(value), most.answer));
   const values = fields
     .filter((field) => !isAnswer(field))
-    .flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+    .flatMap(([name, value]) => [value].flat().map((each) => [name, each]))
+    .filter(([, value]) => value !== "");
   for (const [name, value] of values.slice(0, most.items)) {
     const shown = typeof value === "string" ? value : toJson(value);
     const content = [h("span.name", {}, name), " ", cut(shown, most.note)];

@@ -31,7 +31,7 @@ export function marker(text, start, matches = []) {
 }
 
 /** Among a person's own vectors, a whole book is one passage. */
-export function shownRange({ passage: [start, end], matches }) {
+export function shownRange({ passage: [start, end], matches = [] }) {
   if (end - start <= LONGEST_PASSAGE) return [start, end];
   const from = Math.max((matches[0]?.[0] ?? start) - LEAD_IN, start);
   return [from, Math.min(from + SHOWN, end)];
@@ -41,12 +41,14 @@ export function shownRange({ passage: [start, end], matches }) {
 export function excerpt(record) {
   if (!record.passage) return h("p.text", { dir: "auto" }, cut(record.text, SHOWN));
   const [[start, end], [from, to]] = [record.passage, shownRange(record)];
-  const runs = marker(record.excerpt, start, record.matches)(from, to);
-  const isOfDocument = start > 0 || to < end || record.headings.length || record.page || record.line;
-  return h(isOfDocument ? "p.text.of-document" : "p.text", { dir: "auto" }, from > start && "…", runs, to < end && "…");
+  const [text, offset] = record.excerpt ? [record.excerpt, start] : [record.text, 0];
+  const draw = marker(text, offset, record.matches);
+  const isOfDocument = start > 0 || to < end || citation(record);
+  const runs = [from > start && "…", draw(from, to), to < end && "…"];
+  return h(isOfDocument ? "p.text.of-document" : "p.text", { dir: "auto" }, runs);
 }
 
 export function citation({ headings = [], page, line }) {
-  const steps = [cut(headings.join(" › "), 240), page && t("onPage", { page }), line && t("onLine", { line })];
-  return steps.filter(Boolean).join(" · ") || null;
+  const numbers = [page && t("onPage", { page }), line && t("onLine", { line })];
+  return [cut(headings.join(" › "), 240), ...numbers].filter(Boolean).join(" · ") || null;
 }

@@ -10,26 +10,24 @@ import { failure, region } from "./states.js";
 const REACH = 12_000;
 
 /** The text, with its headings set apart, its pages numbered and the passage tinted. */
-function drawPart({ text, start, end, headings, pages }, [from, to], matches) {
-  const [points, marked] = [[...text], marker(text, start, matches)];
-  const within = (at, low, high) => Math.min(Math.max(at, low), high);
+function drawPart({ text, start, headings, pages }, [from, to], matches) {
+  const marked = marker(text, start, matches);
   function runs(low, high) {
-    while (low < high && points[low - start] === "\n") low++;
-    while (low < high && points[high - start - 1] === "\n") high--;
-    const [first, last] = [within(from, low, high), within(to, low, high)];
-    return [marked(low, first), first < last && h("span.passage", {}, marked(first, last)), marked(last, high)];
+    const [first, last] = [from, to].map((at) => Math.min(Math.max(at, low), high));
+    const passage = first < last && h("span.passage", {}, marked(first, last));
+    return [marked(low, first), passage, marked(last, high)];
   }
-  const breaks = [...new Set([start, ...[...headings, ...pages].map((each) => each.start)])].sort((a, b) => a - b);
-  return breaks.map((at, place) => {
-    const stop = breaks[place + 1] ?? end;
-    const [page, heading] = [pages, headings].map((all) => all.findLast((each) => each.start === at));
-    const line = points.slice(at - start, stop - start).join("").split("\n", 1)[0];
-    const hashes = line.match(/^#+ +/)?.[0].length ?? 0;
-    const below = heading ? at + [...line].length : at;
+  const lines = text.replace(/\n$/, "").split("\n");
+  let next = start;
+  return lines.map((line) => {
+    const [low, high] = [next, next + [...line].length];
+    next = high + 1;
+    const startsHere = (each) => low <= each.start && each.start <= high;
+    const [page, heading] = [pages.findLast(startsHere), headings.find(startsHere)];
+    const hashes = heading ? line.match(/^(#+ +)?/)[0].length : 0;
     return [
       page && h("p.page-break", {}, t("onPage", { page: page.number })),
-      heading && h(`h${Math.min(heading.level + 2, 5)}`, { dir: "auto" }, runs(at + hashes, below)),
-      below < stop && h("p", { dir: "auto" }, runs(below, stop)),
+      h(heading ? `h${Math.min(heading.level + 2, 5)}` : "p", { dir: "auto" }, runs(low + hashes, high)),
     ];
   });
 }
@@ -60,11 +58,11 @@ function drawRecord(first, fetchPart, draw, scroller) {
     answerFields: first.answer_fields,
     isWhole: true,
   });
-  const wording = (text) => h("li", { dir: "auto" }, text);
+  const wordings = first.variants.map((text) => h("li", { dir: "auto" }, text));
   return [
     h("div.document", {}, further(first.start, true), draw(first), further(first.end, false)),
     answers,
-    first.variants.length > 0 && h("div.note", {}, h("span.name", {}, t("variant")), h("ul", {}, first.variants.map(wording))),
+    wordings.length > 0 && h("div.note", {}, h("span.name", {}, t("variant")), h("ul", {}, wordings)),
     notes,
     tags.length > 0 && h("div.row.tags", {}, tags),
   ];
@@ -88,18 +86,18 @@ function showAsStep(dialog) {
 /** `record` may be a hit. */
 export function openReader(collection, record) {
   const range = record.passage ? shownRange(record) : [0, 0];
-  const body = region(h("div.reading", { tabindex: 0, autofocus: true }));
+  const body = region(h("div.reader-body", { tabindex: 0, autofocus: true }));
   const [title, place] = [h("h2", {}, cut(record.id, 120)), h("p.hint", {}, citation(record))];
   const fetchPart = (start, end, signal) =>
     call("GET", ["collections", collection, "text"], {
       query: { id: record.id, start: Math.max(start, 0), end },
       signal,
     });
-  const close = h("button.quiet", { onclick: () => dialog.close(), "aria-label": t("closeReader") }, icon("close"));
+  const close = { onclick: () => dialog.close(), "aria-label": t("closeReader") };
   const dialog = h(
     "dialog.reader",
     { "aria-label": record.id },
-    h("div.caption", {}, h("div", {}, title, place), close),
+    h("div.caption", {}, h("div", {}, title, place), h("button.quiet", close, icon("close"))),
     body.element,
   );
   showAsStep(dialog);

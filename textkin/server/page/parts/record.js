@@ -44,7 +44,8 @@ function otherPassages(collection, hits) {
       excerpt(hit),
       opener(collection, hit, "readHere"),
     );
-  return h("details.others", {}, h("summary", {}, t("otherPassages", { n: hits.length })), h("ul", {}, hits.map(item)));
+  const summary = h("summary", {}, t("otherPassages", { n: hits.length }));
+  return h("details.others", {}, summary, h("ul", {}, hits.map(item)));
 }
 
 /** `others` are further hits in the same record. See `metadataParts` and `likeLink` for the other options. */

@@ -131,7 +131,8 @@ function searching(params, collection, collections) {
     announce(groups, isListing ? total != null && t("passing", { n }) : t("found", { n, ms }));
     if (hits.some(isSure)) answered = query;
     visit.restore();
-    if (before) queueMicrotask(() => results.element.querySelectorAll(".onward button")[before]?.focus({ preventScroll: true }));
+    const firstAdded = () => results.element.querySelectorAll(".onward button")[before];
+    if (before) queueMicrotask(() => firstAdded()?.focus({ preventScroll: true }));
     const onFilter = (field, value) => filter.add([field, "$eq", value]);
     const advice = conditions.length > 0 && (warnings || !hits.length) && filter.advice(warnings);
     const hasMore = hits.length === k && k !== total && k < (isListing ? MOST_LISTED - 2 * PAGE : MOST_HITS);
