@@ -1,7 +1,7 @@
 // A record or a hit: its text with highlights, its metadata and its figures.
 
 import { href } from "../address.js";
-import { h } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { t } from "../words.js";
 import { metadataParts } from "./metadata.js";
 import { citation, cut, excerpt } from "./passage.js";
@@ -45,7 +45,8 @@ function otherPassages(collection, hits) {
       opener(collection, hit, "readHere"),
     );
   const summary = h("summary", {}, t("otherPassages", { n: hits.length }));
-  return h("details.others", {}, summary, h("ul", {}, hits.map(item)));
+  const list = h("ul");
+  return h("details.others", { ontoggle: () => fill(list, hits.map(item)) }, summary, list);
 }
 
 /** `others` are further hits in the same record. See `metadataParts` and `likeLink` for the other options. */
