@@ -211,7 +211,7 @@ def _collections(
 ) -> Iterator[tuple[str | None, Collection]]:
     if own is not None:
         spec = own.info().encoder
-        yield spec and f"{_short(spec)} (in {own.name})", own
+        yield spec and Text(t"{_short(spec)} (in {own.name})"), own
     for name, model in models.items():
         with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
             collection = store.create("evaluation", model)
