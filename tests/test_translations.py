@@ -177,6 +177,7 @@ def test_a_report_is_chinese_throughout_and_leaves_the_texts_alone(client):
     assert not english_in(re.sub("<style>.*</style>|<.*?>", "\n", report, flags=re.DOTALL))
 
 
+@pytest.mark.slow
 def test_the_command_follows_the_locale_except_in_what_programs_read(tmp_path):
     def command(*arguments, language="", **options):
         locale = {"LANGUAGE": language, "LC_ALL": "zh_CN.UTF-8"}
@@ -188,6 +189,7 @@ def test_the_command_follows_the_locale_except_in_what_programs_read(tmp_path):
     refused = command("index", "faq", "faq.csv", "--sheet", "一", ok=False)
     assert refused.stderr == "错误：faq.csv：只有工作簿才有工作表。请去掉 --sheet。\n"
     assert "缺少 'NAME'" in command("search", ok=False).stderr
+    assert "应为整数" in command("search", "faq", "退款", "-k", "十", ok=False).stderr
     assert "在集合中查找" in command("search", "--help").stdout
 
     evaluate = "evaluate", "queries.csv", "--collection", "faq"

@@ -2,15 +2,18 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from inspect import cleandoc
 from typing import Any
 
 import typer
 import typer.core
+from pydantic import ValidationError
 from typer._click import exceptions
 
 from textkin.cli.terminal import say
 from textkin.messages import Message, Text, translate
+from textkin.server.complaints import complaint
 
 _OF_TYPER: dict[str, Message] = {
     "Arguments": t"Arguments",
@@ -32,6 +35,9 @@ def run_translated(app: typer.Typer) -> None:
     vars(typer.core)["_"] = lambda text: translate(_OF_TYPER[text]) if text in _OF_TYPER else text
     for _, each in _described(command, "textkin"):
         each.help = translate(_unwrapped(each.help))
+        if hasattr(each, "format_usage"):
+            each.format_usage = partial(_format_usage, each)
+            each.suggest_commands = False  # Typer would add them in English.
     try:
         status = command.main(prog_name="textkin", standalone_mode=False, terminal_width=_UNWRAPPED)
     except exceptions.NoArgsIsHelpError as error:
@@ -62,6 +68,11 @@ def _described(command: Any, name: str) -> Iterator[tuple[str, Any]]:
         yield from _described(each, f"{name} {own}")
 
 
+def _format_usage(command: Any, context: Any, formatter: Any) -> None:
+    pieces = " ".join(command.collect_usage_pieces(context))
+    formatter.write_usage(context.command_path, pieces, translate("Usage: "))
+
+
 def _unwrapped(text: str) -> str:
     return "\n\n".join(" ".join(paragraph.split()) for paragraph in cleandoc(text).split("\n\n"))
 
@@ -74,5 +85,8 @@ def _mistake(error: exceptions.UsageError) -> Message:
         name = error.param.get_error_hint()
         if isinstance(error, exceptions.MissingParameter):
             return t"{name} is missing."
-        return t"Invalid value for {name}: {error.message}"
+        if choices := error.param.type_descriptor.choices:
+            return t"Invalid value for {name}: choose from {', '.join(map(str, choices))}."
+        if isinstance(error.__cause__, ValidationError):
+            return t"Invalid value for {name}: {complaint(error.__cause__.errors()[0])}."
     return error.format_message()

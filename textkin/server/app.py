@@ -63,9 +63,7 @@ class _App(Flask):
         return func
 
     def wsgi_app(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if not (header := environ.get("HTTP_ACCEPT_LANGUAGE")):
-            return super().wsgi_app(environ, start_response)
-        with LANGUAGE.set(accepted_language(header)):
+        with LANGUAGE.set(accepted_language(environ.get("HTTP_ACCEPT_LANGUAGE", ""))):
             return super().wsgi_app(environ, start_response)
 
 
