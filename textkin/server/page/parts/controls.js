@@ -1,6 +1,6 @@
 // Form controls, all built on the browser's own, which bring their keyboard handling with them.
 
-import { h } from "../dom.js";
+import { h, icon } from "../dom.js";
 import { t } from "../words.js";
 
 export const DOUBLE_CLICK_MS = 600;
@@ -8,6 +8,9 @@ export const DOUBLE_CLICK_MS = 600;
 let serial = 0;
 
 export const labelled = (label, control) => h("label.field", {}, h("span", {}, label), control);
+
+export const iconButton = (picture, title, onclick) =>
+  h("button.quiet", { type: "button", onclick, title, "aria-label": title }, icon(picture));
 
 /** `options` are values, or [value, label]. */
 export function select(options, chosen, attributes = {}) {

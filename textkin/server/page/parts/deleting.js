@@ -1,9 +1,9 @@
 // Asking before something is deleted, by what the server holds now, and undoing it for a record.
 
 import { call } from "../api.js";
-import { fill, h, icon } from "../dom.js";
+import { fill, h } from "../dom.js";
 import { t } from "../words.js";
-import { afterDoubleClick, confirmed } from "./controls.js";
+import { afterDoubleClick, confirmed, iconButton } from "./controls.js";
 import { cut } from "./record.js";
 
 const EXAMPLES = 3;
@@ -52,13 +52,13 @@ export function deletedRecords(name, onChange) {
       element.parentElement.focus({ preventScroll: true });
       draw();
     };
-    const [offer, label] = [last && t("recordDeleted", { text: cut(last.text, 40) }), t("closeNotice")];
+    const offer = last && t("recordDeleted", { text: cut(last.text, 40) });
     if (!last && !message) return fill(element);
     return fill(
       element,
       h("span", {}, [message, offer].filter(Boolean).join(" ")),
       last && afterDoubleClick(h("button", { onclick: () => restore(last) }, t("undo"))),
-      afterDoubleClick(h("button.quiet", { onclick: close, title: label, "aria-label": label }, icon("close"))),
+      afterDoubleClick(iconButton("close", t("closeNotice"), close)),
     );
   }
 

@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { t } from "../words.js";
-import { confirmed, labelled } from "./controls.js";
+import { confirmed, iconButton, labelled } from "./controls.js";
 import { valueInput } from "./inputs.js";
 import { cut } from "./record.js";
 
@@ -25,7 +25,6 @@ function otherFields(metadata, usual, answerField) {
 
   function known(name) {
     const input = valueInput(own.get(name), examples.get(name));
-    const title = t("entryRemoveField", { name });
     const onclick = () => {
       inputs.delete(name);
       remove.push(name);
@@ -36,7 +35,7 @@ function otherFields(metadata, usual, answerField) {
       "div.property",
       {},
       labelled(input.isList ? t("entryList", { name }) : name, input.control),
-      own.has(name) && h("button.quiet", { type: "button", onclick, title, "aria-label": title }, icon("close")),
+      own.has(name) && iconButton("close", t("entryRemoveField", { name }), onclick),
     );
     inputs.set(name, input);
     return row;
@@ -97,13 +96,14 @@ function entryForm({ entry, answer_field: answerField, usual_fields: usual }, dr
   return { elements, changes };
 }
 
-/** Without `id` it adds a record, whose text and wordings start as `draft`. Resolves to what was saved, if any. */
+/** Without `id` it adds a record, with the texts of `draft` as its wordings. Resolves to any saved entry. */
 export async function editRecord(name, id, draft) {
   const path = ["collections", name, "entry"];
   const { elements, changes } = entryForm(await call("GET", path, { query: id && { id } }), draft);
   if (document.querySelector("dialog.editor")) return undefined;
   const [trouble, save] = [h("p.wrong", { role: "alert" }), h("button.primary", {}, t("saveRecord"))];
-  const typing = () => JSON.stringify([...form.querySelectorAll("input, select, textarea")].map((box) => box.value));
+  const typing = () =>
+    JSON.stringify([...form.querySelectorAll("input, select, textarea")].map((box) => box.value));
   const forgive = () => [...form.elements].forEach((box) => box.setCustomValidity(""));
   const warn = (event) => typing() !== untouched && event.preventDefault();
   let saved;
@@ -134,7 +134,11 @@ export async function editRecord(name, id, draft) {
   const form = h("form", { novalidate: true, onsubmit, oninput: forgive }, elements, trouble, buttons);
   // Escape is taken as a key, since a browser lets a page refuse only one `cancel` in a row.
   const onkeydown = (event) => event.key === "Escape" && !event.isComposing && leave(event);
-  const dialog = h("dialog.editor", { "aria-label": elements[0].textContent, onkeydown, oncancel: leave }, form);
+  const dialog = h(
+    "dialog.editor",
+    { "aria-label": elements[0].textContent, onkeydown, oncancel: leave },
+    form,
+  );
   const untouched = typing();
   addEventListener("beforeunload", warn);
   document.body.append(dialog);

@@ -35,12 +35,16 @@ function typed(value, example) {
     const options = ["", ["true", t("entryYes")], ["false", t("entryNo")]];
     return { control: select(options, String(value)), parse: (text) => fromJson(text || "null") };
   }
-  if (Array.isArray(example) && example.every((item) => typeof item === "string")) return listInput(value ?? []);
+  if (Array.isArray(example) && example.every((item) => typeof item === "string"))
+    return listInput(value ?? []);
   if (example == null || typeof example === "string") return { control: area(value ?? ""), parse: String };
   const read = isNumber(example)
     ? (text) => parsed(text, "entryNeedsNumber", isNumber)
     : (text) => parsed(text, "entryNeedsJson");
-  return { control: area(value == null ? "" : toJson(value)), parse: (text) => (text.trim() ? read(text) : null) };
+  return {
+    control: area(value == null ? "" : toJson(value)),
+    parse: (text) => (text.trim() ? read(text) : null),
+  };
 }
 
 /**

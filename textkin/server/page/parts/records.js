@@ -3,7 +3,7 @@
 import { call } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { t } from "../words.js";
-import { onTyping } from "./controls.js";
+import { iconButton, onTyping } from "./controls.js";
 import { askToDelete, deletedRecords } from "./deleting.js";
 import { editRecord } from "./editor.js";
 import { findRecords } from "./finding.js";
@@ -56,11 +56,12 @@ export function recordsCard({ collection, mayWrite, recount, state, remember }) 
 
   function item(record, answerFields) {
     const button = (phrase, picture, work) => {
-      const title = t(phrase, { id: cut(record.id, 48) });
-      return h("button.quiet", { onclick: attempt(() => work(record.id)), title, "aria-label": title }, icon(picture));
+      const onclick = attempt(() => work(record.id));
+      return iconButton(picture, t(phrase, { id: cut(record.id, 48) }), onclick);
     };
     const action =
-      mayWrite && h("div.actions", {}, button("editRecord", "edit", edit), button("deleteRecord", "trash", remove));
+      mayWrite &&
+      h("div.actions", {}, button("editRecord", "edit", edit), button("deleteRecord", "trash", remove));
     const shown = recordItem(name, { ...record, cosine: null, confidence: null }, { action, answerFields });
     const { variants } = record;
     if (variants?.length) {
@@ -113,14 +114,20 @@ export function recordsCard({ collection, mayWrite, recount, state, remember }) 
   }
 
   const load = () => list.load(state.q ? fetchMatches : fetchPage, draw);
-  const box = h("input", { type: "search", value: state.q, placeholder: t("findRecord"), "aria-label": t("findRecord") });
+  const box = h("input", {
+    type: "search",
+    value: state.q,
+    placeholder: t("findRecord"),
+    "aria-label": t("findRecord"),
+  });
   onTyping(box, 200, () => {
     remember({ q: box.value.trim(), page: "" });
     fill(notice);
     load();
   });
   // The page has no vector to give a new record among a person's own.
-  const adder = mayWrite && collection.encoder && h("button", { onclick: attempt(add) }, icon("plus"), t("newRecord"));
+  const adder =
+    mayWrite && collection.encoder && h("button", { onclick: attempt(add) }, icon("plus"), t("newRecord"));
   const card = h(
     "section.card.records",
     { tabindex: -1, "aria-label": t("recordsTab") },

@@ -42,7 +42,12 @@ function groupItem(group, likely, { collection, answerField, recount }) {
     item.style.minHeight = `${item.offsetHeight}px`;
     item.classList.add("settled");
     setTimeout(() => (item.style.minHeight = ""), DOUBLE_CLICK_MS);
-    fill(item, heading, h("div.row", {}, outcome, id && h("button.quiet", { onclick: edit }, t("openEntry"))), trouble);
+    fill(
+      item,
+      heading,
+      h("div.row", {}, outcome, id && h("button.quiet", { onclick: edit }, t("openEntry"))),
+      trouble,
+    );
     outcome.focus({ preventScroll: true });
   }
 
@@ -69,8 +74,18 @@ function groupItem(group, likely, { collection, answerField, recount }) {
     return h(
       "li",
       {},
-      h("div", { dir: "auto" }, cut(text, 120), typeof answer === "string" && h("p.hint", {}, cut(answer, 120))),
-      h("button", { onclick: attempt(() => addTo(record)), "aria-label": label }, icon("plus"), t("addWording")),
+      h(
+        "div",
+        { dir: "auto" },
+        cut(text, 120),
+        typeof answer === "string" && h("p.hint", {}, cut(answer, 120)),
+      ),
+      h(
+        "button",
+        { onclick: attempt(() => addTo(record)), "aria-label": label },
+        icon("plus"),
+        t("addWording"),
+      ),
     );
   }
 
@@ -131,9 +146,11 @@ export function unansweredCard({ collection, recount }) {
   }
 
   card.load(
-    (signal) => Promise.all(["unanswered", "entry"].map((route) => call("GET", [...path, route], { signal }))),
+    (signal) =>
+      Promise.all(["unanswered", "entry"].map((route) => call("GET", [...path, route], { signal }))),
     ([{ groups, keep_unanswered: kept }, form]) => {
-      if (!groups.length) return kept ? empty("done", t("unansweredNone"), t("unansweredNoneHint")) : howToKeep();
+      if (!groups.length)
+        return kept ? empty("done", t("unansweredNone"), t("unansweredNoneHint")) : howToKeep();
       return [h("p.hint", {}, t("unansweredHint")), listed(groups, form.answer_field), !kept && howToKeep()];
     },
   );

@@ -44,7 +44,10 @@ export default {
   entryNo: ["no", "否"],
   entryNeedsText: ["Write the question or text.", "请填写问题或正文。"],
   entryNeedsNumber: ["This field holds a number, such as 12 or 0.5.", "此字段须为数字，例如 12 或 0.5。"],
-  entryNeedsJson: ["This field holds JSON. Check its brackets and quotes.", "此字段须为 JSON，请检查括号和引号。"],
+  entryNeedsJson: [
+    "This field holds JSON. Check its brackets and quotes.",
+    "此字段须为 JSON，请检查括号和引号。",
+  ],
   entryNeedsName: ["Give the field a name that no other has.", "请填写字段名，且不能与其他字段重名。"],
   entryOfTable: [
     "From {file}. What you change here stays when that file is uploaded again. If the file changes the same thing, the upload asks first.",
@@ -55,7 +58,10 @@ export default {
     "This is a whole document. To change its text, change the file and upload it again, which keeps its headings and pages. That keeps added wordings, but may reset its fields.",
     "这是一份完整的文档。如需修改正文，请修改原文件后重新上传，以保留标题和页码。重新上传会保留添加的相似问法，但可能重置各字段。",
   ],
-  entryOfNoFile: ["This record belongs to no file, so no upload removes it.", "此记录不属于任何文件，上传文件不会删除它。"],
+  entryOfNoFile: [
+    "This record belongs to no file, so no upload removes it.",
+    "此记录不属于任何文件，上传文件不会删除它。",
+  ],
   discardEdits: ["Discard your changes", "放弃修改"],
   discardEditsHint: ["They have not been saved.", "这些修改尚未保存。"],
   discard: ["Discard", "放弃"],

@@ -111,7 +111,10 @@ export function collections({ params, service, collections: all }) {
     remember();
     if (mayWrite && withIntake) fill(intake, adding({ service, collection: shown, onChange: refresh }));
     if (!shown)
-      return fill(detail, h("div.card", {}, empty("collections", t("noCollections"), t("noCollectionsHint"))));
+      return fill(
+        detail,
+        h("div.card", {}, empty("collections", t("noCollections"), t("noCollectionsHint"))),
+      );
     const tabLink = (name) =>
       link({ c: shown.name, tab: name === "records" ? "" : name }, name === tab(), t(`${name}Tab`));
     fill(
