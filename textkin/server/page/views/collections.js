@@ -41,8 +41,8 @@ export function collections({ params, service, collections: all }) {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
       const group = shelf.contains(event.currentTarget) ? ".shelf" : ".tabs";
-      if (!isCurrent) history.pushState(null, "", location.hash);
       state = { ...target };
+      note("collections", state, { isStep: true });
       draw(target.c !== shown.name);
       document.querySelector(`${group} [aria-current=true]`).focus();
     };
