@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.browsing import add_file, upload, visiting
+from tests.server.browsing import upload, visiting
 from tests.support import serving
 
 _NUMBERS = count()
@@ -31,6 +31,13 @@ def sizes(server):
     return {each["name"]: each["records"] for each in server.call("GET", "/v1/collections")[1]["collections"]}
 
 
+def create_from(page, name, sheet):
+    """A new collection takes the file's name."""
+    upload(page, f"{name}.csv", sheet)
+    page.get_by_label("Into the collection").select_option(label="A new collection…")
+    page.locator(".preview").get_by_role("button", name="Add", exact=True).click()
+
+
 def held_upload(page, name):
     """Confirms an upload to a new collection, and returns its request, which waits to be let through."""
     held = []
@@ -40,7 +47,7 @@ def held_upload(page, name):
 
     page.route(writes, lambda route: held.append(route))
     with page.expect_request(lambda request: writes(request.url)):
-        add_file(page, f"{name}.csv", b"id,text\na,fresh", into=name)
+        create_from(page, name, b"id,text\na,fresh")
     expect(page.locator(".job")).to_be_visible()
     return held[0]
 
@@ -118,7 +125,7 @@ def test_an_edit_outlasts_the_next_upload_and_a_clash_with_it_is_named(browser, 
     sheet = b"id,question,answer\n1,parcel,Track it\n2,refund,Five days\n3,invoice,Ask us\n"
     with visiting(browser, server, "collections") as page:
         records, tally = page.locator(".record"), page.locator(".tally strong")
-        add_file(page, f"{name}.csv", sheet, into=name)
+        create_from(page, name, sheet)
         expect(page.locator(".title h2")).to_have_text(name)
         page.get_by_role("button", name="Edit the record 2").click()
         expect(page.locator(".editor")).to_contain_text(f"From {name}.csv.")
