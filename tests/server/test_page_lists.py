@@ -75,7 +75,7 @@ def test_a_list_is_matched_and_classified_and_downloads_as_the_command_writes_it
     run(page, "Match the rows")
     expect(page.locator(".list-rows td:first-child code")).to_have_text([row[0] for row in TICKETS[1:]])
     expect(page.locator(".list-rows td:nth-child(2) code")).to_have_text(["r", "p", "r"])
-    expect(page.locator(".tally dd").last).to_have_text("2")
+    expect(page.locator(".list-tally dd").last).to_have_text("2")
     expect(page.locator(".list-rows")).to_contain_text(HTML)
     saved = downloaded(page, "Download CSV")
     expected = textkin.match("工单.csv", "faq.csv", match_text_fields=["wording"], **READING)
@@ -109,7 +109,7 @@ def test_a_list_is_matched_and_classified_and_downloads_as_the_command_writes_it
     page.get_by_label("Leave unsure rows empty").check()
     run(page, "Match the rows")
     expect(page.get_by_role("heading", name="工单.csv matched to odd")).to_be_visible()
-    expect(page.locator(".tally dd")).to_have_text(["1", "0", "4"])
+    expect(page.locator(".list-tally dd")).to_have_text(["1", "0", "4"])
 
 
 def test_a_list_is_clustered_and_deduplicated_on_a_phone_and_outlasts_a_change_of_language(visit):

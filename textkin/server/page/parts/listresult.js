@@ -2,26 +2,27 @@
 
 import { h } from "../dom.js";
 import { t } from "../words.js";
+import { isSure } from "./hits.js";
 import { downloadButton } from "./report.js";
 
-export const SURE = 0.5;
 const MOST_IN_GROUP = 6;
 const MOST_LABELS = 12;
 
-const percent = (share) => `${Math.round(100 * share)}%`;
+const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
 const text = (content) => h("div.clamped", {}, content);
 const withId = (id, content) => [text(content), h("code", {}, id)];
 const nothing = (phrase) => h("span.hint", {}, t(phrase));
 
-function confidence({ confidence: share }) {
-  if (share == null) return null;
-  return share < SURE ? h("mark", {}, `${percent(share)} · ${t("unsureRow")}`) : percent(share);
+function confidence(row) {
+  if (row.confidence == null) return null;
+  const share = percent(row.confidence);
+  return isSure(row) ? share : h("mark", {}, `${share} · ${t("unsureRow")}`);
 }
 
 /** `counts` are by their phrase. */
 function tally(counts) {
   const item = ([phrase, count]) => h("div", {}, h("dt", {}, t(phrase)), h("dd", {}, count.toLocaleString("en")));
-  return h("dl.tally", {}, Object.entries(counts).map(item));
+  return h("dl.list-tally", {}, Object.entries(counts).map(item));
 }
 
 /** `columns` are functions of a row, by their heading's phrase. */

@@ -17,7 +17,7 @@ export default {
   shades: ["Legend", "图例"],
   cosineFar: ["0 unrelated", "0 无关"],
   cosineNear: ["1 the same", "1 相同"],
-  euclideanFar: ["A map's farthest pair", "图中最远的一对"],
+  euclideanFar: ["Farthest pair", "图中最远的一对"],
   euclideanNear: ["0 the same", "0 相同"],
   pickPair: ["Pick a square, or use the arrow keys, to read its pair.", "点选方格或用方向键移动，可查看对应的句对。"],
   unknownPair: ["The encoder knows nothing in one of the two.", "其中一句里没有编码器认识的内容。"],

@@ -7,7 +7,7 @@ import { inFormsWords } from "../parts/columns.js";
 import { choices, labelled, select, tick } from "../parts/controls.js";
 import { jobSlot } from "../parts/job.js";
 import { listFile } from "../parts/listfile.js";
-import { listResult, SURE } from "../parts/listresult.js";
+import { listResult } from "../parts/listresult.js";
 import { failure } from "../parts/states.js";
 import { checkSize } from "../parts/upload.js";
 import { t } from "../words.js";
@@ -15,7 +15,7 @@ import { t } from "../words.js";
 const PREVIEWED = 30;
 const TEXT = ["text_field", "textColumn", true];
 const ID = ["id_field", "idColumn"];
-const ONLY_SURE = ["min_confidence", SURE, "onlySure"];
+const ONLY_SURE = ["min_confidence", 0.5, "onlySure"];
 
 // The files, the choices and the last result stay while other views are visited.
 const rows = listFile("dropList", [TEXT, ID]);
