@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
-from tests.server.browsing import HTML, ODD, shows, upload, visiting
+from tests.server.browsing import HTML, ODD, add_file, shows, upload, visiting
 from tests.support import serving
 
 VIEWS = {
@@ -113,10 +113,14 @@ def test_keys_are_asked_for_and_a_read_key_sees_no_write_controls(browser, tmp_p
         expect(page.get_by_role("alert")).to_have_text("That key was not accepted.")
         unlock("w-secret")
         page.get_by_role("link", name="Add a file").click()
-        upload(page, "notes.txt", b"first note\nsecond note")
+        add_file(page, "notes.txt", b"first note\nsecond note")
         expect(page.get_by_role("button", name="Delete")).to_have_count(3)
         page.get_by_role("button", name="Forget the key").click()
         unlock("r-secret")
         expect(page.locator(".record")).to_have_count(2)
         assert page.get_by_role("button", name="Delete").count() + page.locator(".drop").count() == 0
+        page.goto("/#lists?job=dedupe")
+        upload(page, "notes.txt", b"a note\nA note!")
+        page.get_by_role("button", name="Find the repeats").click()
+        expect(page.locator(".repeat")).to_contain_text("A note!")
         assert "secret" not in " ".join([*addresses, page.url, page.evaluate("JSON.stringify(localStorage)")])
