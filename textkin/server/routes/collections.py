@@ -277,7 +277,9 @@ def _warned(collection: Collection, where: Where | None, *, has_hits: bool = Fal
 
 
 def annotations(collection: Collection, where: Where | None, found: Sequence[Hit | Record]) -> Annotations:
-    notes: Annotations = {**_warned(collection, where, has_hits=bool(found))}
+    notes = Annotations()
+    if warned := _warned(collection, where, has_hits=bool(found)):
+        notes["warnings"] = warned["warnings"]
     if answers := sorted(filter(is_answer, {field for each in found for field in each.metadata})):
         notes["answer_fields"] = answers
     return notes
