@@ -3,6 +3,7 @@
 import os
 import pickle
 import re
+import threading
 from string import Formatter
 
 import polib
@@ -117,7 +118,10 @@ def client(store):
     store.create("faq", "tfidf").upsert([{"id": "1", "text": "退款多久到账", "metadata": {"topic": "退款"}}])
     client = textkin.create_app(store, encoders=["tfidf"]).test_client()
     client.environ_base["HTTP_ACCEPT_LANGUAGE"] = "zh-CN,zh;q=0.9,en;q=0.8"
-    return client
+    yield client
+    for thread in threading.enumerate():
+        if thread.name == "textkin-warm-up":
+            thread.join()
 
 
 def finished(client, response):

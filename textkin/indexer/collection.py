@@ -30,7 +30,6 @@ from textkin.indexer.search.filters import Where, parse_filter
 from textkin.indexer.search.query import Query, RankBy
 from textkin.indexer.search.scoring import finished, top_hits
 from textkin.indexer.unanswered import UnansweredGroup, UnansweredLog, grouped
-from textkin.messages import Text
 from textkin.runtime.batching import DynamicBatcher
 from textkin.runtime.devices import cores, neighbours
 from textkin.runtime.network import Floats
@@ -275,9 +274,7 @@ class Collection:
         if isinstance(queries, str):
             raise InputError("Expected a list of queries. Write [query], or call search.", param="queries")
         options = check_options(k=k, rank_by=rank_by, where=where, **options)
-        checked = [
-            check_query(query, options, name=Text(t"Query {place}")) for place, query in enumerate(queries)
-        ]
+        checked = [check_query(query, options, name=t"Query {place}") for place, query in enumerate(queries)]
         found = list(map(finished, checked, self._search(checked), strict=True))
         for query, hits in zip(checked[:1], found, strict=False):
             self._check_filter(query, hits)

@@ -14,7 +14,7 @@ from textkin.indexer.search.bm25 import QueryTerms
 from textkin.indexer.search.confidence import model_name
 from textkin.indexer.search.filters import parse_filter
 from textkin.indexer.search.query import OPTIONS, Query, RankBy
-from textkin.messages import Text
+from textkin.messages import Message, Text
 from textkin.text.checks import check_choice, check_count, check_number, text_fault
 
 
@@ -39,16 +39,16 @@ def check_query(
     given: str | ArrayLike,
     options: dict[str, Any],
     vector: ArrayLike | None = None,
-    name: str = Text("The query"),
+    name: Message = t"The query",
 ) -> Query:
     if isinstance(given, str):
         if fault := text_fault(given):
             raise InputError(
-                t"{name} {fault if given.strip() else t'is blank. Give it some text.'}", param="query"
+                t"{Text(name)} {fault if given.strip() else t'is blank. Give it some text.'}", param="query"
             )
         return Query(**options, text=given, vector=vector)
     if given is None:
-        raise InputError(t"{name} is None. Give a text or a vector.", param="query")
+        raise InputError(t"{Text(name)} is None. Give a text or a vector.", param="query")
     if vector is not None:
         raise InputError(
             "`vector` goes with a text query. Give one of the two as text, or leave it out.", param="vector"

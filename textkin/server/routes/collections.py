@@ -263,7 +263,7 @@ def search_many(name: str, body: SearchMany) -> ManyHits:
     """Run several queries together."""
     check_size(body.queries, "queries")
     for position, query in enumerate(body.queries):
-        check_query(query, {}, name=Text(t"Query {position}"))
+        check_query(query, {}, name=t"Query {position}")
     collection, options = service().store[name], body.arguments()
     blocks = batched(options.pop("queries"), MAX_K // body.k, strict=False)
     found = (Hits(hits) for block in blocks for hits in collection.search_many(block, **options))
