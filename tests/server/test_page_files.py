@@ -77,10 +77,19 @@ def test_a_folder_and_two_files_of_one_name_become_sources_that_can_be_removed(p
     for path, text in files.items():
         (tmp_path / "notes" / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "notes" / path).write_text(text)
-    page.get_by_label("Choose a folder").set_input_files(tmp_path / "notes")
+    # Only the browser's own drop gives a folder's entries.
+    box, drag = page.locator(".drop").bounding_box(), page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(tmp_path / "notes")], "dragOperationsMask": 1}
+    for kind in "dragEnter", "dragOver", "drop":
+        drag.send(
+            "Input.dispatchDragEvent", {"type": kind, "x": box["x"] + 9, "y": box["y"] + 9, "data": data}
+        )
     foresees(page, 2, 0, 0, 0)
     expect(page.locator(".preview .skipped summary")).to_have_count(3)
     confirm(page, "Add", "notes: 2 added")
+    page.get_by_label("Choose a folder").set_input_files(tmp_path / "notes")
+    foresees(page, 0, 0, 0, 2)
+    page.keyboard.press("Escape")
 
     given = {
         "README.md": b"first",
@@ -136,7 +145,10 @@ def test_a_file_that_cannot_be_used_is_asked_for_again(page, server, tmp_path):
 
 
 def test_a_job_is_followed_over_a_reload_and_a_lost_connection_and_can_be_cancelled(page, server, location):
-    add_file(page, "first.txt", b"one")
+    upload(page, "first.txt", b"one")
+    foresees(page, 1, 0, 0, 0)
+    page.route("**/files/*", lambda route: route.abort(), times=1)
+    page.get_by_role("button", name="Add", exact=True).click()
     expect(page.locator(".success")).to_be_visible()
     upload(page, "second.txt", b"two\nthree")
     foresees(page, 2, 0, 0, 0)
@@ -153,3 +165,19 @@ def test_a_job_is_followed_over_a_reload_and_a_lost_connection_and_can_be_cancel
             page.locator(".job").get_by_role("button", name="Cancel").click()
     expect(page.locator(".adding")).to_contain_text("Cancelled")
     assert len(records(server, "first")) == 1
+
+
+def test_other_records_with_the_same_ids_are_overwritten_only_when_the_person_says_so(page, server):
+    add_file(page, "v1.csv", b"id,text\n1,before", into="ids")
+    expect(page.locator(".success")).to_be_visible()
+    server.call("POST", "/v1/collections/ids/records", {"records": [{"id": "2", "text": "a program's"}]})
+    upload(page, "v2.csv", b"id,text\n1,after\n2,mine")
+    expect(page.get_by_role("alert")).to_contain_text("v1.csv has other records")
+    expect(page.get_by_role("button", name="Add", exact=True)).to_be_disabled()
+    page.get_by_label("Role of the column id").select_option(label="Other")
+    foresees(page, 2, 0, 0, 0)
+    page.get_by_label("Role of the column id").select_option(label="Id")
+    page.get_by_label("This upload is").select_option(label="A newer version of v1.csv")
+    page.get_by_label("Take the file’s version").check()
+    confirm(page, "Apply the changes", "2 changed")
+    assert [each["text"] for each in records(server, "ids")] == ["after", "mine"]

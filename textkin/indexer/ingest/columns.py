@@ -11,7 +11,7 @@ import orjson
 
 from textkin.errors import InputError
 from textkin.files import pairs, records
-from textkin.files.documents import DOCUMENT_FORMATS
+from textkin.files.documents import DOCUMENT_FORMATS, read_document
 from textkin.files.entries import is_answer, is_variants
 from textkin.files.objects import OBJECT_FORMATS, read_objects
 from textkin.files.rows import Headings, numbered, read_tables
@@ -20,6 +20,7 @@ from textkin.files.workbooks import as_text, sheet_names
 
 type Purpose = Literal["records", "pairs"]
 
+_BINARY = ("workbook", "parquet", "pdf", "docx", "pptx", "epub")
 _ROWS = 5
 _COLUMNS = 100
 _CELL_CHARACTERS = 200
@@ -41,24 +42,25 @@ class Columns:
 
 def read_columns(source: Source, purpose: Purpose, header: bool | None = None) -> Columns:
     """`header` says whether a table has one. Bad rows are passed over: no choice of columns mends them."""
-    source, fields = replace(source, bad_rows={}), records.Fields()
+    bad_rows: dict[tuple[str, int], InputError] = {}
+    source, fields = replace(source, bad_rows=bad_rows), records.Fields()
     headings = _PAIR_HEADINGS if purpose == "pairs" else fields.headings()
-    if source.format in DOCUMENT_FORMATS:
-        return Columns("document")
-    if source.format in OBJECT_FORMATS:
+    if source.format in DOCUMENT_FORMATS and purpose == "records":
+        found = Columns("document", rows=[[read_document(source).text]])
+    elif source.format in OBJECT_FORMATS:
         found = _of_objects(source, purpose, headings)
     elif purpose == "records" and records._holds_lines(source, fields, headings):
         lines = filter(str.strip, source.lines(MAX_ROW_CHARACTERS))
         found = Columns("lines", rows=[[line] for line in islice(lines, _ROWS)])
     else:
         found = _of_table(source, purpose, headings, header)
-    if not found.rows and len(found.sheets) < 2 and found.kind != "table":
-        raise source.fault(None, "it is empty. Choose another file.")
+    if not found.rows and len(found.sheets) < 2 and header is None:
+        raise next(iter(bad_rows.values()), source.fault(None, "it is empty. Choose another file."))
     return replace(
         found,
         columns=found.columns[:_COLUMNS],
         rows=[[cell[:_CELL_CHARACTERS] for cell in row[:_COLUMNS]] for row in found.rows],
-        encoding=None if source.format in ("workbook", "parquet") else source.encoding,
+        encoding=None if source.format in _BINARY else source.encoding,
     )
 
 
@@ -101,13 +103,15 @@ def _of_table(source: Source, purpose: Purpose, headings: Headings, header: bool
 
 def _has_header(rows: list[list[str]], headings: Headings) -> bool:
     """In doubt it has none, as a stray record does less harm than a lost one."""
-    if any(cell in headings or is_answer(cell) or is_variants(cell) for cell in chain(*rows[:1])):
+    first, *below = rows
+    if any(cell in headings or is_answer(cell) or is_variants(cell) for cell in first):
         return True
-    if any(sum(cell in headings for cell in row) > 0 and any(map(is_answer, row)) for row in rows):
-        return True  # It is below a title.
-    if sum(map(bool, rows[0])) == 1 and any(cell in headings for row in rows[1:4] for cell in row):
+    # Below a title, which fills fewer cells.
+    if any(
+        sum(map(bool, first)) < sum(map(bool, row)) and any(cell in headings for cell in row)
+        for row in below[:5]
+    ):
         return True
-    first, below = rows[0], rows[1:]
     if not all(pairs._HEADING.fullmatch(cell) and not cell[0].isdecimal() for cell in first if cell):
         return False
     columns = [

@@ -46,7 +46,7 @@ export async function call(method, path, { body, query, signal } = {}) {
 
 export const listCollections = async () => (await call("GET", ["collections"])).collections;
 
-const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+export const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 
 /** Follows a job to its result. The job goes on while the server is out of reach, and so does this. */
 export async function followJob(job, onProgress = () => {}, signal = undefined) {

@@ -40,7 +40,10 @@ export function adding({ service, collection, onChange }) {
       fill(slot.element, loading());
       const place = batches.length > 1 && `${t("batchOf", { n: number + 1, total: batches.length })} `;
       try {
-        checkSize(batch.files.map(([, file]) => file), service);
+        checkSize(
+          batch.files.map(([, file]) => file),
+          service,
+        );
         const agreed = await preview({ batch, service, open, place, choose });
         if (!agreed) return void fill(slot.element);
         open = agreed.into;
@@ -70,5 +73,13 @@ export function adding({ service, collection, onChange }) {
   }
 
   const hint = collection ? t("addsTo", collection) : t("addsToNew");
-  return h("section.card.adding", {}, h("h2", {}, t("addFiles")), h("p.hint", {}, hint), zone.element, earlier, slot.element);
+  return h(
+    "section.card.adding",
+    {},
+    h("h2", {}, t("addFiles")),
+    h("p.hint", {}, hint),
+    zone.element,
+    earlier,
+    slot.element,
+  );
 }

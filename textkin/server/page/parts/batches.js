@@ -26,8 +26,11 @@ export async function batchesOf(dropped) {
   if (dropped.length === 1 && !dropped[0][0].includes("/")) return { batches: [batch(dropped)] };
   const files = new Map();
   // Files from a search of the disk may share a name.
-  for (const [path, file] of dropped) files.set(files.has(path) ? freeName(path, [...files.keys()]) : path, file);
-  const { documents, tables, skipped } = await call("POST", ["readable"], { body: { paths: [...files.keys()] } });
+  for (const [path, file] of dropped)
+    files.set(files.has(path) ? freeName(path, [...files.keys()]) : path, file);
+  const { documents, tables, skipped } = await call("POST", ["readable"], {
+    body: { paths: [...files.keys()] },
+  });
   const groups = [documents, ...tables.map((path) => [path])].filter((paths) => paths.length);
   const withFiles = (paths) => paths.map((path) => [path, files.get(path)]);
   return { batches: groups.map((paths, place) => batch(withFiles(paths), place ? {} : skipped)), skipped };

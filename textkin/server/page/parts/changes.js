@@ -8,19 +8,40 @@ const KINDS = { added: "toAdd", replaced: "toChange", removed: "toRemove", uncha
 function listed(summary, count, examples) {
   if (!examples.length) return h("p", {}, summary);
   const items = [...examples, ...(count > examples.length ? ["…"] : [])];
-  return h("details", {}, h("summary", {}, summary), h("ul", {}, items.map((text) => h("li", { dir: "auto" }, text))));
+  return h(
+    "details",
+    {},
+    h("summary", {}, summary),
+    h(
+      "ul",
+      {},
+      items.map((text) => h("li", { dir: "auto" }, text)),
+    ),
+  );
 }
 
-/** `accounts` are by the browser's and the server's side of one upload. */
+/** `accounts` are of what was not sent, and of what the job passed over. */
 export function skippedList(...accounts) {
   const kinds = accounts.flatMap(Object.entries);
-  const line = ([kind, { count, examples, label = kind }]) => listed(t("skipped", { n: count, kind: label }), count, examples);
-  return kinds.length > 0 && h("div.skipped", {}, kinds.map(line));
+  const hasTables = kinds.some(([kind]) => kind.startsWith("tables"));
+  const line = ([kind, { count, examples, label = kind }]) =>
+    listed(t("skipped", { n: count, kind: label }), count, examples);
+  return kinds.length > 0 && h("div.skipped", {}, kinds.map(line), hasTables && h("p", {}, t("tablesAlone")));
+}
+
+export function tally(net) {
+  const tile = ([kind, phrase]) =>
+    h(
+      `li.${kind}`,
+      { "data-none": !net[kind] },
+      h("strong", {}, net[kind].toLocaleString("en")),
+      " ",
+      t(phrase),
+    );
+  return h("ul.tally", {}, Object.entries(KINDS).map(tile));
 }
 
 export function foreseen({ net, skipped }, unsent) {
-  const tile = ([kind, phrase]) =>
-    h(`li.${kind}`, { "data-none": !net[kind] }, h("strong", {}, net[kind].toLocaleString("en")), " ", t(phrase));
   const examples = Object.entries(KINDS)
     .filter(([kind]) => net.examples[kind]?.length)
     .map(([kind, phrase]) => {
@@ -28,7 +49,7 @@ export function foreseen({ net, skipped }, unsent) {
       shown.open = kind === "removed";
       return shown;
     });
-  return [h("ul.tally", {}, Object.entries(KINDS).map(tile)), examples, skippedList(unsent, skipped)];
+  return [examples, skippedList(unsent, skipped)];
 }
 
 export function outcome({ net, skipped, unknown }, { label, unsent }) {

@@ -23,7 +23,8 @@ export const isAboutReading = ({ details, param }) =>
 
 /** An error's message, with each option that it names as the form's control for it. */
 export function inFormsWords({ message, details }) {
-  const spell = ({ name, value }) => `“${CONTROLS[name] ? t(CONTROLS[name]) : name}”${value ? ` ${value}` : ""}`;
+  const spell = ({ name, value }) =>
+    `“${CONTROLS[name] ? t(CONTROLS[name]) : name}”${value ? ` ${value}` : ""}`;
   return details?.parts?.map((part) => (typeof part === "string" ? part : spell(part))).join("") ?? message;
 }
 
@@ -46,7 +47,9 @@ export function columnChooser({ file, purpose, roles, onChange }) {
   }
 
   const named = (option, map = chosen) =>
-    roles.flatMap(([each], role) => (each === option ? [...map.keys()].filter((key) => map.get(key) === role) : []));
+    roles.flatMap(([each], role) =>
+      each === option ? [...map.keys()].filter((key) => map.get(key) === role) : [],
+    );
 
   async function load(earlier = {}) {
     newest?.abort();
@@ -62,12 +65,13 @@ export function columnChooser({ file, purpose, roles, onChange }) {
     }
   }
 
-  function recall({ sheet, encoding, format, ...names }) {
+  async function recall({ sheet, encoding, format, ...names }) {
     // A file that has since been saved in UTF-8 would be garbled by its old encoding.
     const isUnicode = seen.encoding?.startsWith("utf");
     const ofFile = { sheet: seen.sheets.includes(sheet) && sheet, encoding: !isUnicode && encoding, format };
     const stated = Object.entries(ofFile).filter(([, value]) => value);
-    if (stated.length) return load({ ...names, ...Object.fromEntries(stated.map(([name, value]) => [name, [value]])) });
+    if (stated.length)
+      return load({ ...names, ...Object.fromEntries(stated.map(([name, value]) => [name, [value]])) });
     take(names);
     draw();
   }
@@ -77,7 +81,8 @@ export function columnChooser({ file, purpose, roles, onChange }) {
     chosen = assigned({ ...seen.roles, ...Object.fromEntries(fitting) });
   }
 
-  const fits = (names) => Object.values(names).every((each) => each.every((name) => seen.columns.includes(name)));
+  const fits = (names) =>
+    Object.values(names).every((each) => each.every((name) => seen.columns.includes(name)));
 
   function reread(name, value) {
     reading[name] = value;
@@ -113,19 +118,40 @@ export function columnChooser({ file, purpose, roles, onChange }) {
       return labelled(t(name), select([["", unset], ...values], reading[name], { name, onchange }));
     };
     const found = !reading.encoding && seen?.encoding;
-    const row = (cells) => h("tr", {}, cells.map((cell) => h("td", {}, h("div", {}, cell))));
-    const table = seen && h("table", {}, h("thead", {}, h("tr", {}, seen.columns.map(heading))), h("tbody", {}, seen.rows.map(row)));
+    const row = (cells) =>
+      h(
+        "tr",
+        {},
+        cells.map((cell) => h("td", {}, h("div", {}, cell))),
+      );
+    const table =
+      seen &&
+      h(
+        "table",
+        {},
+        h("thead", {}, h("tr", {}, seen.columns.map(heading))),
+        h("tbody", {}, seen.rows.map(row)),
+      );
     fill(
       element,
-      seen?.rows.length > 0 && h("div.rows", { tabindex: 0, role: "group", "aria-label": t("firstRows") }, table),
-      seen?.kind === "table" &&
-        tick(t("hasHeader"), seen.header, (isOn) => reread("header", String(isOn)), { name: "header" }),
+      seen?.rows.length > 0 &&
+        h("div.rows", { tabindex: 0, role: "group", "aria-label": t("firstRows") }, table),
+      (seen ? seen.kind === "table" : reading.header !== "") &&
+        tick(
+          t("hasHeader"),
+          seen?.header ?? reading.header === "true",
+          (isOn) => reread("header", String(isOn)),
+          { name: "header" },
+        ),
       h(
         "div.fields",
         {},
-        (seen?.sheets.length > 1 || reading.sheet !== "") && menu("sheet", t("allSheets"), seen?.sheets ?? []),
-        !seen?.sheets.length && menu("encoding", `${t("automatic")}${found ? ` (${found})` : ""}`, ENCODINGS),
-        menu("format", t("automatic"), FORMATS),
+        (seen?.sheets.length > 1 || reading.sheet !== "") &&
+          menu("sheet", t("allSheets"), seen?.sheets ?? []),
+        seen?.encoding !== null &&
+          menu("encoding", `${t("automatic")}${found ? ` (${found})` : ""}`, ENCODINGS),
+        // A file that shows columns, or is a document by its name, has been read in the right format.
+        (!seen || seen.kind === "lines" || reading.format !== "") && menu("format", t("automatic"), FORMATS),
       ),
     );
     if (focused) element.querySelector(`[name=${focused}]`)?.focus();
@@ -145,8 +171,11 @@ export function columnChooser({ file, purpose, roles, onChange }) {
     const all = [...new Set(roles.map(([option]) => option))];
     const isChanged = seen?.columns.length > 0 && !all.every(isAsFound);
     // A text column that is found by its heading brings its title and translations, which a named one does not.
-    const isStated = (option) => isChanged && named(option).length && !(option === "text_field" && isAsFound(option));
-    const pairs = all.flatMap((option) => (isStated(option) ? named(option) : [""]).map((name) => [option, name]));
+    const isStated = (option) =>
+      isChanged && named(option).length && !(option === "text_field" && isAsFound(option));
+    const pairs = all.flatMap((option) =>
+      (isStated(option) ? named(option) : [""]).map((name) => [option, name]),
+    );
     const { header, ...ofFile } = reading;
     return { isChanged, named, query: [...pairs, ...Object.entries(ofFile)] };
   }

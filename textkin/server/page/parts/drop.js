@@ -7,7 +7,7 @@ async function filesIn(entry) {
   if (entry.isFile) return [[entry.fullPath.slice(1), await new Promise((...ends) => entry.file(...ends))]];
   const [reader, found] = [entry.createReader(), []];
   // A folder's entries come a hundred at a time.
-  for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+  for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length;) {
     found.push(await Promise.all(some.map(filesIn)));
   }
   return found.flat(2);
@@ -41,7 +41,11 @@ export function dropZone({ name, many = false, onFiles }) {
 
   const zone = h(
     "label.drop",
-    { ondragover: () => zone.classList.add("over"), ondragleave: () => zone.classList.remove("over"), ondrop },
+    {
+      ondragover: () => zone.classList.add("over"),
+      ondragleave: () => zone.classList.remove("over"),
+      ondrop,
+    },
     input,
     icon("upload"),
     h("strong", {}, t(name)),

@@ -1,10 +1,12 @@
 // A job's progress, with a button that cancels it. It outlives a change of view, and a reload.
 
-import { cancelJob, followJob } from "../api.js";
+import { cancelJob, followJob, pause } from "../api.js";
 import { fill, h } from "../dom.js";
 import { runningJobs } from "../memory.js";
 import { t } from "../words.js";
 import { failure } from "./states.js";
+
+const TRIES = 6;
 
 const remembered = () => JSON.parse(runningJobs.get() ?? "{}");
 const remember = (name, job) => runningJobs.set(JSON.stringify({ ...remembered(), [name]: job }));
@@ -14,6 +16,18 @@ const slots = new Map();
 function saying({ isOutOfReach, status, done, total }) {
   if (isOutOfReach) return t("reconnecting");
   return total ? t("progress", { done, total }) : t(status === "queued" ? "jobQueued" : "working");
+}
+
+async function persist(start, signal, said) {
+  for (let tries = 1; ; tries++) {
+    try {
+      return await start(signal);
+    } catch (error) {
+      if (signal.aborted || error.code !== "unreachable" || tries === TRIES) throw error;
+      fill(said, t("reconnecting"));
+      await pause(500 * tries);
+    }
+  }
 }
 
 async function follow(name, label, about, start) {
@@ -33,7 +47,7 @@ async function follow(name, label, about, start) {
   try {
     // Until the server has the whole file, leaving the page would end the job.
     addEventListener("beforeunload", warn);
-    job = await start(upload.signal).finally(() => removeEventListener("beforeunload", warn));
+    job = await persist(start, upload.signal, said).finally(() => removeEventListener("beforeunload", warn));
     remember(name, { id: job.id, label, about });
     const result = await followJob(job, (state) => {
       if (!isCancelled) fill(said, saying(state));

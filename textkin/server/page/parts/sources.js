@@ -9,7 +9,10 @@ import { empty, failure, region } from "./states.js";
 export const sourceName = ({ name }) => name.replace(/^upload:/, "");
 
 export const when = (time) =>
-  new Date(time).toLocaleString(isChinese() ? "zh-Hans" : "en-GB", { dateStyle: "medium", timeStyle: "short" });
+  new Date(time).toLocaleString(isChinese() ? "zh-Hans" : "en-GB", {
+    dateStyle: "medium",
+    timeStyle: "short",
+  });
 
 /** `onChange(name)` refreshes the view and shows that collection. */
 export function sourcesCard({ collection, mayWrite, onChange }) {
@@ -39,14 +42,20 @@ export function sourcesCard({ collection, mayWrite, onChange }) {
       t(`${source.kind}Source`),
       ...parts.map(({ options }) => options.sheet),
       t("recordCount", { n: parts.reduce((sum, { records }) => sum + records, 0) }),
-      when(parts.map((each) => each.last_run).sort().at(-1)),
+      when(
+        parts
+          .map((each) => each.last_run)
+          .sort()
+          .at(-1),
+      ),
       !source.name.startsWith("upload:") && t("onServer"),
     ];
     return h(
       "li",
       {},
       h("div", {}, h("strong", {}, sourceName(source)), h("p.hint", {}, facts.filter(Boolean).join(" · "))),
-      mayWrite && h("button.quiet", { onclick: () => remove(source), title, "aria-label": title }, icon("trash")),
+      mayWrite &&
+        h("button.quiet", { onclick: () => remove(source), title, "aria-label": title }, icon("trash")),
     );
   }
 

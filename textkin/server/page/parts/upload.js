@@ -92,8 +92,11 @@ export function uploader({ name, service, purpose = "pairs", columns, action = "
         const job = await state.target(file);
         if (!job) return;
         const { query: chosen, named } = chooser.options();
-        const isUnlabelled = purpose === "pairs" && chooser.kind() !== "lines" && !named("label_field").length;
-        const query = [...job.query, ...chosen, ["label_field", isUnlabelled && "none"]].filter(([, value]) => value);
+        const isUnlabelled =
+          purpose === "pairs" && chooser.kind() !== "lines" && !named("label_field").length;
+        const query = [...job.query, ...chosen, ["label_field", isUnlabelled && "none"]].filter(
+          ([, value]) => value,
+        );
         const start = (signal) => call("PUT", [...job.path, file.name], { body: file, query, signal });
         await slot.run(file.name, { file: file.name, job }, start);
       } catch (error) {

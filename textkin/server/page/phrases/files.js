@@ -2,9 +2,12 @@
 
 export default {
   addFiles: ["Add files", "添加文件"],
-  addsTo: ["To {name}, or to a new collection. You see the changes first.", "添加到 {name} 或新集合，写入前可以预览。"],
+  addsTo: [
+    "To {name}, or to a new collection. You see the changes first.",
+    "添加到 {name} 或新集合，可先预览。",
+  ],
   addsToNew: ["They make your first collection.", "用它们创建第一个集合。"],
-  dropFile: ["Drop files or a folder here, or choose files", "将文件或文件夹拖到这里，或点击选择文件"],
+  dropFile: ["Drop files or a folder here, or choose files", "拖入文件或文件夹，或点击选择"],
   dropFileHint: ["Excel, CSV, Word, PDF, Markdown…", "Excel、CSV、Word、PDF、Markdown…"],
   chooseFolder: ["Choose a folder", "选择文件夹"],
   nothingReadable: ["None of these files can be read.", "这些文件都无法读取。"],
@@ -40,6 +43,16 @@ export default {
     "{earlier} has other records with some of these ids. If this is its newer version, say so above. If not, set the id column to “Other”, or use another collection.",
     "{earlier} 中有相同的编号，但内容不同。如果这是它的新版本，请在上方选择；否则请把编号列改为“其他”，或换一个集合。",
   ],
+  copyOfAnother: [
+    "This has much of the content of {earlier}. Say above whether it is its newer version, or something new.",
+    "它与 {earlier} 的内容大部分相同。请在上方选择它是新版本，还是新内容。",
+  ],
+  checking: ["Working out what would change…", "正在计算将发生的更改…"],
+  documentsName: ["documents", "文档"],
+  tablesAlone: [
+    "To add a folder’s tables, drop the files themselves.",
+    "如需添加文件夹中的表格，请直接拖入这些文件。",
+  ],
   overwriteEdits: ["Take the file’s version of those records", "这些记录以文件为准"],
   keepMissing: ["Keep the records that it no longer has", "保留文件中已不存在的记录"],
   toAdd: ["to add", "条新增"],
@@ -54,7 +67,7 @@ export default {
     "{name}: {added} added, {replaced} changed, {removed} removed, {unchanged} unchanged.",
     "{name}：新增 {added} 条，修改 {replaced} 条，删除 {removed} 条，不变 {unchanged} 条。",
   ],
-  skipped: ["Skipped {kind}: {n}", "已跳过{kind}：{n}"],
+  skipped: ["Skipped {kind}: {n}", "已跳过 {n} 项：{kind}"],
   indexingCancelled: [
     "Cancelled. What was already written stays; add the file again to finish.",
     "已取消。已写入的内容会保留，再次添加该文件即可完成。",
@@ -72,9 +85,15 @@ export default {
     "The {n} record that came from it alone is deleted.|The {n} records that came from it alone are deleted.",
     "仅来自它的 {n} 条记录将被删除。",
   ],
-  noSourceRecordsGo: ["No record came from it alone, so none is deleted.", "没有仅来自它的记录，因此不会删除任何记录。"],
+  noSourceRecordsGo: [
+    "No record came from it alone, so none is deleted.",
+    "没有仅来自它的记录，因此不会删除任何记录。",
+  ],
 
-  tooLarge: ["That is over this server’s limit of {n} MiB. Split it.", "超过了服务器 {n} MiB 的上限，请拆分后再上传。"],
+  tooLarge: [
+    "That is over this server’s limit of {n} MiB. Split it.",
+    "超过了服务器 {n} MiB 的上限，请拆分后再上传。",
+  ],
   into: ["Into the collection", "导入到集合"],
   add: ["Add", "添加"],
   unknownRecords: [
