@@ -68,11 +68,7 @@ export async function preview({ batch, service, open, place, choose }) {
     onchange: retarget,
   });
   const isNew = () => target.value === NEW;
-  const name = h("input", {
-    value: newName(batch, existing),
-    maxlength: 128,
-    oninput: () => (confirm.disabled = true),
-  });
+  const name = h("input", { value: newName(batch, existing), maxlength: 128, oninput: withdraw });
   const encoder = select(service.encoders.filter((each) => !/^blend\b/.test(each)));
   const ofNew = [labelled(t("newName"), onTyping(name, 400, foresee)), labelled(t("newEncoder"), encoder)];
   const [keep, overwrite] = ["keepMissing", "overwriteEdits"].map((phrase) =>
@@ -100,9 +96,15 @@ export async function preview({ batch, service, open, place, choose }) {
     foresee();
   }
 
-  function foresee() {
+  /** What was shown, or is on its way, no longer holds. */
+  function withdraw() {
     confirm.disabled = true;
+    changes.show();
     fill(verdict, h("span.hint", {}, t("checking")));
+  }
+
+  function foresee() {
+    withdraw();
     changes.load(look, draw);
   }
 
