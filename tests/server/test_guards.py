@@ -51,6 +51,12 @@ def test_every_route_but_health_needs_a_key_and_a_read_key_changes_nothing(clien
         "add_variant",
         "list_unanswered",
         "clear_unanswered",
+        "index_documents",
+        "dismiss_unanswered",
+        "restore_entry",
+        "delete_entry",
+        "edit_entry",
+        "add_entry",
     }
     assert [keyed.get(path).status_code for path in ("/health", "/metrics")] == [200, 401]
     assert keyed.get("/v1/service", headers=bearer("other")).json["access"] == "read"
