@@ -52,6 +52,7 @@ def test_every_route_but_health_needs_a_key_and_a_read_key_changes_nothing(clien
         "list_unanswered",
         "clear_unanswered",
         "index_documents",
+        "find_readable",
         "dismiss_unanswered",
         "restore_entry",
         "delete_entry",
