@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import textkin
+from tests.indexer.lite import folder_only
 from tests.support import cosines
 from textkin.errors import InputError, NotFoundError
 
@@ -202,6 +203,31 @@ def test_an_added_variant_follows_its_question_when_ids_are_renumbered(store, gr
     path.write_text("id,question,answer\n1,Gift cards?,No\n2,Refund time?,Five days\n")
     store.index_files("faq", path)
     assert [record.variants for record in store["faq"]] == [[], ["money back"]]
+
+
+@folder_only
+@pytest.mark.parametrize("ids", [("id,", "1,", "2,", "3,"), ("",) * 4], ids=["with ids", "without"])
+@pytest.mark.parametrize(
+    ("old", "new", "stays"),
+    [
+        ("How long does a refund take?,Five days", "How long do refunds take?,About a week", True),
+        ("退款多久到账,三天", "退款一般多久能到账,一周以内", True),
+        ("How do I reset my password?,Use the link", "How do I close my account?,Write to us", False),
+        ("怎么开发票,在订单页", "怎么改地址,联系客服", False),
+    ],
+)
+def test_an_added_variant_stays_when_question_and_answer_are_reworded(store, tmp_path, ids, old, new, stays):
+    def index(row):
+        lines = ["question,answer", row, "Where is my parcel?,See Orders", "Can I pay by card?,Yes"]
+        (tmp_path / "faq.csv").write_text(
+            "\n".join(map(str.__add__, ids, lines, strict=True)), encoding="utf-8"
+        )
+        store.index_files("faq", tmp_path / "faq.csv", "tfidf")
+        return next(each for each in store["faq"] if row.startswith(each.text))
+
+    first = index(old)
+    store["faq"].add_variant(first.id, "a customer's words")
+    assert index(new).variants == ["a customer's words"] * stays
 
 
 def test_a_lead_among_a_few_records_is_not_taken_for_sure(store, granite):

@@ -22,6 +22,7 @@ from textkin.indexer.ingest.read import (
     id_hash,
     text_hash,
 )
+from textkin.indexer.ingest.rewording import is_reworded
 from textkin.indexer.ingest.sources import KnownSource
 from textkin.indexer.ingest.spool import Batch
 from textkin.indexer.records import Row
@@ -77,7 +78,9 @@ class Changes:
         self.predecessors: dict[str, str] = {}
         """For a new record, the id of the leaving one that it continues."""
         self._held, self._lost = Counter[str](), dict[str, str]()
-        self._by_text, self._by_answer = dict[int, str](), dict[str, str]()
+        self._by_text: dict[int, str] = {}
+        self._by_answer: dict[str, Row] = {}
+        """The leaving records that have added variants."""
         self._elsewhere: dict[str, RecordSource] = {}
         """Other sources' documents, by the digest of their bytes."""
         self._unread_sheets = {*map(file_and_sheet, filter(None, survey.unread_sheets))}
@@ -97,7 +100,7 @@ class Changes:
             if not (old := stored.get(row.id)):
                 self._count("added", row)
                 found = self._by_text.get(text_hash(row.text)) if self._by_text else None
-                if found := found or (self._by_answer.pop(row.answer(), None) if self._by_answer else None):
+                if found := found or (self._reworded(row) if self._by_answer else None):
                     self.predecessors[row.id] = found
                     self._lost.pop(found, None)
                 elif source and source.origin == DOCUMENT and (moved := self._moved(source)):
@@ -165,7 +168,12 @@ class Changes:
             self._by_text[text_hash(row.text)] = row.id
             self.net.may_continue(row)
             if row.added_variants() and row.answer() and not self._keep:
-                self._by_answer[row.answer()] = row.id
+                self._by_answer[row.answer()] = row
+
+    def _reworded(self, row: Row) -> str | None:
+        old = self._by_answer.get(row.answer())
+        old = old or next((each for each in self._by_answer.values() if is_reworded(each, row)), None)
+        return self._by_answer.pop(old.answer()).id if old else None
 
     def _is_read(self, claim: RecordSource, owner: KnownSource) -> bool:
         """False for a sheet that was hidden, or that was left out by naming another."""

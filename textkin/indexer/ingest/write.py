@@ -7,6 +7,7 @@ from textkin.errors import InputError, ModelError
 from textkin.indexer.backend import RecordSource
 from textkin.indexer.collection import Collection
 from textkin.indexer.ingest.read import DOCUMENT
+from textkin.indexer.ingest.rewording import is_reworded
 from textkin.indexer.ingest.spool import Batch
 from textkin.indexer.passages import cut
 from textkin.indexer.records import Row, Written
@@ -78,7 +79,7 @@ def _with_added_variants(
     rows: list[Row], stored: dict[str, Row], predecessors: Mapping[str, str]
 ) -> list[Row]:
     """Added variants follow their question, since a sheet's ids may be renumbered. If the question was
-    reworded, they stay with its id, unless the answer changed too."""
+    reworded, they stay with its id, unless that is now another entry."""
     if all(row.variants == "[]" for row in stored.values()):
         return rows
     by_text, texts = {row.text: row for row in stored.values()}, {row.text for row in rows}
@@ -87,7 +88,7 @@ def _with_added_variants(
         old = stored.get(predecessors.get(new.id, new.id))
         if old and old.text == new.text:
             return old
-        is_reworded = old and old.text not in texts and old.answer() == new.answer()
-        return by_text.get(new.text) or (old if is_reworded else None)
+        goes_on = old and old.added_variants() and old.text not in texts and is_reworded(old, new)
+        return by_text.get(new.text) or (old if goes_on else None)
 
     return [row.adding(old.added_variants()) if (old := earlier(row)) else row for row in rows]
