@@ -216,7 +216,9 @@ def test_an_added_variant_follows_its_question_when_ids_are_renumbered(store, gr
         ("怎么开发票,在订单页", "怎么改地址,联系客服", False),
     ],
 )
-def test_an_added_variant_stays_when_question_and_answer_are_reworded(store, tmp_path, ids, old, new, stays):
+def test_an_added_variant_stays_when_question_and_answer_are_reworded(
+    store, tmp_path, ids, old, new, stays, caplog
+):
     def index(row):
         lines = ["question,answer", row, "Where is my parcel?,See Orders", "Can I pay by card?,Yes"]
         (tmp_path / "faq.csv").write_text(
@@ -228,6 +230,28 @@ def test_an_added_variant_stays_when_question_and_answer_are_reworded(store, tmp
     first = index(old)
     store["faq"].add_variant(first.id, "a customer's words")
     assert index(new).variants == ["a customer's words"] * stays
+    assert ("a customer's words" in caplog.text) == (not stays and bool(ids[0]))
+
+
+def test_an_added_variant_can_be_taken_back(entries):
+    record = next(iter(entries))
+    entries.add_variant(record.id, "zebra crossing")
+    assert entries.remove_variant(record.id, "zebra crossing") == record
+    assert not entries.search("zebra", rank_by="bm25")
+    with pytest.raises(textkin.NotFoundError, match="was not added"):
+        entries.remove_variant(record.id, record.text)
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("工单号,问题描述,状态\nA1,打印机卡纸,新建", "打印机卡纸"),
+        ("Ticket ID,Subject,Description\nA1,Printer,It jams", "Printer\nIt jams"),
+    ],
+)
+def test_a_ticket_s_usual_headings_need_no_option(tmp_path, content, text):
+    (tmp_path / "tickets.csv").write_text(content, encoding="utf-8")
+    assert [row.text for row in textkin.dedupe(tmp_path / "tickets.csv", encoder="tfidf").rows] == [text]
 
 
 def test_a_lead_among_a_few_records_is_not_taken_for_sure(store, granite):
@@ -245,6 +269,8 @@ def test_unanswered_queries_are_kept_only_when_asked_for(store, entries):
             keeping["faq"].search(query)
         for query in ("weather in Paris", "weather in  Paris", "what is the weather in Paris"):
             keeping["faq"].search(query)
+        [answered] = keeping["faq"].search("sourdough recipe", 1, min_confidence=1e-6)
+        assert answered.confidence < 0.5
     groups = entries.unanswered()
     assert [[(query.text, query.count) for query in group.queries] for group in groups] == [
         [("weather in Paris", 2), ("what is the weather in Paris", 1)],

@@ -207,6 +207,19 @@ def add_variant(
     say(t"Variants of {excerpt(record.text)}: {len(record.variants):,}.")
 
 
+@commands.command()
+def remove_variant(
+    name: options.Name,
+    id_: Annotated[str, typer.Argument(metavar="ID", help="The record's id.")],
+    text: Annotated[str, typer.Argument(metavar="TEXT")],
+    store: options.StorePath = options.DEFAULT_STORE,
+) -> None:
+    """Take back a wording that add-variant gave."""
+    with _opened(store) as opened:
+        record = opened[name].remove_variant(id_, text)
+    say(t"Variants of {excerpt(record.text)}: {len(record.variants):,}.")
+
+
 def _flags(given: dict[str, Any]) -> str:
     pairs = [("text-field", each) for each in given.get("text_fields", ())]
     pairs += [(name.replace("_", "-"), value) for name, value in given.items() if name != "text_fields"]

@@ -29,12 +29,19 @@ from textkin.cli import (
 from textkin.cli.groups import with_groups
 from textkin.cli.terminal import say, show_log
 from textkin.errors import Option, TextkinError
-from textkin.messages import LANGUAGE, language_of_locale
+from textkin.messages import LANGUAGE, language_of_locale, translate
 
 
 class Command(TyperCommand):
+    allow_extra_args = True
+    """So that `invoke` can refuse them with the remedy."""
+
     def invoke(self, ctx: Any) -> Any:
         """An error's options are spelt as this command's flags."""
+        if ctx.args:
+            ctx.fail(
+                translate(t"Too many arguments: {' '.join(ctx.args)}. Put a text that has spaces in quotes.")
+            )
         flags = {each.name: each.opts[0] for each in self.params if each.opts[0].startswith("-")}
 
         def spell(option: Option) -> str:

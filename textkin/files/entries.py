@@ -8,6 +8,11 @@ from textkin.files.rows import folded
 QUESTION_NAMES = ("question", "问题", "問題", "标准问题", "标准问", "標準問題", "query")
 PROBLEM_NAMES = ("问题描述", "問題描述", "description", "problem")
 """Beside an answer, these describe what was asked."""
+LABEL_NAMES = (
+    *("label", "标签", "標籤", "category", "类别", "類別", "分类", "分類", "class", "intent", "意图"),
+    *("topic", "tag", "type", "类型"),
+)
+"""The plainest first: beside a category, a type is often something else, such as email or chat."""
 
 _ANSWER = re.compile(
     "answer|solution|resolution|reply|答案|回答|标准答案|標準答案|回复|回覆|解答|解决方案|解決方案|解决方法|解决办法"

@@ -11,7 +11,14 @@ from typing import Any
 from textkin.errors import InputError, MissingExtraError, Option
 from textkin.files.dates import DateReader, is_date, needs_reading
 from textkin.files.documents import DOCUMENT_FORMATS, extract, read_document
-from textkin.files.entries import PROBLEM_NAMES, QUESTION_NAMES, is_answer, is_variants, split_variants
+from textkin.files.entries import (
+    LABEL_NAMES,
+    PROBLEM_NAMES,
+    QUESTION_NAMES,
+    is_answer,
+    is_variants,
+    split_variants,
+)
 from textkin.files.folders import walk
 from textkin.files.objects import ID_NAMES, OBJECT_FORMATS, TITLE_NAMES, Objects, read_objects
 from textkin.files.outline import Outline
@@ -43,11 +50,16 @@ _TEXTS = (
     *("文本", "正文", "内容", "內容", "问题", "問題", "句子"),
     *TITLE_NAMES,
     *QUESTION_NAMES,
+    *("问题描述", "問題描述", "工单内容", "反馈内容"),
 )
+_TICKET = ("subject", "description")
+"""Together, and beside no usual text, these are a ticket's."""
+
 _TEXT_OPTION = t"{Option('text_field')} or, if those are no headings, give the column's number"
 _UNREAD = (".doc", ".ppt", ".odt", ".odp", ".rtf", ".xml", ".svg")
 _JSON_START = re.compile(r"""\s*(\[\s*$|\[?\s*\{\s*("[^"]*"\s*:|$)|\["[^"]*"\s*[],])""")
 
+_LABELS = Headings(LABEL_NAMES)
 _is_question = lru_cache(maxsize=256)(Headings(QUESTION_NAMES).__contains__)
 
 Unchanged = Callable[[Source, dict[str, Any]], bool]
@@ -287,7 +299,9 @@ def _choose(fields: Fields, names: Sequence[str]) -> _Layout:
     id_ = find(Column("the id", ID_NAMES, stated=fields.id, required=False), names)
     problems = PROBLEM_NAMES if any(map(is_answer, names)) else ()
     usual = [name for name in _TEXTS if name not in TITLE_NAMES and name != "query"] + [*problems, *_TEXTS]
-    found = [find(Column("the text", usual, _TEXT_OPTION, name), names) for name in fields.text or [""]]
+    ticket = [] if fields.text or present(usual, names) else present(_TICKET, names)
+    stated = fields.text or (ticket if len(ticket) == len(_TICKET) else [""])
+    found = [find(Column("the text", usual, _TEXT_OPTION, name), names) for name in stated]
     titles = [] if fields.text else present(TITLE_NAMES, names)[:1]
     texts = [*dict.fromkeys([*titles, *filter(None, found)])]
     is_asked = not fields.text and _is_question(texts[-1])
@@ -301,7 +315,7 @@ def _choose(fields: Fields, names: Sequence[str]) -> _Layout:
 
 def _tell_text(source: Source, fields: Fields, layout: _Layout, names: Sequence[str]) -> None:
     used = {layout.id, *layout.texts, *layout.wordings}
-    others = [name for name in names if name not in used and not is_answer(name)]
+    others = [name for name in names if name not in used and not is_answer(name) and name not in _LABELS]
     if source.tell and not fields.text and others:
         source.tell(
             Text(

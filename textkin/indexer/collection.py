@@ -1,7 +1,7 @@
 """A collection: records to write, read and search."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -153,13 +153,36 @@ class Collection:
 
     def add_variant(self, id: str, text: str) -> Record:
         """Give a record another wording, which stays when its file is indexed again."""
-        while True:
-            (meta, encoder), (old, _) = self.bind(), self._row(id)
+
+        def adding(old: Row) -> Row:
             try:
                 check_record({"id": id, "text": old.text, "variants": [*old.variant_texts(), text]}, False)
             except InputError as error:
                 raise InputError(t"The record {id!r} cannot take this: {error}", param="text") from None
-            new = old.adding([text])
+            return old.adding([text])
+
+        record = self._change_variants(id, adding)
+        self._unanswered.forget(self.name, text)
+        return record
+
+    def remove_variant(self, id: str, text: str) -> Record:
+        """Take back a wording that `add_variant` gave."""
+
+        def removing(old: Row) -> Row:
+            if text not in (added := old.added_variants()):
+                raise NotFoundError(
+                    t"{text!r} was not added to the record {id!r}, whose added variants are {added}. "
+                    t"If a file gave it, remove it there.",
+                    param="text",
+                )
+            return old.removing(text)
+
+        return self._change_variants(id, removing)
+
+    def _change_variants(self, id: str, change: Callable[[Row], Row]) -> Record:
+        while True:
+            (meta, encoder), (old, _) = self.bind(), self._row(id)
+            new = change(old)
             if encoder:
                 known: dict[object, Row] = {old.content(): old}
                 [new], _ = writing.encoded_rows([new], encoder, meta.passage_tokens, known, fit=False)
@@ -171,9 +194,7 @@ class Collection:
                     and transaction.get([id], vectors=True).get(id) == old
                 ):
                     writing.put(transaction, [new], transaction.sources([id]), force=False)
-                    break
-        self._unanswered.forget(self.name, text)
-        return new.record()
+                    return new.record()
 
     def unanswered(self) -> list[UnansweredGroup]:
         """The kept queries that got no sure answer, grouped by likeness. See `Store`'s `keep_unanswered`."""
@@ -259,7 +280,7 @@ class Collection:
         hits = finished(checked, self._batcher.run(checked) if is_quick else self._search([checked])[0])
         self._check_filter(checked, hits)
         if checked.text:
-            self._unanswered.note(self.name, checked.text, hits)
+            self._unanswered.note(self.name, checked.text, hits, checked.min_confidence)
         return hits
 
     def search_many(

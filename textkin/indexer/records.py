@@ -179,6 +179,11 @@ class Row(NamedTuple):
         listed = orjson.loads(self.variants) + [[text] for text in dict.fromkeys(texts) if text not in known]
         return Row(*self[:3], orjson.dumps(listed).decode(), self.outline)
 
+    def removing(self, text: str) -> Row:
+        """Without this added variant."""
+        listed = [each for each in orjson.loads(self.variants) if each != [text]]
+        return Row(*self[:3], orjson.dumps(listed).decode(), self.outline)
+
     def added_variants(self) -> list[str]:
         return [each[0] for each in orjson.loads(self.variants) if isinstance(each, list)]
 

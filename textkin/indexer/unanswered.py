@@ -57,7 +57,7 @@ class UnansweredLog:
         self._timer: threading.Timer | None = None
         self._noting, self._saving = threading.Lock(), threading.Lock()
 
-    def note(self, name: str, text: str, hits: Sequence[Hit]) -> None:
+    def note(self, name: str, text: str, hits: Sequence[Hit], min_confidence: float | None) -> None:
         if not self._limit or len(text := " ".join(text.split())) > MAX_VARIANT_CHARACTERS:
             return
         with self._noting:
@@ -66,7 +66,7 @@ class UnansweredLog:
             is_soon, self._noted_at = (now := time.monotonic()) - self._noted_at < _TYPING_SECONDS, now
             if is_soon and name == last_name and text != last and text.startswith(last):
                 self._waiting.pop()
-            if not any((hit.confidence or 0) >= SURE for hit in hits):
+            if not any((hit.confidence or 0) >= (min_confidence or SURE) for hit in hits):
                 self._waiting.append((name, text))
                 if not self._timer:
                     self._timer = threading.Timer(_SAVED_AFTER_SECONDS, self.save)

@@ -12,6 +12,7 @@ import numpy as np
 from textkin.chinese import CHINESE
 from textkin.embeddings.encoder import Encoder, Matrix
 from textkin.errors import InputError, Option
+from textkin.files.entries import LABEL_NAMES
 from textkin.files.rows import Column, find
 from textkin.indexer.neighbours import as_dense, members, products, sums_by, unit_rows
 from textkin.indexer.records import Record
@@ -30,11 +31,6 @@ log = logging.getLogger(__name__)
 
 MAX_EXAMPLES, MAX_LABELS = 50_000, 2000
 
-_LABEL_NAMES = (
-    *("label", "标签", "標籤", "category", "类别", "類別", "分类", "分類", "class", "intent", "意图"),
-    *("topic", "tag", "type", "类型"),
-)
-"""The plainest first: beside a category, a type is often something else, such as email or chat."""
 _NEAREST_SHARE = 0.25
 """Of a label's cosine, the share that comes from its nearest example and not from their mean."""
 _TERM_WEIGHT, _CHINESE_TERM_WEIGHT = 0.25, 0.6
@@ -155,7 +151,7 @@ def _examples(given: Items, label_field: str | None) -> tuple[Items, list[str], 
     if not columns and not is_faq:
         raise InputError(t"There are no labels in {given.name}. Add a column named label.", param="examples")
     try:
-        wanted = Column("the label", _LABEL_NAMES, t"{Option('label_field')}", label_field, not is_faq)
+        wanted = Column("the label", LABEL_NAMES, t"{Option('label_field')}", label_field, not is_faq)
         column = columns[0] if len(columns) == 1 and not (label_field or is_faq) else find(wanted, columns)
     except InputError as error:
         raise InputError(t"{given.name}: {error}", param="label_field", **error.details) from None

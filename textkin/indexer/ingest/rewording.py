@@ -10,8 +10,8 @@ _LEAST_OVERLAP = 0.6
 
 
 def is_reworded(old: Row, new: Row) -> bool:
-    """The answer is the same, or the questions share most of their terms and name no different things."""
-    if old.answer() == new.answer():
+    """The answer or a wording is the same, or the questions share most terms and name no different things."""
+    if old.answer() == new.answer() or {old.text, *old.variant_texts()} & {new.text, *new.variant_texts()}:
         return True
     return _overlap(old.text, new.text) >= _LEAST_OVERLAP and not other_things(old.text, new.text)
 

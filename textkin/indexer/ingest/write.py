@@ -1,5 +1,6 @@
 """Writing a load's batches, with what their stored versions still have to give them."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
@@ -12,7 +13,10 @@ from textkin.indexer.ingest.spool import Batch
 from textkin.indexer.passages import cut
 from textkin.indexer.records import Row, Written
 from textkin.indexer.writing import Encode, reusable
+from textkin.messages import Text
 from textkin.progress import Advance
+
+log = logging.getLogger(__name__)
 
 
 def write_batches(
@@ -89,6 +93,13 @@ def _with_added_variants(
         if old and old.text == new.text:
             return old
         goes_on = old and old.added_variants() and old.text not in texts and is_reworded(old, new)
+        if old and not goes_on and old.text not in texts and (lost := old.added_variants()):
+            log.warning(
+                Text(
+                    t"{old.text[:60]!r} has become another entry, so its added variants are gone: "
+                    t"{' | '.join(lost)}. If they still fit, add them to the record {new.id!r} again."
+                )
+            )
         return by_text.get(new.text) or (old if goes_on else None)
 
     return [row.adding(old.added_variants()) if (old := earlier(row)) else row for row in rows]
