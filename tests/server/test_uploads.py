@@ -7,8 +7,8 @@ import pytest
 
 from textkin import Store
 from textkin.errors import InputError
+from textkin.files.columns import read_columns
 from textkin.files.source import Source
-from textkin.indexer.ingest.columns import read_columns
 from textkin.indexer.ingest.load import only_from
 from textkin.indexer.ingest.net import Net
 from textkin.indexer.ingest.read import Survey

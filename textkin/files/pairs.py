@@ -25,20 +25,20 @@ from textkin.files.source import Source, naming_bad_rows
 
 _STEMS = "text sentence question query sent word title s q 句子 文本 问题 问句 语句 句 問題"
 _ENDINGS = (("1", "2"), ("a", "b"), ("一", "二"), ("left", "right"))
-_TEXT_NAMES = [
+TEXT_NAMES = [
     *((stem + first, stem + second) for stem in _STEMS.split() for first, second in _ENDINGS),
     ("premise", "hypothesis"),
     ("anchor", "positive"),
     ("source", "target"),
     *(("query", other) for other in ("document", "passage", "text", "candidate")),
 ]
-_QUESTIONS = (*QUESTION_NAMES, *PROBLEM_NAMES)
+QUESTIONS = (*QUESTION_NAMES, *PROBLEM_NAMES)
 _NO_LABEL = "none"
-_LABEL_NAMES = (
+LABEL_NAMES = (
     "score label labels similarity similarityscore relatednessscore isduplicate duplicate match similar "
     "issimilar ismatch sim gold rating 人工标注 标签 標籤 分数 得分 评分 相似度 是否相似 是否匹配"
 )
-_HEADING = re.compile(r"[\w#.()（）/:：' -]{0,47}[\w#)）:：]")
+HEADING = re.compile(r"[\w#.()（）/:：' -]{0,47}[\w#)）:：]")
 _MAX_PAIRS, _MAX_CHARACTERS = 3_000_000, 200_000_000
 _SAMPLE_ROWS = 1000
 
@@ -69,11 +69,11 @@ def read_pairs(source: Source, fields: PairFields) -> Iterator[FilePair]:
 
 
 def _pairs(fields: PairFields, source: Source) -> Iterator[FilePair]:
-    headings = [*(fields.texts or chain(*_TEXT_NAMES, _QUESTIONS))]
-    headings += [fields.label] if fields.label else _LABEL_NAMES.split()
-    namer = partial(_headless_names, fields, Headings(headings))
+    headings = [*(fields.texts or chain(*TEXT_NAMES, QUESTIONS))]
+    headings += [fields.label] if fields.label else LABEL_NAMES.split()
+    namer = partial(headless_names, fields, Headings(headings))
     first, size, labels, unlabelled = None, 0, LabelScales(), list[Row]()
-    for count, row in enumerate(chosen_rows(source, headings, partial(_choose, fields), namer)):
+    for count, row in enumerate(chosen_rows(source, headings, partial(choose_pair, fields), namer)):
         text1, text2, cell = row.cells
         if (size := size + len(text1) + len(text2)) > _MAX_CHARACTERS or count == _MAX_PAIRS:
             raise source.fault(
@@ -112,9 +112,9 @@ def _pairs(fields: PairFields, source: Source) -> Iterator[FilePair]:
         )
 
 
-def _choose(fields: PairFields, names: Sequence[str]) -> list[str | None]:
+def choose_pair(fields: PairFields, names: Sequence[str]) -> list[str | None]:
     texts = [find(Column("a text", (), stated=name), names) for name in fields.texts]
-    texts = texts or next(([*found] for pair in _TEXT_NAMES if len(found := present(pair, names)) == 2), [])
+    texts = texts or next(([*found] for pair in TEXT_NAMES if len(found := present(pair, names)) == 2), [])
     texts = texts or _question_and_answer(names)
     if not texts:
         raise InputError(
@@ -128,7 +128,7 @@ def _choose(fields: PairFields, names: Sequence[str]) -> list[str | None]:
         raise InputError(t"both texts come from {texts[0]!r}. Name two columns with {Option('text_field')}.")
     if fields.label == _NO_LABEL:
         return [*texts, None]
-    labels = [name for name in present(_LABEL_NAMES.split(), names) if name not in texts]
+    labels = [name for name in present(LABEL_NAMES.split(), names) if name not in texts]
     if len(labels) > 1 and not fields.label:
         raise InputError(
             t"the labels could be in any of {listing(labels)}. Name one with {Option('label_field')}.",
@@ -138,11 +138,11 @@ def _choose(fields: PairFields, names: Sequence[str]) -> list[str | None]:
 
 
 def _question_and_answer(names: Sequence[str]) -> list[str | None]:
-    questions, answers = present(_QUESTIONS, names), [*filter(is_answer, names)]
+    questions, answers = present(QUESTIONS, names), [*filter(is_answer, names)]
     return [questions[0], answers[0]] if questions and answers else []
 
 
-def _headless_names(fields: PairFields, headings: Headings, rows: list[list[str]]) -> list[str] | None:
+def headless_names(fields: PairFields, headings: Headings, rows: list[list[str]]) -> list[str] | None:
     """Names for the columns, if the first row is plainly a pair like those below it."""
     if stated := [name for name in (*fields.texts, fields.label) if name and name != _NO_LABEL]:
         return numbered(stated, rows) if fields.texts else None
@@ -178,7 +178,7 @@ def _holds_labels(column: list[str]) -> bool:
 def _reads_as_pair(columns: list[list[str]]) -> bool:
     """Without labels, only its wording sets a first pair apart from a header: headings are short phrases."""
     return any(
-        not _HEADING.fullmatch(first := column[0])
+        not HEADING.fullmatch(first := column[0])
         or len(first.split()) > 5
         or (not first.isascii() and len(first) > 14)
         for column in columns

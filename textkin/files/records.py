@@ -98,7 +98,7 @@ class FileRecord:
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Layout:
     """What a row's columns are for. The rest are metadata."""
 
     id: str | None
@@ -121,19 +121,19 @@ def _read(fields: Fields, unchanged: Unchanged, source: Source) -> Iterator[File
         text, outline = ("", None) if unchanged(source, {}) else read_document(source)
         yield FileRecord(source, None, None, text, {}, UNCHANGED, outline=outline)
     elif source.format in OBJECT_FORMATS:
-        yield from _with_dates(
-            lambda source: _from_objects(source, read_objects(source, headings), fields), source
+        yield from with_dates(
+            lambda source: from_objects(source, read_objects(source, headings), fields), source
         )
-    elif _holds_lines(source, fields, headings):
+    elif holds_lines(source, fields, headings):
         for number, line in enumerate(source.lines(MAX_ROW_CHARACTERS), 1):
             yield FileRecord(source, number, None, line.strip(), {})
     else:
         stated = [*fields.text, *filter(None, [fields.id])]
         for table in read_tables(source, headings, partial(numbered, stated) if fields.text else None):
-            yield from _from_table(table, fields)
+            yield from from_table(table, fields)
 
 
-def _holds_lines(source: Source, fields: Fields, headings: Headings) -> bool:
+def holds_lines(source: Source, fields: Fields, headings: Headings) -> bool:
     """A file whose name tells no format has a text a line, unless it plainly has columns."""
     if source.format:
         return source.format == "lines"
@@ -180,8 +180,8 @@ def printable(path: str) -> str:
     return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[FileRecord]:
-    chosen: dict[tuple[str, ...], _Layout] = {}
+def from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[FileRecord]:
+    chosen: dict[tuple[str, ...], Layout] = {}
     for line, item in objects:
         if isinstance(item, str) or item in (None, {}):
             yield FileRecord(source, line, None, (item or "").strip(), {})
@@ -190,7 +190,7 @@ def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[
             source.refuse(line, 'this is not an object. Write {"id": ..., "text": ...}.')
             continue
         if not (layout := chosen.get(names := tuple(item))):
-            layout = choose_columns(source, line, partial(_choose, fields), names)
+            layout = choose_columns(source, line, partial(choose_layout, fields), names)
             if not chosen:
                 _tell_text(source, fields, layout, [name for name in names if isinstance(item[name], str)])
             elif len(chosen) == KEY_SETS:
@@ -201,11 +201,11 @@ def _from_objects(source: Source, objects: Objects, fields: Fields) -> Iterator[
             blank = [name for name in present(_TEXTS, names) if item[name] in (None, "")]
             if any(isinstance(item[name], str) and item[name] for name in present(_TEXTS, names)):
                 item = {name: value for name, value in item.items() if name not in blank}
-                layout = _choose(fields, [*item])
+                layout = choose_layout(fields, [*item])
         yield _record(source, line, item, layout)
 
 
-def _with_dates(read: Callable[[Source], Iterator[FileRecord]], source: Source) -> Iterator[FileRecord]:
+def with_dates(read: Callable[[Source], Iterator[FileRecord]], source: Source) -> Iterator[FileRecord]:
     """JSON has no dates, only strings. The first that may be one has the whole file looked through."""
     dates: dict[str, DateReader] | None = None
     for record in read(source):
@@ -224,13 +224,13 @@ def _doubts(source: Source, ambiguous: list[DateReader]) -> Iterator[FileRecord]
         yield FileRecord(source, line, None, "", {}, AMBIGUOUS_DATES, str(source.fault(line, reason)))
 
 
-def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
+def from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
     source = table.source
     if table.skipped:
         yield FileRecord(source, 0, None, "", {}, table.skipped, f"{source.label}, {source.sheet!r}")
     if not table.header:
         return
-    header, layout = table.header, choose_columns(source, None, partial(_choose, fields), table.header)
+    header, layout = table.header, choose_columns(source, None, partial(choose_layout, fields), table.header)
     _tell_text(source, fields, layout, header)
     if source.tell and table.headless:
         source.tell(Text(t"{source.label}: {assumption(table)}"))
@@ -272,7 +272,7 @@ def _from_table(table: Table, fields: Fields) -> Iterator[FileRecord]:
 
 
 def _with_wordings(
-    table: Table, layout: _Layout, record_of: Callable[[int, list[str]], FileRecord]
+    table: Table, layout: Layout, record_of: Callable[[int, list[str]], FileRecord]
 ) -> Iterator[FileRecord]:
     """Under one merged text or id, a row without an answer of its own is another wording."""
     held: list[FileRecord] = []  # The last entry, and the blank rows below it.
@@ -293,7 +293,7 @@ def _with_wordings(
     yield from held
 
 
-def _choose(fields: Fields, names: Sequence[str]) -> _Layout:
+def choose_layout(fields: Fields, names: Sequence[str]) -> Layout:
     if {"textkin", "fingerprint"} <= set(names):
         raise InputError("this is a collection's export. Read it with `textkin collections import`.")
     id_ = find(Column("the id", ID_NAMES, stated=fields.id, required=False), names)
@@ -310,10 +310,10 @@ def _choose(fields: Fields, names: Sequence[str]) -> _Layout:
         for name in names
         if name not in texts and name != id_ and (is_variants(name) or (is_asked and _is_question(name)))
     ]
-    return _Layout(id_, texts, wordings)
+    return Layout(id_, texts, wordings)
 
 
-def _tell_text(source: Source, fields: Fields, layout: _Layout, names: Sequence[str]) -> None:
+def _tell_text(source: Source, fields: Fields, layout: Layout, names: Sequence[str]) -> None:
     used = {layout.id, *layout.texts, *layout.wordings}
     others = [name for name in names if name not in used and not is_answer(name) and name not in _LABELS]
     if source.tell and not fields.text and others:
@@ -325,7 +325,7 @@ def _tell_text(source: Source, fields: Fields, layout: _Layout, names: Sequence[
         )
 
 
-def _record(source: Source, line: int, item: dict[str, Any], layout: _Layout) -> FileRecord:
+def _record(source: Source, line: int, item: dict[str, Any], layout: Layout) -> FileRecord:
     """What is left of the item becomes the record's metadata."""
     text, id_ = "", item.get(layout.id) if layout.id else None
     for name in layout.texts:

@@ -11,6 +11,13 @@ from pydantic.json_schema import GenerateJsonSchema
 from textkin.server.api import Operation
 from textkin.server.protocol import Error
 
+_FILE = {"type": "string", "format": "binary"}
+_ONE_FILE = {"application/octet-stream": {"schema": _FILE}}
+_FORM = {
+    "multipart/form-data": {
+        "schema": {"type": "object", "properties": {"file": {"type": "array", "items": _FILE}}}
+    }
+}
 _VARIABLE = re.compile(r"<(?:path:)?(\w+)>")
 _ERRORS = {
     "4XX": "The request cannot be served as it is; the message says why.",
@@ -62,9 +69,7 @@ def document(operations: Sequence[Operation]) -> dict[str, Any]:
         if each.body:
             entry["requestBody"] = {"required": True, **content(each.body, "validation")}
         elif each.method == "PUT":
-            entry["requestBody"] = {
-                "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-            }
+            entry["requestBody"] = {"content": _ONE_FILE if each.rule.endswith("<filename>") else _FORM}
         paths.setdefault(_VARIABLE.sub(r"{\1}", each.rule), {})[each.method.lower()] = entry
     return {
         "openapi": "3.1.0",

@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from textkin.errors import ConflictError, InputError, Message, Option
 from textkin.files.documents import DOCUMENT_FORMATS
 from textkin.files.records import Fields, printable
+from textkin.files.roles import Roles
 from textkin.files.source import Source
 from textkin.files.workbooks import sheet_names
 from textkin.indexer.ingest.read import UPLOAD, RecordReader, Survey
-from textkin.indexer.ingest.roles import Roles
 from textkin.indexer.ingest.sources import Kind, KnownSource
 from textkin.indexer.ingest.uploaded import Upload
 from textkin.messages import Text

@@ -21,9 +21,9 @@ from textkin.files.records import (
     printable,
     read_records,
 )
+from textkin.files.roles import Roles
 from textkin.files.source import Source
 from textkin.indexer.backend import RecordSource
-from textkin.indexer.ingest.roles import Roles
 from textkin.indexer.records import Row, check_record, packed_outline
 from textkin.messages import Text, joined
 

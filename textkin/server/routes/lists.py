@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import IO, Annotated, Any
 
 import orjson
-from flask import request
 from pydantic import BaseModel, Field
-from werkzeug.exceptions import UnsupportedMediaType
 
 from textkin.errors import InputError
 from textkin.files.source import Source
@@ -24,7 +22,6 @@ from textkin.server import guards
 from textkin.server.api import Routes
 from textkin.server.list_preview import preview
 from textkin.server.multipart import unpack
-from textkin.server.protocol import body_blocks
 from textkin.server.routes import uploads
 from textkin.server.routes.uploads import UploadJob
 from textkin.server.schemas import MAX_REPLY_BYTES, Request, example
@@ -239,11 +236,7 @@ def _started(job: str, given: _Options, filename: str | None = None, second: str
         if isinstance(options.get(name), str):
             here.store.open(options[name])
     if second:
-        if not (boundary := request.mimetype_params.get("boundary")):
-            raise UnsupportedMediaType("Send the files as a form. With curl, that is -F file=@FILE for each.")
-        asked = {"job": job, "second": second, "boundary": boundary, "options": options}
-        blocks = body_blocks(here.settings.max_upload_mb << 20, "Split the file, or raise --max-upload-mb.")
-        return UploadJob(here.jobs["lists"].start(blocks, asked, guards.client(here.settings)).id)
+        return uploads.started_on_form(here.jobs["lists"], job=job, second=second, options=options)
     if filename is not None:
         return uploads.started(here.jobs["lists"], job=job, filename=filename, options=options)
     try:

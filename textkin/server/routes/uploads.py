@@ -15,8 +15,8 @@ from textkin.embeddings.encoder import Encoder
 from textkin.evaluation.comparison import compare
 from textkin.evaluation.pairs import load_pairs
 from textkin.evaluation.report import html_report
+from textkin.files.columns import Columns, Purpose, read_columns
 from textkin.files.pairs import PairFields
-from textkin.indexer.ingest.columns import Columns, Purpose, read_columns
 from textkin.indexer.ingest.load import Indexed, only_from
 from textkin.indexer.ingest.read import Skipped, Survey
 from textkin.indexer.ingest.uploaded import Readable, Tree, Upload
@@ -142,10 +142,7 @@ def index_documents(name: str, query: Writing) -> UploadJob:
     The body is multipart/form-data, and each file's name is its path, such as notes/2024/plan.md.
     """
     _check_target(name, query)
-    if request.mimetype != "multipart/form-data" or not (boundary := request.mimetype_params.get("boundary")):
-        raise UnsupportedMediaType("Send the files as a form. With curl, that is -F file=@FILE for each.")
-    asked = {"name": name, "boundary": boundary, "query": query.model_dump()}
-    return UploadJob(service().jobs["index"].start(_blocks(), asked, guards.client(service().settings)).id)
+    return started_on_form(service().jobs["index"], name=name, query=query.model_dump())
 
 
 @route("POST", "/readable", access="write", heavy=True)
@@ -245,6 +242,14 @@ def cancel_job(id: str) -> UploadJob:
 
 def started(jobs: Jobs, **asked: object) -> UploadJob:
     return UploadJob(jobs.start(_file_blocks(), asked, guards.client(service().settings)).id)
+
+
+def started_on_form(jobs: Jobs, **asked: object) -> UploadJob:
+    if request.mimetype != "multipart/form-data" or not (boundary := request.mimetype_params.get("boundary")):
+        raise UnsupportedMediaType("Send the files as a form. With curl, that is -F file=@FILE for each.")
+    return UploadJob(
+        jobs.start(_blocks(), asked | {"boundary": boundary}, guards.client(service().settings)).id
+    )
 
 
 def _file_blocks() -> Iterator[bytes]:

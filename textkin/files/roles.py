@@ -31,8 +31,8 @@ class Roles:
 
     def _read(self, fields: Fields, source: Source) -> Iterator[FileRecord]:
         if source.format in OBJECT_FORMATS:
-            yield from records._with_dates(
-                lambda each: records._from_objects(each, self._objects(each, fields), fields), source
+            yield from records.with_dates(
+                lambda each: records.from_objects(each, self._objects(each, fields), fields), source
             )
             return
         stated = [*fields.text, *filter(None, [fields.id])]
@@ -42,11 +42,11 @@ class Roles:
             if table.header:
                 choose_columns(table.source, None, self._check, table.header)
                 renamed = choose_columns(table.source, None, partial(self._renamed, fields), table.header)
-                yield from records._from_table(
+                yield from records.from_table(
                     replace(table, header=renamed), _same_text(fields, table.header, renamed)
                 )
             else:
-                yield from records._from_table(table, fields)
+                yield from records.from_table(table, fields)
 
     def _objects(self, source: Source, fields: Fields) -> Objects:
         renamed = lru_cache(KEY_SETS)(partial(self._renamed, fields))
@@ -62,7 +62,7 @@ class Roles:
 
     def _renamed(self, fields: Fields, names: Sequence[str]) -> list[str]:
         """A column that loses its usual role gets an underscore after its name."""
-        layout = records._choose(fields, names)
+        layout = records.choose_layout(fields, names)
         variants, answers = present(self.variant_fields, names), present([self.answer_field or ""], names)
         losing = [*filter(is_answer, names)] if answers or self.named_only else []
         if self.named_only:
@@ -82,8 +82,8 @@ class Roles:
 
 def _same_text(fields: Fields, names: Sequence[str], renamed: Sequence[str]) -> Fields:
     """Which column is taken for the text depends on whether there is an answer, and must not change."""
-    texts = records._choose(fields, names).texts
+    texts = records.choose_layout(fields, names).texts
     with suppress(InputError):
-        if records._choose(fields, renamed).texts == texts:
+        if records.choose_layout(fields, renamed).texts == texts:
             return fields
     return replace(fields, text=texts)

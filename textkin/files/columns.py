@@ -24,7 +24,7 @@ _BINARY = ("workbook", "parquet", "pdf", "docx", "pptx", "epub")
 _ROWS = 5
 _COLUMNS = 100
 _CELL_CHARACTERS = 200
-_PAIR_HEADINGS = Headings([*chain(*pairs._TEXT_NAMES), *pairs._QUESTIONS, *pairs._LABEL_NAMES.split()])
+_PAIR_HEADINGS = Headings([*chain(*pairs.TEXT_NAMES), *pairs.QUESTIONS, *pairs.LABEL_NAMES.split()])
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def read_columns(source: Source, purpose: Purpose, header: bool | None = None) -
         found = Columns("document", rows=[[read_document(source).text]])
     elif source.format in OBJECT_FORMATS:
         found = _of_objects(source, purpose, headings)
-    elif purpose == "records" and records._holds_lines(source, fields, headings):
+    elif purpose == "records" and records.holds_lines(source, fields, headings):
         lines = filter(str.strip, source.lines(MAX_ROW_CHARACTERS))
         found = Columns("lines", rows=[[line] for line in islice(lines, _ROWS)])
     else:
@@ -82,7 +82,7 @@ def _of_table(source: Source, purpose: Purpose, headings: Headings, header: bool
 
     def namer(rows: list[list[str]]) -> list[str] | None:
         is_pairs = purpose == "pairs" and not header
-        inferred[:] = (is_pairs and pairs._headless_names(pairs.PairFields(), headings, rows)) or []
+        inferred[:] = (is_pairs and pairs.headless_names(pairs.PairFields(), headings, rows)) or []
         has_header = not inferred and _has_header(rows, headings) if header is None else header
         return None if has_header else numbered((), rows)
 
@@ -112,7 +112,7 @@ def _has_header(rows: list[list[str]], headings: Headings) -> bool:
         for row in below[:5]
     ):
         return True
-    if not all(pairs._HEADING.fullmatch(cell) and not cell[0].isdecimal() for cell in first if cell):
+    if not all(pairs.HEADING.fullmatch(cell) and not cell[0].isdecimal() for cell in first if cell):
         return False
     columns = [
         (heading, cells)
@@ -135,13 +135,13 @@ def _is_code(cell: str) -> bool:
 def _roles(purpose: Purpose, names: Sequence[str]) -> dict[str, list[str]]:
     if purpose == "pairs":
         with suppress(InputError):
-            *texts, label = pairs._choose(pairs.PairFields(), names)
+            *texts, label = pairs.choose_pair(pairs.PairFields(), names)
             return {"text_field": [*filter(None, texts)], "label_field": [label] if label else []}
         return {}
     try:
-        layout = records._choose(records.Fields(), names)
+        layout = records.choose_layout(records.Fields(), names)
     except InputError:  # The other roles can be told without the text's.
-        layout = replace(records._choose(records.Fields(["\0"]), [*names, "\0"]), texts=[])
+        layout = replace(records.choose_layout(records.Fields(["\0"]), [*names, "\0"]), texts=[])
     return {
         "text_field": layout.texts,
         "variant_field": layout.wordings,
