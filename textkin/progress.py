@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
-from textkin.messages import Message
-
 Advance = Callable[[int], None]
-Progress = Callable[[Message, int], AbstractContextManager[Advance]]
+Progress = Callable[[str, int], AbstractContextManager[Advance]]
 """Called with each stage's name and size. The stage runs inside the context, and counts with its value."""
 
 
-def unwatched(description: Message, total: int) -> AbstractContextManager[Advance]:
+def unwatched(description: str, total: int) -> AbstractContextManager[Advance]:
     return nullcontext(lambda count: None)

@@ -215,7 +215,7 @@ def _collections(
     for name, model in models.items():
         with tempfile.TemporaryDirectory() as folder, Store(folder) as store:
             collection = store.create("evaluation", model)
-            with progress(t"Indexing with {name}", count) as advance:
+            with progress(Text(t"Indexing with {name}"), count) as advance:
                 for batch in corpus.batches():
                     collection.upsert(batch)
                     advance(len(batch))

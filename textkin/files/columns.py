@@ -18,7 +18,7 @@ from textkin.files.rows import Headings, numbered, read_tables
 from textkin.files.source import MAX_ROW_CHARACTERS, Source
 from textkin.files.workbooks import as_text, sheet_names
 
-type Purpose = Literal["records", "pairs"]
+Purpose = Literal["records", "pairs"]
 
 _BINARY = ("workbook", "parquet", "pdf", "docx", "pptx", "epub")
 _ROWS = 5

@@ -23,6 +23,7 @@ from textkin.indexer.locations import Location, home_of, locate
 from textkin.indexer.passages import PASSAGE_TOKENS, check_passage_tokens
 from textkin.indexer.records import MAX_DIM, Row
 from textkin.indexer.unanswered import UnansweredLog, check_limit
+from textkin.messages import Text
 from textkin.progress import Progress, unwatched
 
 _NAME = re.compile(r"\w[\w.-]{0,127}")
@@ -251,7 +252,7 @@ class Store:
             advance(len(rows))
             return encoded, packed_state(fitted)
 
-        with progress(t"Encoding {name}", old.records) as advance:
+        with progress(Text(t"Encoding {name}"), old.records) as advance:
             self._backend.reencode(name, identity_of(model, tokens), packed_state(model), encode)
         writing.warn_of_unknown(name, unknown, old.records)
         return self.open(name, model)

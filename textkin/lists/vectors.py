@@ -11,6 +11,7 @@ from textkin.errors import InputError
 from textkin.indexer.neighbours import sums_by, unit_rows
 from textkin.indexer.search.bm25 import idf
 from textkin.lists.items import Items
+from textkin.messages import Text
 from textkin.progress import Progress
 from textkin.runtime.batching import chunk_texts
 from textkin.text.analyser import Analyser
@@ -75,7 +76,7 @@ def _encoded(items: Items, model: Encoder, role: Role, progress: Progress) -> Ma
         )
     numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
     distinct, parts = list(numbers), []
-    with progress(t"Encoding {items.name}", len(distinct)) as advance:
+    with progress(Text(t"Encoding {items.name}"), len(distinct)) as advance:
         for chunk in chunk_texts(distinct, _BATCH):
             parts.append(unit_rows(model.embed(distinct[chunk], role).comparable()))
             advance(parts[-1].shape[0])

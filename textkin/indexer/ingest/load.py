@@ -122,7 +122,7 @@ class Load:
                 sources.drop()  # A process may have been killed while it dropped one of this name.
                 collection = self.target()
             absorbed = [each for step in steps if step.given for each in planner.absorbed(step)]
-            with self.progress(t"Indexing {self.name}", survey.records) as advance:
+            with self.progress(Text(t"Indexing {self.name}"), survey.records) as advance:
                 # First, so that a run that is cut short is resumed with the same options and predecessors.
                 sources.change([*planner.moved, *read], absorbed)
                 written = write_batches(
