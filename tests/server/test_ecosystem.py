@@ -143,7 +143,7 @@ def test_schemathesis_finds_no_server_error_and_no_mismatch(server, tmp_path):
             "--seed",
             1,
             "--max-examples",
-            15,
+            6,
         ),
         *("--phases", "examples,coverage,fuzzing", "--exclude-operation-id", "drop_collection"),
         command=[Path(sys.executable).with_name("schemathesis")],

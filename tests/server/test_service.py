@@ -170,12 +170,14 @@ def test_the_service_answers_as_python_does(server, folder):
     with textkin.Store(folder) as store:
         faq = store["faq"]
         assert post("search", query="退款", min_cosine=0.5, all_terms=True) == plain(
-            {"hits": faq.search("退款", min_cosine=0.5, all_terms=True)}
+            {"hits": faq.search("退款", min_cosine=0.5, all_terms=True), "answer_fields": ["answer"]}
         )
         assert post("search-many", queries=["refund"], rank_by="bm25") == plain(
             {"results": [{"hits": faq.search("refund", rank_by="bm25")}]}
         )
-        assert post("neighbours", id="en-app-01", k=2) == plain({"hits": faq.neighbours("en-app-01", 2)})
+        assert post("neighbours", id="en-app-01", k=2) == plain(
+            {"hits": faq.neighbours("en-app-01", 2), "answer_fields": ["answer"]}
+        )
         assert post("duplicates", min_cosine=0.8, min_overlap=0) == plain({"groups": faq.duplicates(0.8, 0)})
     assert post("search", query="refund", rerank=True)["error"]["param"] == "rerank"
     assert post("search", query="refund", rerank="/a/path")["error"]["param"] == "rerank"

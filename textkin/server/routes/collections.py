@@ -71,7 +71,8 @@ class SourceName(Request):
 
 
 class Page(QueryString):
-    id: Ids = []
+    id: list[str] = []
+    """As many as fit an address of 64 KB."""
     after: str = ""
     limit: Annotated[int, Field(ge=1, le=MAX_ITEMS)] = 100
 
