@@ -104,6 +104,12 @@ def test_a_list_is_matched_and_classified_and_downloads_as_the_command_writes_it
     assert labels[:3] == ["退款", "物流", None]
     expect(page.locator(".list-rows td:nth-child(2)")).to_have_text([each or "No label" for each in labels])
 
+    page.get_by_label("Where the examples are").select_option("odd")
+    page.get_by_label("Take the labels from").select_option("code")
+    with page.expect_request("**/classify/*label_field=code*"):
+        run(page, "Classify the rows")
+    expect(page.get_by_role("heading", name="工单.csv labelled from odd")).to_be_visible()
+
     page.get_by_role("radio", name="Match").check()
     page.get_by_label("Where the second list is").select_option("odd")
     page.get_by_label("Leave unsure rows empty").check()

@@ -34,6 +34,11 @@ export default {
   examplesList: ["Examples", "示例"],
   partnersFrom: ["Where the second list is", "对照列表的来源"],
   examplesFrom: ["Where the examples are", "示例的来源"],
+  labelField: ["Take the labels from", "标签取自"],
+  labelFieldHint: [
+    "Automatic takes a field called label, category or the like. In an FAQ without one, it takes each record’s id.",
+    "“自动”会使用名为“标签”“类别”等的字段；问答库中没有这类字段时，使用各条记录的编号。",
+  ],
   fromFile: ["A file", "文件"],
   fromCollection: ["Collection {name}", "集合 {name}"],
   dropList: ["Drop your list here, or choose it", "将列表拖到这里，或点击选择"],

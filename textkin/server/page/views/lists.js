@@ -89,19 +89,36 @@ function settings(job, service) {
   );
 }
 
+/** Fills `place` with a menu of the fields in which the chosen collection may keep its labels. */
+async function labelMenu(place, own) {
+  const name = own.examples;
+  fill(place);
+  if (!name) return;
+  const { fields = [] } = await call("GET", ["collections", name, "fields"]).catch(() => ({}));
+  if (name !== own.examples) return;
+  const options = [["", t("automatic")], ...fields.map((field) => field.name)];
+  const menu = select(options, own.label_field, { onchange: () => (own.label_field = menu.value) });
+  fill(place, labelled(t("labelField"), menu), h("p.hint", {}, t("labelFieldHint")));
+}
+
 /** A file or, where there are any, a collection. */
 function secondList(job, service, collections, onChange) {
   const [{ option, source }, own] = [JOBS[job].second, chosen[job]];
   const names = collections.filter((each) => each.records).map((each) => each.name);
-  if (!names.includes(own[option])) own[option] = "";
+  if (!names.includes(own[option])) Object.assign(own, { [option]: "", label_field: "" });
   const zone = Object.assign(source.draw(service, onChange), { hidden: Boolean(own[option]) });
+  const label = h("div");
+  const offerLabels = () => job === "classify" && labelMenu(label, own);
   function onchange({ target }) {
     zone.hidden = Boolean((own[option] = target.value));
+    own.label_field = "";
+    offerLabels();
     onChange();
   }
+  offerLabels();
   const sources = [["", t("fromFile")], ...names.map((name) => [name, t("fromCollection", { name })])];
   const menu = names.length > 0 && select(sources, own[option], { onchange, "aria-label": t(`${option}From`) });
-  return listSection(`${option}List`, zone, menu);
+  return listSection(`${option}List`, [zone, label], menu);
 }
 
 const listSection = (title, content, menu) =>
