@@ -113,7 +113,10 @@ def test_keys_are_asked_for_and_a_read_key_sees_no_write_controls(browser, tmp_p
         expect(page.get_by_role("alert")).to_have_text("That key was not accepted.")
         unlock("w-secret")
         page.get_by_role("link", name="Add a file").click()
+        page.set_viewport_size({"width": 320, "height": 480})
         add_file(page, "notes.txt", b"first note\nsecond note")
+        expect(page.locator(".adding .success")).to_be_in_viewport()
+        assert page.locator(".brand").bounding_box()["height"] < 40
         expect(page.get_by_role("button", name="Delete")).to_have_count(3)
         page.get_by_role("button", name="Forget the key").click()
         unlock("r-secret")

@@ -18,8 +18,16 @@ let [latest, isAccepting] = [null, false];
 export function adding({ service, collection, onChange }) {
   const zone = dropZone({ name: "dropFile", many: true, onFiles: accept });
   const choose = (isFolder) => latest.choose(isFolder);
-  // The job's end is known whether or not the list of collections can be fetched just then.
-  const refresh = (name) => onChange(name).catch(() => {});
+  // On a phone this card lies under all the records, where its progress and errors would go unseen.
+  const reveal = () => requestAnimationFrame(() => slot.element.scrollIntoView({ block: "nearest" }));
+
+  async function refresh(name) {
+    const { top, bottom } = slot.element.getBoundingClientRect();
+    // The job's end is known whether or not the list of collections can be fetched just then.
+    await onChange(name).catch(() => {});
+    if (top < innerHeight && bottom > 0) reveal();
+  }
+
   latest = zone;
   const slot = jobSlot("adding", {
     onBusy: zone.disable,
@@ -48,9 +56,11 @@ export function adding({ service, collection, onChange }) {
         if (!agreed) return void fill(slot.element);
         open = agreed.into;
         const about = { into: open, label: labelOf(batch), unsent: batch.skipped };
+        reveal();
         if (!(await slot.run(about.label, about, (signal) => send(batch, agreed, signal)))) return;
       } catch (error) {
         fill(slot.element, fileFailure(error, choose));
+        reveal();
       }
       if (number + 1 < batches.length) earlier.append(h("div.outcome", {}, [...slot.element.children]));
     }
@@ -63,13 +73,14 @@ export function adding({ service, collection, onChange }) {
     fill(slot.element, loading());
     try {
       const { batches, skipped } = await batchesOf(await dropped);
-      if (batches.length) await index(batches);
-      else fill(slot.element, failure({ message: t("nothingReadable") }), skippedList(skipped));
+      if (batches.length) return await index(batches);
+      fill(slot.element, failure({ message: t("nothingReadable") }), skippedList(skipped));
     } catch (error) {
       fill(slot.element, failure(error));
     } finally {
       isAccepting = false;
     }
+    reveal();
   }
 
   const hint = collection ? t("addsTo", collection) : t("addsToNew");
