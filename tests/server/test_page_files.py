@@ -47,7 +47,7 @@ def test_a_sheet_without_a_header_is_previewed_added_and_replaced_by_its_edited_
     rows = [f"第{word}個問題,怎麼問{word}|如何問{word},回答{word}" for word in "一二三四五"]
     upload(page, "問答.csv", "\n".join(rows).encode("big5"))
     page.get_by_label("Encoding").select_option("big5")
-    expect(page.get_by_role("alert")).to_contain_text("Choose a column for: Question")
+    expect(page.get_by_role("alert")).to_contain_text("Choose “Question or text”")
     expect(page.get_by_role("cell").first).to_have_text("第一個問題")
     for number, role in (1, "Question or text"), (2, "Answer"), (3, "Answer"), (2, "Other wordings"):
         page.get_by_label(f"Role of the column Column {number}").select_option(label=role)

@@ -18,6 +18,7 @@ const chosenFields = new Map();
 function fieldsOf(records) {
   const counts = new Map();
   for (const [name, value] of records.flatMap((record) => Object.entries(record.metadata))) {
+    if (value === "") continue;
     if (!counts.has(name)) counts.set(name, new Map());
     counts.get(name).set(value, (counts.get(name).get(value) ?? 0) + 1);
   }

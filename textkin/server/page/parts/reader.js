@@ -87,7 +87,7 @@ function showAsStep(dialog) {
 export function openReader(collection, record) {
   const range = record.passage ? shownRange(record) : [0, 0];
   const body = region(h("div.reader-body", { tabindex: 0, autofocus: true }));
-  const [title, place] = [h("h2", {}, cut(record.id, 120)), h("p.hint", {}, citation(record))];
+  const [title, place] = [h("h2", {}, collection), h("p.hint", {}, citation(record))];
   const fetchPart = (start, end, signal) =>
     call("GET", ["collections", collection, "text"], {
       query: { id: record.id, start: Math.max(start, 0), end },
@@ -106,7 +106,10 @@ export function openReader(collection, record) {
     (first) => {
       const names = first.sources.map((name) => name.replace(/^upload:/, ""));
       const source = names.length > 0 && t("fromSource", { name: names.join(", ") });
-      fill(place, [first.title, citation(record), source].filter(Boolean).join(" · "));
+      // An id is often a hash, which makes a poor title.
+      fill(title, cut(first.title || source || collection, 120));
+      const facts = [citation(record), first.title && source, cut(record.id, 120)];
+      fill(place, facts.filter(Boolean).join(" · "));
       const tinted = range[1] - range[0] < first.characters ? range : [0, 0];
       queueMicrotask(() => dialog.querySelector(".passage")?.scrollIntoView({ block: "start" }));
       return drawRecord(first, fetchPart, (part) => drawPart(part, tinted, record.matches), body.element);

@@ -67,7 +67,7 @@ export default {
   discard: ["Discard", "放弃"],
 
   unansweredHint: [
-    "Searches that found no sure answer, the most asked first. Add each to the entry that answers it.",
+    "Searches that found no sure answer, the most asked first. Add each to the record that answers it.",
     "这些搜索没有找到可靠的答案，按提问次数排列。请把它们添加到能解答的记录中。",
   ],
   unansweredOff: ["This server keeps no queries", "此服务器未保存搜索内容"],
@@ -83,14 +83,14 @@ export default {
   timesAsked: ["Asked once|Asked {n} times", "提问 {n} 次"],
   lastAsked: ["last on {date}", "最近一次 {date}"],
   askedAlike: ["Together with", "一并处理"],
-  likelyEntries: ["Likely entries", "可能对应的记录"],
-  noLikelyEntry: ["No entry is like it.", "没有相近的记录。"],
-  findOtherEntry: ["Find another entry", "查找其他记录"],
+  likelyEntries: ["Likely records", "可能对应的记录"],
+  noLikelyEntry: ["No record is like it.", "没有相近的记录。"],
+  findOtherEntry: ["Find another record", "查找其他记录"],
   addWording: ["Add", "添加"],
   addWordingTo: ["Add to “{text}”", "添加到“{text}”"],
   wordingAdded: ["Added to “{text}”.", "已添加到“{text}”。"],
   openEntry: ["Edit it", "编辑该记录"],
-  asNewEntry: ["New entry", "新建为记录"],
+  asNewEntry: ["New record", "新建为记录"],
   dismissQuery: ["Dismiss", "忽略"],
   queryDismissed: ["Taken off the list.", "已从列表中移除。"],
 };

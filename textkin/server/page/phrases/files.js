@@ -111,7 +111,7 @@ export default {
   firstRows: ["The first rows", "前几行"],
   hasHeader: ["The first row holds the headings", "第一行是表头"],
   allSheets: ["All sheets", "全部工作表"],
-  needsRole: ["Choose a column for: {role}.", "请为“{role}”选择一列。"],
+  needsRole: ["Choose “{role}” in the menu over a column.", "请在某一列上方的菜单中选择“{role}”。"],
   startJob: ["Start", "开始"],
   chooseAgain: ["Choose the file again", "重新选择文件"],
   fileChanged: [
