@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { kept } from "../memory.js";
 import { t } from "../words.js";
 import { onTyping } from "./controls.js";
-import { copyButton } from "./link.js";
+import { linkButton } from "./copying.js";
 
 const LONGEST_LINKED = 20_000;
 const longTexts = {};
@@ -28,5 +28,5 @@ export function draft({ params, name, sample, attributes, remember, run }) {
     return { long: box.value.length };
   }
 
-  return { box: onTyping(box, 300, run), state, link: copyButton(() => isLong() && "tooLongForLink") };
+  return { box: onTyping(box, 300, run), state, link: linkButton(() => isLong() && "tooLongForLink") };
 }

@@ -5,7 +5,7 @@ import { isChinese, t } from "../words.js";
 import { columnChooser, isAboutReading } from "./columns.js";
 import { dropZone } from "./drop.js";
 import { loading } from "./states.js";
-import { checkSize, fileFailure } from "./upload.js";
+import { fileFailure, onlyFile } from "./upload.js";
 
 /**
  * It outlives the view, which calls `draw(service, onChange)` for its elements.
@@ -49,9 +49,7 @@ export function listFile(name, roles) {
 
   async function onFiles(dropped) {
     try {
-      const [[, next] = [], ...others] = await dropped;
-      if (!next || others.length) throw new Error(t("oneFile"));
-      checkSize([next], service);
+      const next = await onlyFile(dropped, service);
       // A corrected file has its old columns, but may have been saved in another encoding.
       const earlier = next.name === file?.name ? query().filter(([option]) => option !== "encoding") : [];
       file = next;

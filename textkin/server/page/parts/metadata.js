@@ -1,44 +1,21 @@
 // A record's metadata: its answer, its long values as notes, and its short ones as tags.
 
-import { fill, h, icon } from "../dom.js";
+import { h } from "../dom.js";
 import { toJson } from "../json.js";
 import { t } from "../words.js";
+import { copyButton } from "./copying.js";
 import { cut } from "./passage.js";
 
 const LONGEST_TAG = 24;
 const BRIEF = { answer: 600, note: 240, items: 24 };
 const WHOLE = { answer: Infinity, note: Infinity, items: Infinity };
 
-/** A page served over plain HTTP, as in an office's network, has no `navigator.clipboard`. */
-async function copy(text, button) {
-  try {
-    await navigator.clipboard.writeText(text);
-    return true;
-  } catch {
-    const box = h("textarea.unseen", { readonly: true }, text);
-    button.after(box);
-    box.select();
-    const isCopied = document.execCommand("copy");
-    box.remove();
-    button.focus();
-    return isCopied;
-  }
-}
-
 function answer(name, text, most) {
-  let timer;
-  const say = (picture, phrase) => fill(button, icon(picture), t(phrase));
-  async function onclick() {
-    if (await copy(text, button)) say("done", "copied");
-    else say("alert", "copyRefused");
-    clearTimeout(timer);
-    timer = setTimeout(say, 2000, "copy", "copyAnswer");
-  }
-  const button = h("button.quiet", { onclick, "aria-live": "polite" });
+  const button = copyButton({ phrase: "copyAnswer", picture: "copy", text: () => text, refusal: "copyRefused" });
   return h(
     "div.answer",
     {},
-    h("div.row", {}, h("span.name", {}, name), say("copy", "copyAnswer")),
+    h("div.row", {}, h("span.name", {}, name), button),
     h("p", { dir: "auto" }, cut(text, most)),
   );
 }

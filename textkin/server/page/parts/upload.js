@@ -12,6 +12,14 @@ export function checkSize(files, { max_upload_mb: n }) {
   if (files.reduce((sum, file) => sum + file.size, 0) > n * 2 ** 20) throw new Error(t("tooLarge", { n }));
 }
 
+/** The one file that a drop zone was given. */
+export async function onlyFile(dropped, service) {
+  const [[, file] = [], ...others] = await dropped;
+  if (!file || others.length) throw new Error(t("oneFile"));
+  checkSize([file], service);
+  return file;
+}
+
 /** A failure that only another file, or the same one corrected, can mend. */
 export function fileFailure(error, choose) {
   const shown = failure({ message: inFormsWords(error) });
@@ -59,9 +67,7 @@ export function uploader({ name, service, purpose = "pairs", columns, action = "
   async function accept(dropped) {
     fill(state.form);
     try {
-      const [[, file] = [], ...others] = await dropped;
-      if (!file || others.length) throw new Error(t("oneFile"));
-      checkSize([file], service);
+      const file = await onlyFile(dropped, service);
       fill(slot.element, loading());
       offer(file);
     } catch (error) {

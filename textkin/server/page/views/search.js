@@ -5,9 +5,9 @@ import { call, mapOf } from "../api.js";
 import { fill, h, icon } from "../dom.js";
 import { toJson } from "../json.js";
 import { choices, onTyping, select } from "../parts/controls.js";
+import { linkButton } from "../parts/copying.js";
 import { filters, readConditions, whereOf } from "../parts/filters.js";
 import { byRecord, hitLists, isSure } from "../parts/hits.js";
-import { copyButton } from "../parts/link.js";
 import { mapCard } from "../parts/map.js";
 import { followPlace, place } from "../parts/place.js";
 import { cut, likeLink } from "../parts/record.js";
@@ -226,7 +226,7 @@ function searching(params, collection, collections) {
   run({ k: place().shown });
   return [
     h("div.query", { role: "search" }, icon("search"), onTyping(box, 120, typed), picker),
-    h("div.row.toolbar", {}, rankings, filter.button, count, copyButton()),
+    h("div.row.toolbar", {}, rankings, filter.button, count, linkButton()),
     below,
   ];
 }
