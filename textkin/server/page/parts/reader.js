@@ -5,6 +5,7 @@ import { fill, h, icon } from "../dom.js";
 import { t } from "../words.js";
 import { metadataParts } from "./metadata.js";
 import { citation, cut, marker, shownRange } from "./passage.js";
+import { sourceName } from "./sources.js";
 import { failure, region } from "./states.js";
 
 const REACH = 12_000;
@@ -87,7 +88,7 @@ function showAsStep(dialog) {
 export function openReader(collection, record) {
   const range = record.passage ? shownRange(record) : [0, 0];
   const body = region(h("div.reader-body", { tabindex: 0, autofocus: true }));
-  const [title, place] = [h("h2", {}, collection), h("p.hint", {}, citation(record))];
+  const [title, place] = [h("h2"), h("p.hint", {}, citation(record))];
   const fetchPart = (start, end, signal) =>
     call("GET", ["collections", collection, "text"], {
       query: { id: record.id, start: Math.max(start, 0), end },
@@ -104,12 +105,12 @@ export function openReader(collection, record) {
   body.load(
     (signal) => fetchPart(range[0] - REACH, range[1] + REACH, signal),
     (first) => {
-      const names = first.sources.map((name) => name.replace(/^upload:/, ""));
+      const [id, ...names] = [record.id, ...first.sources].map((name) => sourceName({ name }));
       const source = names.length > 0 && t("fromSource", { name: names.join(", ") });
-      // An id is often a hash, which makes a poor title.
-      fill(title, cut(first.title || source || collection, 120));
-      const facts = [citation(record), first.title && source, cut(record.id, 120)];
-      fill(place, facts.filter(Boolean).join(" · "));
+      // A row's id is often a hash, which makes a poor title.
+      const [name, ...facts] = [first.title, source, id].filter(Boolean);
+      fill(title, cut(name, 120));
+      fill(place, [citation(record), ...facts.map((fact) => cut(fact, 120))].filter(Boolean).join(" · "));
       const tinted = range[1] - range[0] < first.characters ? range : [0, 0];
       queueMicrotask(() => dialog.querySelector(".passage")?.scrollIntoView({ block: "start" }));
       return drawRecord(first, fetchPart, (part) => drawPart(part, tinted, record.matches), body.element);
