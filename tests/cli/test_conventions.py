@@ -112,7 +112,7 @@ def test_a_corpus_s_unreadable_files_are_reported():
 
 
 def test_a_files_name_cannot_steer_the_terminal():
-    Path("a\x1b[2Jb.csv").write_text("topic,text\nrefunds,take three days\n")
+    Path("a\x1b[2Jb.csv").write_text("note,text\nrefunds,take three days\n")
     Path("notes").mkdir()
     Path("notes", "\x1b[2J.md").write_text("refunds")
     Path("notes", "\x1b[2J.bin").write_bytes(bytes(range(256)))

@@ -1,5 +1,7 @@
 """An FAQ: variants, answers, confidence, and the queries that got no answer."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -286,3 +288,11 @@ def test_unanswered_queries_are_kept_only_when_asked_for(store, entries):
     assert (len(kept), "红烧肉怎么做" in kept) == (2, True)
     store.drop("faq")
     assert store.create("faq", None, 1).unanswered() == []
+
+
+@folder_only
+def test_a_long_sheet_shows_progress_while_it_is_encoded(store, granite, tmp_path):
+    (tmp_path / "rows.txt").write_text("\n".join(map(str, range(1100))))
+    counts = []
+    store.index_files("rows", tmp_path / "rows.txt", granite, progress=lambda *_: nullcontext(counts.append))
+    assert counts[-2:] == [1024, 76]

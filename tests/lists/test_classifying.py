@@ -64,3 +64,10 @@ def test_an_faq_s_entries_are_labels(tickets):
 def test_bad_examples_are_explained(examples, said):
     with pytest.raises(InputError, match=said):
         textkin.classify(["a"], examples, encoder="tfidf")
+
+
+def test_an_faq_without_ids_labels_by_its_questions(store, tmp_path):
+    sheet = "question,other wordings\nRefund time?,money back\nLost parcel?,package missing\n"
+    (tmp_path / "faq.csv").write_text(sheet)
+    store.index_files("faq", tmp_path / "faq.csv", "tfidf")
+    assert [row.label for row in textkin.classify(["package missing"], store["faq"]).rows] == ["Lost parcel?"]

@@ -18,8 +18,8 @@ _ANSWER = re.compile(
     "answer|solution|resolution|reply|答案|回答|标准答案|標準答案|回复|回覆|解答|解决方案|解決方案|解决方法|解决办法"
 )
 _VARIANTS = re.compile(
-    r"(variants?|(similar|alternat(iv)?e)questions?|paraphrases?|"
-    r"(相似|扩展|擴展|同义|同義)[问問][题題法句]?)\d*( ?\(\d+\))?"
+    r"(variants?|(similar|alternat(iv)?e)questions?|paraphrases?|otherwordings|"
+    r"(相似|扩展|擴展|同义|同義|其他(?=[问問]法))[问問][题題法句]?)\d*( ?\(\d+\))?"
 )
 _PLACEHOLDERS = ("", "n/a", "na", "none", "null", "无", "無", "暂无")
 _SEPARATORS = re.compile(r"[\n|｜]+|##+"), re.compile("[;；]")

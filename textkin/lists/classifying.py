@@ -159,7 +159,7 @@ def _examples(given: Items, label_field: str | None) -> tuple[Items, list[str], 
         log.info(Text(t"{given.name}: the label is {column!r}. --label-field names another column."))
     wordings: dict[str, dict[str, None]] = {}
     for record in given.records:
-        label = record.metadata.get(column) if column else record.id
+        label = record.metadata.get(column) if column else _name_of(record)
         if isinstance(label, list | dict):
             raise InputError(t"The example {record.id!r} has several labels. Give it one.", param="examples")
         if record.text and (name := as_name(label).strip()):
@@ -173,6 +173,11 @@ def _examples(given: Items, label_field: str | None) -> tuple[Items, list[str], 
         )
     records = [Record(name, text) for name, texts in wordings.items() for text in texts]
     return replace(given, records=records, vectors=None), [*wordings], np.arange(len(sizes)).repeat(sizes)
+
+
+def _name_of(entry: Record) -> str:
+    """Its id, unless that is only the hash that a row without one is given."""
+    return entry.text if re.fullmatch("[0-9a-f]{16}", entry.id) else entry.id
 
 
 def _predict(

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
+from textkin.embeddings.encoder import Encoder
 from textkin.errors import InputError, ModelError
 from textkin.indexer.backend import RecordSource
 from textkin.indexer.collection import Collection
@@ -15,8 +16,12 @@ from textkin.indexer.records import Row, Written
 from textkin.indexer.writing import Encode, reusable
 from textkin.messages import Text
 from textkin.progress import Advance
+from textkin.runtime.batching import chunk_texts
 
 log = logging.getLogger(__name__)
+
+_STEP = 1024, 100_000
+"""Records and characters."""
 
 
 def write_batches(
@@ -62,7 +67,8 @@ def write_batches(
 
     # The first batch fits the encoder here, and tfidf has nothing to encode.
     for batch in islice(batches, not meta.fitted) if encode and meta.dim else batches:
-        write(take(batch))
+        for step in _steps(take(batch), encoder):
+            write(step)
     (meta, fitted), needed = collection.bind(), to_encode()
     if encode and (first := next(needed, None)):  # Workers are not started for nothing.
         for rows in encode(fitted or encoder, chain([first], needed)):
@@ -70,6 +76,16 @@ def write_batches(
     if next(batches, None) is not None or waiting:
         raise ModelError("Some records never came back from encoding. Index the files again to finish.")
     return sum(totals, Written())
+
+
+def _steps(rows: list[Row], encoder: Encoder) -> list[list[Row]]:
+    """A transformer's batch in parts of a few seconds, so that progress shows and a cancelled job stops soon.
+
+    It stays whole where an encoder may be fitted on it, and where added variants may be moving between ids.
+    """
+    if type(encoder).fit is not Encoder.fit or any(row.added_variants() for row in rows):
+        return [rows]
+    return [rows[part] for part in chunk_texts([row.text for row in rows], *_STEP)]
 
 
 def _updated(old: Row, new: Row, source: RecordSource | None) -> Row:
