@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from io import BytesIO
 from pathlib import Path
 
 import textkin
@@ -132,16 +133,20 @@ def searching(**options):
     )
 
 
-def on_list(job, encoder, second=None, **more):
-    """`second` is the name of the other list's argument, and its file."""
-    name, file = second or (None, "")
+def on_list(job, encoder, file, **more):
+    """`file` holds the other list, if the job takes two."""
     flag = f"--examples {file}" if job == "classify" else file
 
     def request():
-        other = Path(file).read_bytes() if file else b""
-        query = f"&{name}={file}&second_bytes={len(other)}" if file else ""
-        body = Path("records.csv").read_bytes() + other
-        return "PUT", f"/v1/{job}/records.csv?encoder={encoder}&csv=true&preview=20{query}", body
+        from werkzeug.datastructures import FileStorage
+        from werkzeug.test import encode_multipart
+
+        query = f"?encoder={encoder}&csv=true&preview=20"
+        if not file:
+            return put(f"/v1/{job}/records.csv{query}", "records.csv")
+        files = {each: FileStorage(BytesIO(Path(each).read_bytes()), each) for each in ("records.csv", file)}
+        boundary, body = encode_multipart(files)
+        return "PUT", f"/v1/{job}{query}", body, f"multipart/form-data; boundary={boundary}"
 
     return Feature(
         lambda: getattr(textkin, job)("records.csv", *[file] * bool(file), encoder=encoder),
@@ -155,12 +160,7 @@ def one_text(file, call, command, path):
     return Feature(lambda: call(text(file)), f"{command} {file}", lambda: post(path, text=text(file)))
 
 
-LISTS = {
-    "match": ("partners", "partners.csv"),
-    "classify": ("examples", "examples.csv"),
-    "cluster": None,
-    "dedupe": None,
-}
+LISTS = {"match": "partners.csv", "classify": "examples.csv", "cluster": "", "dedupe": ""}
 ONE = {"id": "one", "text": "one more record"}
 FEATURES = {
     "--help": Feature(command="--help"),

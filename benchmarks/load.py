@@ -27,10 +27,10 @@ end
 """
 
 
-def call(port, method, path, body=None):
+def call(port, method, path, body=None, kind="application/json"):
     with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=300)) as connection:
         payload = json.dumps(body) if isinstance(body, dict) else body
-        connection.request(method, path, payload, {"Content-Type": "application/json"})
+        connection.request(method, path, payload, {"Content-Type": kind})
         response = connection.getresponse()
         return response.status, response.read()
 
