@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
@@ -63,13 +63,18 @@ def map_chunks[Result](
 def map_threads[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], threads: int, ahead: int
 ) -> Iterator[Result]:
-    """Like `map`, on several threads, which run at most `ahead` items past the one being waited for.
+    """Like `map`, on several threads, which run at most `ahead` items past the one being waited for."""
+    count = min(threads, len(items))
+    return map(work, items) if count < 2 else map_in_background(work, items, count, ahead)
 
-    ThreadPoolExecutor refuses work once the main thread has ended, while other threads may still be encoding.
+
+def map_in_background[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int = 1, ahead: int = 2
+) -> Iterator[Result]:
+    """The caller's thread is free to make the next items. A single thread works on them in order.
+
+    ThreadPoolExecutor refuses work once the main thread has ended, while other threads may still need it.
     """
-    if threads == 1 or len(items) == 1:
-        yield from map(work, items)
-        return
     tasks: Queue[tuple[Item, Future[Result]]] = Queue()
     pending: deque[Future[Result]] = deque()
 
@@ -83,13 +88,15 @@ def map_threads[Item, Result](
                     future.set_exception(error)
 
     try:
-        for _ in range(min(threads, len(items))):
+        for _ in range(threads):
             threading.Thread(target=serve).start()
-        for number, item in enumerate(items, 1):
+        for item in items:
             pending.append(Future())
             tasks.put((item, pending[-1]))
-            while len(pending) > (ahead if number < len(items) else 0):
+            while len(pending) > ahead:
                 yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
         tasks.shutdown(immediate=True)
 

@@ -17,6 +17,7 @@ from textkin.indexer.embedded.checksums import Arrays, DamagedError
 from textkin.indexer.embedded.transaction import FolderTransaction
 from textkin.indexer.search.query import Metric
 from textkin.indexer.search.selection import ranges_of
+from textkin.runtime.batching import map_in_background
 from textkin.runtime.network import Floats
 from textkin.text.folding import Flags, Offsets
 
@@ -54,27 +55,27 @@ class Segment:
         """From SQLite into memory or, a block at a time, into a new folder."""
         width = transaction.meta.dim
         spans = {key: np.frombuffer(data, "<i4")[::2] for key, data in transaction.spans(low, high)}
-        keys, sizes, norms, sums = list[int](), [0], [np.empty(0, np.float32)], [np.empty(0, np.uint32)]
-        # A checksum cannot tell one-hot vectors apart; their projections on an arbitrary direction can.
-        hashes, direction = [np.empty(0, np.uint32)], np.sin(np.arange(1, width + 1, dtype=np.float32) ** 1.5)
-        with (folder / "vectors.f32").open("wb") if folder else io.BytesIO() as sink:
+        keys, sizes = list[int](), [0]
+
+        def blocks() -> Iterator[Floats]:
             for block in transaction.scan("vectors", low, high):
                 block_keys, blobs = zip(*block, strict=True)
-                keys += block_keys
                 counts = (
                     [len(blob) // (4 * width) for blob in blobs]
                     if width
                     else [len(spans[key]) if key in spans else 1 for key in block_keys]
                 )
-                sizes += counts
-                data = b"".join(blobs)
-                sink.write(data)
-                vectors = np.frombuffer(data, "<f4").reshape(sum(counts), width)
-                norms.append(
-                    np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)).astype(np.float32)
-                )
-                sums.append(_checksums(vectors))
-                hashes.append(np.vecdot(vectors, direction).view(np.uint32))
+                keys.extend(block_keys)
+                sizes.extend(counts)
+                yield np.frombuffer(b"".join(blobs), "<f4").reshape(sum(counts), width)
+
+        def stored(vectors: Floats) -> Arrays:
+            sink.write(vectors.ravel().data)
+            return _figures(vectors)
+
+        with (folder / "vectors.f32").open("wb") if folder else io.BytesIO() as sink:
+            written = map_in_background(stored, blocks()) if folder else map(stored, blocks())
+            figures = [*written] or [_figures(np.empty((0, width), np.float32))]
             held = sink.getvalue() if isinstance(sink, io.BytesIO) else b""
         ordered, starts = np.array(keys, np.int64), np.cumsum(sizes)
         is_passage = np.ones(starts[-1] + 1, np.bool_)
@@ -84,9 +85,7 @@ class Segment:
             "keys": ordered,
             "firsts": is_passage.cumsum()[starts] - 1,
             "bounds": np.flatnonzero(is_passage),
-            "norms": np.concatenate(norms),
-            "checksums": np.concatenate(sums),
-            "hashes": np.concatenate(hashes),
+            **{name: np.concatenate([each[name] for each in figures]) for name in figures[0]},
         }
         if folder is None:
             return Segment(low, high, arrays, np.frombuffer(held, "<f4").reshape(sum(sizes), width), None)
@@ -227,6 +226,16 @@ def wants_ann(passages: int, in_collection: int) -> bool:
 
 def ann_file(folder: Path, metric: Metric) -> Path:
     return folder / f"faiss-{metric}"
+
+
+def _figures(vectors: Floats) -> Arrays:
+    # A checksum cannot tell one-hot vectors apart; their projections on an arbitrary direction can.
+    direction = np.sin(np.arange(1, vectors.shape[1] + 1, dtype=np.float32) ** 1.5)
+    return {
+        "norms": np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64)).astype(np.float32),
+        "checksums": _checksums(vectors),
+        "hashes": np.vecdot(vectors, direction).view(np.uint32),
+    }
 
 
 def _checksums(vectors: Floats) -> NDArray[np.uint32]:
