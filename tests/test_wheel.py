@@ -1,9 +1,11 @@
 import json
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
 from tests.support import run, serving
 
@@ -13,10 +15,11 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_the_wheel_works_outside_the_checkout_without_torch(tmp_path):
-    run("-m", "build", "--wheel", "--outdir", tmp_path, ROOT, command=[sys.executable])
-    run("-m", "venv", tmp_path / "venv", command=[sys.executable])
+    uv = partial(run, command=[find_uv_bin()], cwd=tmp_path)
+    uv("build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, ROOT)
+    uv("venv", "--python", sys.executable, "venv")
     scripts = tmp_path / "venv" / ("Scripts" if os.name == "nt" else "bin")
-    run("install", "--no-compile", *tmp_path.glob("*.whl"), command=[scripts / "pip"])
+    uv("pip", "install", "--python", scripts / "python", *tmp_path.glob("*.whl"))
     assert "No module named torch" in run("-m", "torch", command=[scripts / "python"], ok=False).stderr
 
     # A cache of its own, so that compiling is shown to need no torch either.
