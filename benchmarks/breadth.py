@@ -17,7 +17,7 @@ from pathlib import Path
 import features
 from features import FEATURES
 
-SIZES = {False: (20, 7000, 70_000), True: (20, 200, 2000)}
+SIZES = {False: (20, 7000, 70_000), True: (20, 100, 1000)}
 """Texts, by whether a transformer has to read them all. One long text is those texts joined."""
 COMMAND = [sys.executable, "-m", "textkin"]
 # A child's peak includes its parent's at the fork, so a small process stands between.

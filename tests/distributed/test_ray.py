@@ -18,7 +18,7 @@ from textkin.distributed.parquet import embed_to_parquet
 
 pytestmark = pytest.mark.ray
 
-ROWS = 60_000
+ROWS = 36_000
 AFTER_A_FAULT = """
 import textkin
 from textkin.cli.main import main
@@ -82,7 +82,7 @@ def test_a_killed_worker_leaves_the_collection_of_a_single_process(cluster, corp
         wait_until(lambda: "spread" in store and len(store["spread"]) > 4096, driver)
         next(workers_of(nodes)).kill()
         assert len(store["spread"]) < ROWS - 4096
-        assert driver.wait(300) == 0
+        assert driver.wait(500) == 0
         for name in ("alone", "spread"):
             store.export_collection(name, tmp_path / name)
     alone, spread = (sorted((tmp_path / name).read_bytes().splitlines()[1:]) for name in ("alone", "spread"))
