@@ -9,6 +9,7 @@ import textkin
 from tests.indexer.lite import folder_only
 from tests.support import cosines
 from textkin.errors import InputError, NotFoundError
+from textkin.indexer.search.entries import Space, units
 
 pytestmark = pytest.mark.large_model
 
@@ -296,3 +297,14 @@ def test_a_long_sheet_shows_progress_while_it_is_encoded(store, granite, tmp_pat
     counts = []
     store.index_files("rows", tmp_path / "rows.txt", granite, progress=lambda *_: nullcontext(counts.append))
     assert counts[-2:] == [1024, 76]
+
+
+@pytest.mark.parametrize("entries_count", [12, 60], ids=["few wordings", "many"])
+def test_cosines_are_compared_under_the_inverse_of_the_wordings_covariance(entries_count):
+    wordings = units(np.random.default_rng(0).normal(size=(entries_count, 3, 100)))
+    sample = wordings.reshape(-1, 100)
+    spread = (wordings - wordings.mean(axis=1, keepdims=True)).reshape(-1, 100)
+    covariance, centred = spread.T @ spread, sample - sample.mean(axis=0)
+    products = centred @ np.linalg.solve(covariance + np.trace(covariance) / 20 * np.eye(100), centred.T)
+    points, lengths = Space.fit(sample, list(wordings)).project(sample), np.sqrt(products.diagonal())
+    np.testing.assert_allclose(points @ points.T, products / np.outer(lengths, lengths), atol=1e-4)

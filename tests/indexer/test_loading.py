@@ -187,7 +187,7 @@ def test_an_upload_sent_again_gives_the_same_ids_and_spares_local_files(index, s
 
 
 def test_an_interrupted_run_resumes(index, save, monkeypatch):
-    monkeypatch.setattr("textkin.indexer.ingest.read._BATCH_RECORDS", 2)
+    monkeypatch.setattr("textkin.runtime.batching._BATCH_RECORDS", 2)
     save({f"n/{number}": f"text {number}" for number in range(5)})
 
     def interrupt(count):
@@ -200,7 +200,7 @@ def test_an_interrupted_run_resumes(index, save, monkeypatch):
 
 
 def test_encoding_may_run_elsewhere_out_of_order_and_twice(store, save, faq, monkeypatch):
-    monkeypatch.setattr("textkin.indexer.ingest.read._BATCH_RECORDS", 30)
+    monkeypatch.setattr("textkin.runtime.batching._BATCH_RECORDS", 30)
     sent = []
 
     def scattered(encoder, batches):

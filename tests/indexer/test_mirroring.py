@@ -212,7 +212,7 @@ def test_a_workbook_and_one_of_its_sheets_are_read_once(plain):
 
 
 def test_a_run_that_is_cut_short_after_a_rename_is_finished_by_the_next(plain, monkeypatch):
-    monkeypatch.setattr("textkin.indexer.ingest.read._BATCH_RECORDS", 2)
+    monkeypatch.setattr("textkin.runtime.batching._BATCH_RECORDS", 2)
     sheet("a.csv", ROWS)
     index(plain, "a.csv")
     shutil.move("a.csv", "b.csv")

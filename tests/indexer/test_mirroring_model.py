@@ -132,7 +132,7 @@ CHANGES = [
 @pytest.mark.parametrize("seed", [1, 2, 17])
 def test_each_run_mirrors_the_files_or_is_refused_and_changes_nothing(tmp_path, monkeypatch, seed):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("textkin.indexer.ingest.read._BATCH_RECORDS", 5)
+    monkeypatch.setattr("textkin.runtime.batching._BATCH_RECORDS", 5)
     project, mirrored = Project(seed), 0
     for change in project.draw.choices(CHANGES, k=25):
         getattr(project, change)()

@@ -45,7 +45,7 @@ def segment(
     as_json: options.AsJson = False,
 ) -> None:
     """Cut Chinese into words, or score a segmenter."""
-    from textkin.indexer.ingest.read import in_batches
+    from textkin.runtime.batching import in_batches
     from textkin.text.segmenters import load_segmenter
     from textkin.text.segmenters.scoring import score, segmented_lines
     from textkin.text.wordlists import read_dictionary

@@ -7,8 +7,9 @@ from typing import Any
 from textkin.errors import InputError
 from textkin.files.records import BLANK_ROWS, EMPTY_FILES
 from textkin.indexer.collection import Collection
-from textkin.indexer.ingest.read import RecordReader, Skipped, in_batches
+from textkin.indexer.ingest.read import RecordReader, Skipped
 from textkin.indexer.records import Record, RecordLike, check_records
+from textkin.runtime.batching import in_batches
 
 CorpusLike = Collection | RecordReader | Iterable[RecordLike]
 

@@ -19,6 +19,7 @@ from textkin.runtime.network import Floats, Rows
 Work = Callable[[Rows, int, bool], Floats]
 """Rows of token ids, the prompt's length and whether nothing else is running, to a vector for each row."""
 
+_BATCH_RECORDS, _BATCH_CHARACTERS = 4096, 1_000_000
 _CONTENDED_SECONDS = 0.25
 """For this long after two calls overlap, no batch takes all the cores."""
 
@@ -50,6 +51,19 @@ def chunk_texts(texts: Sequence[str], count: int = 8192, characters: int = 1_000
             size //= 2
         yield slice(start, start + size)
         start += size
+
+
+def in_batches[Item](items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += characters(item)
+        if len(batch) == _BATCH_RECORDS or size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def map_chunks[Result](

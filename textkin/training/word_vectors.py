@@ -18,8 +18,8 @@ from textkin.embeddings.spec import Spec
 from textkin.errors import InputError, ModelError, Option
 from textkin.files.output import replacing
 from textkin.files.source import COMPRESSIONS
-from textkin.indexer.ingest.read import in_batches
 from textkin.progress import Progress, unwatched
+from textkin.runtime.batching import in_batches
 from textkin.runtime.devices import cores
 from textkin.text.analyser import Analyser, TextOptions
 from textkin.text.checks import check_count, check_texts

@@ -26,6 +26,7 @@ from textkin.files.source import Source
 from textkin.indexer.backend import RecordSource
 from textkin.indexer.records import Row, check_record, packed_outline
 from textkin.messages import Text, joined
+from textkin.runtime.batching import in_batches
 
 DOCUMENT = "document"
 """The origin of every local document. Its id is its path, which says all the rest."""
@@ -36,8 +37,6 @@ UPLOAD = "upload:"
 DIGEST = 32
 """So many characters of a document's stamp are the digest of its bytes."""
 
-_BATCH_RECORDS = 4096
-_BATCH_CHARACTERS = 1_000_000
 _EXAMPLES = 5
 _READERS = 2
 """Raised when documents come to be read otherwise, so that unchanged files are read once more."""
@@ -251,19 +250,6 @@ def id_hash(id_: str) -> int:
 
 def text_hash(text: str) -> int:
     return xxhash.xxh3_64_intdigest(text.encode())
-
-
-def in_batches[Item](items: Iterable[Item], characters: Callable[[Item], int]) -> Iterator[list[Item]]:
-    batch: list[Item] = []
-    size = 0
-    for item in items:
-        batch.append(item)
-        size += characters(item)
-        if len(batch) == _BATCH_RECORDS or size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def describe(skipped: dict[str, Skipped]) -> Iterator[str]:

@@ -9,8 +9,8 @@ import orjson
 
 from textkin.errors import StorageError
 from textkin.indexer.backend import RecordSource
-from textkin.indexer.ingest.read import in_batches
 from textkin.indexer.records import Row
+from textkin.runtime.batching import in_batches
 
 type Batch = list[tuple[Row, RecordSource | None]]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from textkin.runtime.network import Floats
+from textkin.runtime.network import Doubles, Floats
 
 _ANSWER_SHARE = 0.4
 _SHRINKAGE = 5
@@ -40,12 +40,7 @@ class Space:
         if sum(len(each) - 1 for each in entries) < _FEWEST_VARIANTS:
             return Space(sample, sample)
         spread = np.concatenate([each - each.mean(axis=0) for each in map(units, entries)]).astype(np.float64)
-        covariance = spread.T @ spread
-        covariance[np.diag_indices_from(covariance)] += _SHRINKAGE * covariance.diagonal().mean() + 1e-12
-        transform, centre = (
-            np.linalg.inv(np.linalg.cholesky(covariance)).astype(np.float32),
-            sample.mean(axis=0),
-        )
+        transform, centre = _whitening(spread).astype(np.float32), sample.mean(axis=0)
         return Space(sample, units((sample - centre) @ transform.T), centre, transform)
 
     def project(self, vectors: Floats) -> Floats:
@@ -54,3 +49,16 @@ class Space:
         if self.transform is None or self.centre is None:
             return plain
         return units(np.matvec(self.transform, plain - self.centre)) * plain.any(axis=-1, keepdims=True)
+
+
+def _whitening(spread: Doubles) -> Doubles:
+    """For the covariance of these rows, shrunk towards the identity."""
+    count, dim = spread.shape
+    ridge = _SHRINKAGE * np.vdot(spread, spread) / dim + 1e-12
+    if 2 * count > dim:
+        return np.linalg.inv(np.linalg.cholesky(spread.T @ spread + ridge * np.eye(dim)))
+    # Few rows span few directions, and only those need be found.
+    variances, mixtures = np.linalg.eigh(spread @ spread.T)
+    axes, roots = mixtures.T @ spread, np.sqrt(variances.clip(0) + ridge)
+    shrunk = axes.T / (roots * (roots + np.sqrt(ridge))) @ axes
+    return np.asarray((np.eye(dim) - shrunk) / np.sqrt(ridge))
