@@ -56,7 +56,7 @@ def _whitening(spread: Doubles) -> Doubles:
     count, dim = spread.shape
     ridge = _SHRINKAGE * np.vdot(spread, spread) / dim + 1e-12
     if 2 * count > dim:
-        return np.linalg.inv(np.linalg.cholesky(spread.T @ spread + ridge * np.eye(dim)))
+        return np.asarray(np.linalg.inv(np.linalg.cholesky(spread.T @ spread + ridge * np.eye(dim))))
     # Few rows span few directions, and only those need be found.
     variances, mixtures = np.linalg.eigh(spread @ spread.T)
     axes, roots = mixtures.T @ spread, np.sqrt(variances.clip(0) + ridge)
